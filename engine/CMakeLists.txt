@@ -1,0 +1,5 @@
+add_library(etude_data STATIC)
+target_include_directories(etude_data PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(etude_data PUBLIC etude_kernels)
+add_subdirectory(data)
+add_subdirectory(formats)

@@ -1,0 +1,1 @@
+target_sources(etude_data PRIVATE permutation.c)

@@ -1,0 +1,66 @@
+/* Everything in this folder is compiled once for each instruction set. The build defines ETUDE_ISA
+ * (its name) and ETUDE_LANES (floats in a vector), and turns contraction off: a multiply-add is
+ * fused only where the source says so, so that no result depends on how a loop was cut. */
+#ifndef ETUDE_CPU_SIMD_H
+#define ETUDE_CPU_SIMD_H
+
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#define ETUDE_JOIN_NAME(isa, name) etude_##isa##_##name
+#define ETUDE_EXPAND_NAME(isa, name) ETUDE_JOIN_NAME(isa, name)
+/** The symbol of a function that exists once for each instruction set. */
+#define ETUDE_ISA_NAME(name) ETUDE_EXPAND_NAME(ETUDE_ISA, name)
+
+#define ETUDE_INLINE static inline __attribute__((always_inline))
+
+enum { LANES = ETUDE_LANES };
+
+typedef float floats __attribute__((vector_size(4 * ETUDE_LANES)));
+typedef int32_t ints __attribute__((vector_size(4 * ETUDE_LANES)));
+
+ETUDE_INLINE floats splat(float value) {
+  return value - (floats){0};
+}
+
+ETUDE_INLINE floats load(const float *from) {
+  floats value;
+  memcpy(&value, from, sizeof value);
+  return value;
+}
+
+ETUDE_INLINE void store(float *to, floats value) {
+  memcpy(to, &value, sizeof value);
+}
+
+/** a * b + c, with one rounding where the processor can. */
+ETUDE_INLINE floats multiply_add(floats a, floats b, floats c) {
+#if defined(__AVX512F__) && ETUDE_LANES == 16
+  return _mm512_fmadd_ps(a, b, c);
+#elif defined(__FMA__) && ETUDE_LANES == 8
+  return _mm256_fmadd_ps(a, b, c);
+#elif defined(__aarch64__) && ETUDE_LANES == 4
+  return vfmaq_f32(c, a, b);
+#else
+  return a * b + c;
+#endif
+}
+
+/** Loads the first `count` lanes, from 0 to LANES, and zeroes the rest. */
+ETUDE_INLINE floats load_some(const float *from, int count) {
+  floats value = {0};
+  memcpy(&value, from, sizeof(float) * (size_t)count);
+  return value;
+}
+
+ETUDE_INLINE void store_some(float *to, floats value, int count) {
+  memcpy(to, &value, sizeof(float) * (size_t)count);
+}
+
+#endif
