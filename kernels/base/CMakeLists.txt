@@ -1,1 +1,2 @@
-target_sources(etude_kernels PRIVATE allocator.c dtype.c layout.c status.c)
+target_sources(etude_kernels PRIVATE allocator.c cores.c cores_cgroup.c dtype.c host_memory.c
+                                     layout.c status.c threads.c)
