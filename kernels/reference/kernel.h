@@ -8,7 +8,7 @@
 
 typedef struct tensor {
   etude_layout layout;
-  void *elements; /* an immediate is one element that stride 0 repeats */
+  void *elements; /* an immediate has rank 0, so every position finds its one element */
   bool present, immediate;
 } tensor;
 

@@ -35,9 +35,8 @@ static reference_kernel *const kernels[ETUDE_KERNEL_COUNT] = {
 };
 
 static tensor stored(const etude_operand *operand, const void *elements) {
-  return (tensor){.layout = operand->layout,
-                  .elements = (void *)elements,
-                  .present = operand->buffer != ETUDE_ABSENT};
+  if (operand->buffer == ETUDE_ABSENT) return (tensor){.present = false};
+  return (tensor){.layout = operand->layout, .elements = (void *)elements, .present = true};
 }
 
 static tensor immediate(const etude_operand *operand, etude_scalar *value) {
