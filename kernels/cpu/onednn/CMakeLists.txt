@@ -1,0 +1,1 @@
+target_sources(etude_kernels PRIVATE absent.c)

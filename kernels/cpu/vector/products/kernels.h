@@ -1,0 +1,17 @@
+/* Our own product kernels, among which choose.c picks. */
+#ifndef ETUDE_CPU_PRODUCTS_KERNELS_H
+#define ETUDE_CPU_PRODUCTS_KERNELS_H
+
+#include "cpu/stage.h"
+#include "cpu/vector/simd.h"
+
+/* Each of these takes any float32 task of its kind that has work to do. */
+etude_stage_planner ETUDE_ISA_NAME(plan_tiled_matmul);
+etude_stage_planner ETUDE_ISA_NAME(plan_direct_conv); /* and its input gradient */
+etude_stage_planner ETUDE_ISA_NAME(plan_direct_weight_grad);
+
+/** Does a 16-bit task on float32 copies of its operands. `plan` must accept the float32 task. */
+etude_status ETUDE_ISA_NAME(plan_widened)(etude_cpu *cpu, etude_stage *stage,
+                                          etude_stage_planner *plan);
+
+#endif
