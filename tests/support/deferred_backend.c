@@ -139,10 +139,13 @@ static void release(etude_backend *backend, void *address, size_t bytes) {
 
 static etude_status upload(etude_backend *backend, void *address, const void *host, size_t bytes) {
   deferred *device = (deferred *)backend;
-  if (!bytes) return verdict(device);
-  const block target = {.memory = real_memory(device, address, bytes), .bytes = bytes};
-  if (!target.memory) complain(device, "an upload of %zu bytes leaves the live blocks", bytes);
   ETUDE_TRY(verdict(device));
+  if (!bytes) return ETUDE_OK;
+  const block target = {.memory = real_memory(device, address, bytes), .bytes = bytes};
+  if (!target.memory) {
+    complain(device, "an upload of %zu bytes leaves the live blocks", bytes);
+    return verdict(device);
+  }
 
   void *copy = etude_allocate(own_memory, bytes, 1);
   if (!copy) return etude_fail(device->host.error, ETUDE_ERR_MEMORY, "out of memory for an upload");
