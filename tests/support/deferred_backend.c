@@ -309,8 +309,10 @@ static etude_status launch(etude_backend *backend, etude_prepared *prepared,
   deferred *device = (deferred *)backend;
   const size_t bytes = prepared->workspace_bytes;
   const block scratch = {workspace, real_memory(device, workspace, bytes), bytes};
-  if (!scratch.memory || (uintptr_t)workspace % ETUDE_DEVICE_ALIGNMENT)
+  if (!scratch.memory || (uintptr_t)workspace % ETUDE_DEVICE_ALIGNMENT) {
     complain(device, "a workspace of %zu bytes is misaligned or leaves the live blocks", bytes);
+    return verdict(device);
+  }
   check_tasks_live_on(device, prepared);
   ETUDE_TRY(verdict(device));
 
