@@ -1,5 +1,10 @@
-add_library(etude_data STATIC)
-target_include_directories(etude_data PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(etude_data PUBLIC etude_kernels)
+add_library(etude_engine STATIC)
+target_include_directories(etude_engine PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} include)
+target_link_libraries(etude_engine PUBLIC etude_kernels)
+
+add_subdirectory(tensor)
+add_subdirectory(ops)
+add_subdirectory(optim)
+add_subdirectory(train)
 add_subdirectory(data)
 add_subdirectory(formats)

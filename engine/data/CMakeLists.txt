@@ -1,1 +1,3 @@
-target_sources(etude_data PRIVATE permutation.c)
+target_sources(etude_engine PRIVATE
+  permutation.c
+)

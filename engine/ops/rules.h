@@ -1,0 +1,46 @@
+/* Shape and type rules that several operators share. A check fails the frame, and returns whether
+ * the frame is still sound. */
+#ifndef ETUDE_OPS_RULES_H
+#define ETUDE_OPS_RULES_H
+
+#include "ops/ops.h"
+
+#include <inttypes.h>
+
+/** For messages. */
+#define ETUDE_TYPE_OF(tensor) (etude_describe(&(tensor)->layout).text)
+
+/** The type that these operands compute in. NULL ones are skipped. */
+etude_dtype etude_common_type(etude_tensor *const *operands, size_t count);
+
+/** The type that sums over data of this type are kept in. */
+static inline etude_dtype etude_statistic_type(etude_dtype dtype) {
+  return dtype == ETUDE_FLOAT64 ? ETUDE_FLOAT64 : ETUDE_FLOAT32;
+}
+
+/** Widens `shape`'s rank and sizes to cover `other`. False if they cannot be broadcast together. */
+bool etude_broadcast_shape(etude_layout *shape, const etude_layout *other);
+
+bool etude_require_float(etude_context *ctx, const char *op, const etude_tensor *x);
+bool etude_require_integers(etude_context *ctx, const char *op, const char *role,
+                            const etude_tensor *x);
+
+/** `other` may be NULL. */
+bool etude_require_same_type(etude_context *ctx, const char *op, const etude_tensor *x,
+                             const char *role, const etude_tensor *other);
+
+/** That `vector`, unless it is NULL, is floats of shape [length]. */
+bool etude_require_vector(etude_context *ctx, const char *op, const char *role,
+                          const etude_tensor *vector, int64_t length);
+
+/** That x is floats of shape [N, C, H, W], with nothing but N empty. */
+bool etude_require_images(etude_context *ctx, const char *op, const etude_tensor *x);
+
+/** A row-major matrix with one row for each line of x along `axis`. */
+etude_tensor *etude_as_rows(etude_context *ctx, etude_tensor *x, int axis);
+
+/** The channels-last result of sliding a window over images. A dilation of 0 counts as 1. */
+etude_tensor *etude_new_windowed(etude_context *ctx, const char *op, const etude_tensor *x,
+                                 int64_t channels, const etude_attributes *geometry);
+
+#endif

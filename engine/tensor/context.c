@@ -1,0 +1,104 @@
+#include "tensor/context.h"
+
+#include "base/threads.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct {
+  const char *name;
+  etude_backend_open *open;
+} devices[] = {{"cpu", etude_cpu_open}, {"reference", etude_reference_open}};
+
+static const char *environment(const char *name) {
+  const char *value = getenv(name); // NOLINT(concurrency-mt-unsafe): we never set one
+  return value && *value ? value : NULL;
+}
+
+static etude_status find_device(etude_context *ctx, const char *name, etude_backend_open **open) {
+  if (!name) name = environment("ETUDE_DEVICE");
+  if (!name) name = devices[0].name;
+  for (size_t i = 0; i < ETUDE_COUNT_OF(devices); i++) {
+    if (strcmp(name, devices[i].name) != 0) continue;
+    *open = devices[i].open;
+    return ETUDE_OK;
+  }
+  return etude_fail(&ctx->error, ETUDE_ERR_ARGUMENT,
+                    "there is no device '%s'; the devices are cpu and reference", name);
+}
+
+static etude_status choose_threads(etude_context *ctx, int wanted, int *threads) {
+  const char *text = wanted ? NULL : environment("ETUDE_THREADS");
+  char *end = NULL;
+  const long count = text ? strtol(text, &end, 10) : wanted;
+  if (text && (*end || count < 1 || count > ETUDE_MAX_THREADS))
+    return etude_fail(&ctx->error, ETUDE_ERR_ARGUMENT,
+                      "ETUDE_THREADS is '%s', but must be from 1 to %d", text, ETUDE_MAX_THREADS);
+  if (count < 0 || count > ETUDE_MAX_THREADS)
+    return etude_fail(&ctx->error, ETUDE_ERR_ARGUMENT, "threads is %ld, but must be from 1 to %d",
+                      count, ETUDE_MAX_THREADS);
+  *threads = (int)count;
+  return ETUDE_OK;
+}
+
+static void close_backend(etude_context *ctx) {
+  if (!ctx->backend) return;
+  etude_plan_cache_clear(ctx);
+  etude_pool_close(ctx);
+  ctx->backend->functions->close(ctx->backend);
+  ctx->backend = NULL;
+}
+
+etude_status etude_context_configure(etude_context *ctx, const etude_settings *settings) {
+  if (ctx->live_storages)
+    return etude_fail(&ctx->error, ETUDE_ERR_ARGUMENT,
+                      "the device and its threads must be chosen before any tensor is made");
+
+  etude_backend_options options = {
+      .allocator = &ctx->allocator,
+      .error = &ctx->error,
+      .instruction_set = settings->instruction_set,
+  };
+  if (!options.instruction_set) options.instruction_set = environment("ETUDE_ISA");
+  ETUDE_TRY(choose_threads(ctx, settings->threads, &options.threads));
+
+  etude_backend_open *open = settings->open;
+  if (!open) ETUDE_TRY(find_device(ctx, settings->device, &open));
+  etude_backend *backend = NULL;
+  ETUDE_TRY(open(&options, &backend));
+
+  close_backend(ctx);
+  ctx->backend = backend;
+  const char *eager = environment("ETUDE_EAGER");
+  ctx->eager = settings->eager || (eager && strcmp(eager, "0") != 0);
+  return ETUDE_OK;
+}
+
+etude_status etude_context_open(const etude_allocator *allocator, const etude_settings *settings,
+                                etude_error *error, etude_context **out) {
+  etude_context *ctx = etude_allocate(allocator, 1, sizeof *ctx);
+  if (!ctx) return etude_fail(error, ETUDE_ERR_MEMORY, "out of memory for a context");
+  ctx->allocator = *allocator;
+  ctx->grad_enabled = true;
+
+  const etude_status status = etude_context_configure(ctx, settings);
+  if (status) {
+    *error = ctx->error;
+    etude_context_close(ctx);
+    return status;
+  }
+  *out = ctx;
+  return ETUDE_OK;
+}
+
+void etude_context_close(etude_context *ctx) {
+  if (!ctx) return;
+  etude_tape_close(ctx);
+  close_backend(ctx);
+  etude_labels_close(ctx);
+
+  const etude_allocator allocator = ctx->allocator;
+  etude_free(&allocator, ctx->frames.values.items);
+  etude_free(&allocator, ctx->random.streams.items);
+  etude_free(&allocator, ctx);
+}

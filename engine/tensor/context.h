@@ -1,0 +1,62 @@
+/* A context holds all of the engine's state. One thread uses it at a time. */
+#ifndef ETUDE_TENSOR_CONTEXT_H
+#define ETUDE_TENSOR_CONTEXT_H
+
+#include "backend.h"
+#include "tensor/frame.h"
+#include "tensor/labels.h"
+#include "tensor/plan_cache.h"
+#include "tensor/pool.h"
+#include "tensor/random.h"
+#include "tensor/tape.h"
+#include "tensor/tensor.h"
+
+/** What is left 0 comes from the environment variable beside it, or else is the default. */
+typedef struct etude_settings {
+  const char *device;          /* ETUDE_DEVICE: "cpu" or "reference" */
+  const char *instruction_set; /* ETUDE_ISA */
+  int threads;                 /* ETUDE_THREADS */
+  bool eager;                  /* ETUDE_EAGER=1: run each operator alone and at once */
+  etude_backend_open *open;    /* a back end that has no name, in place of `device` */
+} etude_settings;
+
+/** Tells where the user's program is, for errors that are found later. */
+typedef struct etude_locator {
+  void (*write)(void *user, char *text, size_t bytes); /* "train.lua:14", or "" */
+  void *user;
+} etude_locator;
+
+struct etude_context {
+  etude_allocator allocator;
+  etude_error error;
+  etude_backend *backend;
+  etude_locator locator;
+  bool eager;
+  bool grad_enabled;
+
+  etude_pool pool;
+  etude_tape tape;
+  etude_plan_cache plans;
+  etude_frames frames;
+  etude_random random;
+  etude_labels labels;
+
+  uint64_t origins_made; /* orders the gradient graph */
+  size_t live_storages;
+};
+
+/** The caller owns *out. A failure is explained in `error`. */
+etude_status etude_context_open(const etude_allocator *allocator, const etude_settings *settings,
+                                etude_error *error, etude_context **out);
+
+/** Changes the back end, which needs there to be no tensors. On failure the old one stays. */
+etude_status etude_context_configure(etude_context *ctx, const etude_settings *settings);
+
+/** Release every tensor first. Accepts NULL. */
+void etude_context_close(etude_context *ctx);
+
+/** Explains that `what` did not fit in host memory. */
+#define etude_out_of_memory(ctx, what)                                                             \
+  etude_fail(&(ctx)->error, ETUDE_ERR_MEMORY, "out of memory for %s", (what))
+
+#endif

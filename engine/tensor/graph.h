@@ -1,0 +1,57 @@
+/* The gradient graph. It outlives the tape: what a gradient needs stays held until backward. */
+#ifndef ETUDE_TENSOR_GRAPH_H
+#define ETUDE_TENSOR_GRAPH_H
+
+#include "tensor/op.h"
+
+typedef struct etude_saved {
+  etude_tensor *value; /* NULL unless a wanted gradient needs it */
+  uint64_t version;
+} etude_saved;
+
+typedef struct etude_edge {
+  etude_layout layout;
+  bool wanted; /* if so, the gradient goes to one of the next two */
+  etude_origin *origin;
+  etude_tensor *leaf;
+} etude_edge;
+
+/** The call that a tensor came from. */
+struct etude_origin {
+  const etude_op *op;
+  etude_attributes attributes;
+  etude_scalar scalars[ETUDE_MAX_SCALARS];
+  etude_saved in[ETUDE_MAX_INPUTS], out[ETUDE_MAX_OUTPUTS];
+  uint64_t sequence;
+  int references;
+  bool spent; /* backward has passed through, and freed its values and edges */
+
+  bool queued;        /* during backward */
+  etude_tensor *dout; /* likewise */
+  etude_origin *next; /* while being freed */
+
+  int edge_count;
+  etude_edge edges[]; /* one for each input */
+};
+
+/** Makes the call the origin of its output 0, if gradients are on and an input requires one. Needs
+ * a frame, and returns that output. Views use it alone, as they put nothing on the tape. */
+etude_tensor *etude_link(etude_context *ctx, const etude_call *call);
+
+/** Accepts NULL. */
+void etude_origin_release(etude_context *ctx, etude_origin *origin);
+
+/** Frees the saved values and the edges. */
+void etude_origin_spend(etude_context *ctx, etude_origin *origin);
+
+/** Makes a floating-point leaf require a gradient, or stop requiring one. */
+etude_status etude_set_requires_grad(etude_context *ctx, etude_tensor *tensor, bool wanted);
+
+/** Records the gradients of `output`, adds them to the leaves' `grad`, and frees the graph. `seed`
+ * is the gradient of `output` itself, and may be NULL if that has one element. */
+etude_status etude_backward(etude_context *ctx, etude_tensor *output, etude_tensor *seed);
+
+/** Replaces a leaf's gradient by a copy of `value`, or by none. */
+etude_status etude_set_grad(etude_context *ctx, etude_tensor *leaf, etude_tensor *value);
+
+#endif

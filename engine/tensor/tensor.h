@@ -1,0 +1,89 @@
+/* A tensor is a view of a storage, and a place in the gradient graph. Both are counted. */
+#ifndef ETUDE_TENSOR_TENSOR_H
+#define ETUDE_TENSOR_TENSOR_H
+
+#include "backend.h"
+
+typedef struct etude_context etude_context;
+typedef struct etude_origin etude_origin;
+typedef struct etude_tensor etude_tensor;
+
+enum { ETUDE_OFF_TAPE = -1 };
+
+/** A storage that no tensor holds when the tape runs gets no address: it lives in the arena. */
+typedef struct etude_storage {
+  char *address; /* on the device; NULL until the tape has written it */
+  size_t bytes;
+  int holders;
+  int buffer;       /* its number on the tape, or ETUDE_OFF_TAPE */
+  uint64_t version; /* counts in-place writes */
+  uint64_t history; /* counts those among them that gradients flow through */
+  bool awaits_commit;
+  bool lost; /* the run that was to write it failed */
+} etude_storage;
+
+struct etude_tensor {
+  etude_layout layout;
+  etude_storage *storage; /* NULL for a plain number, which only element-wise operators take */
+  int64_t offset;         /* in elements */
+  etude_scalar number;
+  int references;
+
+  bool requires_grad;
+  bool views_leaf;      /* shares its storage with a leaf that requires a gradient */
+  bool detached;        /* deliberately cut off from its storage's history */
+  uint64_t history;     /* the storage's, when `origin` was last right */
+  etude_origin *origin; /* NULL for a leaf */
+  etude_tensor *grad;   /* of a leaf */
+  etude_tensor *count;  /* of a built-in loss: how much it is the mean of */
+
+  int collected; /* references to drop after the tape is planned */
+  etude_tensor *next_collected;
+};
+
+etude_tensor *etude_tensor_retain(etude_tensor *tensor);
+
+/** Drops one reference. Accepts NULL. */
+void etude_tensor_release(etude_context *ctx, etude_tensor *tensor);
+
+/** Drops a reference at a moment that a garbage collector chose. The planner still counts the
+ * tensor as held, so that the moment changes no plan. Accepts NULL. */
+void etude_tensor_release_collected(etude_context *ctx, etude_tensor *tensor);
+
+/** Makes *slot hold `tensor`, or nothing, and drops what it held. */
+void etude_tensor_store(etude_context *ctx, etude_tensor **slot, etude_tensor *tensor);
+
+/** Frees a storage that neither a tensor nor the tape refers to. */
+void etude_storage_free_if_unused(etude_context *ctx, etude_storage *storage);
+
+static inline bool etude_is_number(const etude_tensor *tensor) {
+  return !tensor->storage;
+}
+
+static inline bool etude_is_leaf(const etude_tensor *tensor) {
+  return tensor->requires_grad && !tensor->origin;
+}
+
+static inline size_t etude_tensor_bytes(const etude_tensor *tensor) {
+  return (size_t)etude_numel(&tensor->layout) * etude_dtype_bytes(tensor->layout.dtype);
+}
+
+/** Whether it shows each element of its storage exactly once. */
+bool etude_tensor_is_whole(const etude_tensor *tensor);
+
+/** Fails the frame if a tensor of this shape could never fit on the device. */
+bool etude_require_room(etude_context *ctx, const etude_layout *layout);
+
+/* These return values of the open frame: see frame.h. */
+
+/** A dense tensor with new storage, which the caller must have the tape write. */
+etude_tensor *etude_new(etude_context *ctx, etude_layout layout);
+
+/** Another view of `source`'s storage, outside the gradient graph. */
+etude_tensor *etude_alias(etude_context *ctx, const etude_tensor *source, etude_layout layout,
+                          int64_t offset);
+
+etude_tensor *etude_real(etude_context *ctx, double value);
+etude_tensor *etude_integer(etude_context *ctx, int64_t value);
+
+#endif
