@@ -1,27 +1,73 @@
-/* Which kernel does a matmul or convolution. */
+/* Which kernel does a matmul or convolution. The choice rests on shapes and the instruction set
+ * alone, never on timing, so that it is the same in every run. */
+#include "cpu/onednn/onednn.h"
 #include "cpu/vector/products/kernels.h"
+#include "cpu/vector/products/multiply.h"
 #include "cpu/vector/products/products.h"
-#include "cpu/vector/products/sizes.h"
 
-/** The reference takes float64, and tasks without any multiplication. */
-static bool suits_vectors(const etude_task *task) {
-  return task->out[0].layout.dtype == ETUDE_FLOAT32 && etude_numel(&task->in[0].layout) > 0 &&
-         etude_numel(&task->in[1].layout) > 0;
+enum {
+  /** Below this many multiplications in a call, oneDNN's fixed cost outweighs any gain. */
+  LIBRARY_MULTIPLIES = 1 << 18,
+  LARGE_SIDE = 512,
+  /** oneDNN divides a convolution among our threads by images alone. */
+  LIBRARY_BATCH = 8,
+};
+
+static bool library_wins_matmul(const etude_task *task) {
+  const matmul_sizes sizes = matmul_sizes_of(task);
+  if (matmul_multiplies(&sizes) / (double)sizes.batch < LIBRARY_MULTIPLIES) return false;
+  if (task->out[0].layout.dtype == ETUDE_BFLOAT16) return true;
+  const int large_sides =
+      (sizes.rows >= LARGE_SIDE) + (sizes.columns >= LARGE_SIDE) + (sizes.depth >= LARGE_SIDE);
+  return large_sides >= 2;
+}
+
+static bool library_wins_conv(const etude_task *task) {
+  const conv_sizes sizes = conv_sizes_of(task);
+  /* Our vectors run along the channels of one group, and a depthwise group has one. */
+  if (sizes.groups > 1 && sizes.groups == sizes.x_channels) return true;
+  if (conv_multiplies(&sizes) / (double)sizes.batch < LIBRARY_MULTIPLIES) return false;
+  if (task->out[0].layout.dtype == ETUDE_BFLOAT16) return true;
+  /* Sixteen lanes make our panels of large weights outgrow the second cache. */
+  return LANES == 16 && float_bytes(conv_weights(&sizes)) > CACHED_WEIGHT_BYTES &&
+         sizes.batch >= LIBRARY_BATCH;
+}
+
+static etude_stage_planner *our_planner(etude_kernel kernel) {
+  if (kernel == ETUDE_KERNEL_MATMUL) return ETUDE_ISA_NAME(plan_tiled_matmul);
+  if (kernel == ETUDE_KERNEL_CONV_WEIGHT_GRAD) return ETUDE_ISA_NAME(plan_direct_weight_grad);
+  return ETUDE_ISA_NAME(plan_direct_conv);
+}
+
+static etude_status plan_product(etude_cpu *cpu, etude_stage *stage) {
+  const etude_task *task = stage->task;
+  const etude_dtype dtype = task->out[0].layout.dtype;
+  /* These are left to the reference. */
+  if (dtype == ETUDE_FLOAT64) return ETUDE_OK;
+  if (etude_numel(&task->in[0].layout) == 0 || etude_numel(&task->in[1].layout) == 0)
+    return ETUDE_OK;
+
+  const bool matmul = task->kernel == ETUDE_KERNEL_MATMUL;
+  if (dtype != ETUDE_FLOAT16 && (matmul ? library_wins_matmul(task) : library_wins_conv(task))) {
+    ETUDE_TRY(matmul ? etude_onednn_plan_matmul(cpu, stage) : etude_onednn_plan_conv(cpu, stage));
+    if (stage->run) return ETUDE_OK;
+  }
+  if (dtype != ETUDE_FLOAT32) return ETUDE_ISA_NAME(plan_widened)(cpu, stage, plan_product);
+  return our_planner(task->kernel)(cpu, stage);
 }
 
 etude_status ETUDE_ISA_NAME(plan_matmul)(etude_cpu *cpu, etude_stage *stage) {
-  return suits_vectors(stage->task) ? ETUDE_ISA_NAME(plan_tiled_matmul)(cpu, stage) : ETUDE_OK;
+  return plan_product(cpu, stage);
 }
 
 etude_status ETUDE_ISA_NAME(plan_conv)(etude_cpu *cpu, etude_stage *stage) {
-  return suits_vectors(stage->task) ? ETUDE_ISA_NAME(plan_direct_conv)(cpu, stage) : ETUDE_OK;
+  return plan_product(cpu, stage);
 }
 
 etude_status ETUDE_ISA_NAME(plan_conv_input_grad)(etude_cpu *cpu, etude_stage *stage) {
-  return ETUDE_ISA_NAME(plan_conv)(cpu, stage);
+  return plan_product(cpu, stage);
 }
 
 etude_status ETUDE_ISA_NAME(plan_conv_weight_grad)(etude_cpu *cpu, etude_stage *stage) {
-  if (!suits_vectors(stage->task)) return ETUDE_OK;
-  return ETUDE_ISA_NAME(plan_direct_weight_grad)(cpu, stage);
+  return plan_product(cpu, stage);
 }

@@ -14,7 +14,7 @@ enum {
 typedef struct tiled_matmul {
   matmul_sizes sizes;
   int64_t depth_blocks;
-  int64_t row_parts, column_parts; /* for each matrix, in `run` */
+  matmul_grid grid; /* in `run` */
   bool packs_a;
   int64_t panel_floats; /* of scratch, which a's block follows */
 } tiled_matmul;
@@ -98,18 +98,18 @@ static void multiply_block(const etude_stage_call *call, int64_t matrix, index_r
 static void multiply_part(void *job, int64_t index, int worker) {
   const etude_stage_call *call = job;
   const tiled_matmul *plan = call->stage->state;
-  const int64_t line = index / plan->column_parts;
-  const index_range rows = even_piece(plan->sizes.rows, plan->row_parts, line % plan->row_parts);
-  const index_range panels = even_piece(divide_up(plan->sizes.columns, PANEL), plan->column_parts,
-                                        index % plan->column_parts);
+  const int64_t line = index / plan->grid.columns;
+  const index_range rows = even_piece(plan->sizes.rows, plan->grid.rows, line % plan->grid.rows);
+  const index_range panels = even_piece(divide_up(plan->sizes.columns, PANEL), plan->grid.columns,
+                                        index % plan->grid.columns);
   const int64_t first = panels.first * PANEL;
   const index_range columns = {first, least(panels.count * PANEL, plan->sizes.columns - first)};
-  multiply_block(call, line / plan->row_parts, rows, columns, worker_scratch(call, worker));
+  multiply_block(call, line / plan->grid.rows, rows, columns, worker_scratch(call, worker));
 }
 
 static etude_status run(const etude_stage_call *call) {
   const tiled_matmul *plan = call->stage->state;
-  const int64_t parts = plan->sizes.batch * plan->row_parts * plan->column_parts;
+  const int64_t parts = plan->sizes.batch * plan->grid.rows * plan->grid.columns;
   run_parts(call, parts, multiply_part, (void *)call);
   return ETUDE_OK;
 }
@@ -125,31 +125,6 @@ static bool stream(const etude_stage_call *call, etude_tile tile) {
   for (int64_t matrix = 0; matrix < matrices; matrix++)
     multiply_block(call, matrix, (index_range){0, sizes->rows}, columns, call->scratch);
   return true;
-}
-
-/** Cuts y for the threads. Each part packs its own columns of b, so tall parts repeat less. */
-static void divide(tiled_matmul *plan, int64_t threads) {
-  const matmul_sizes *sizes = &plan->sizes;
-  const int64_t panels = divide_up(sizes->columns, PANEL);
-  int64_t wanted = threads;
-  /* Spare parts even out the threads' loads, where each is still long. */
-  if (threads > 1 && matmul_multiplies(sizes) > 0x1p26 * (double)threads) wanted *= 4;
-  wanted = divide_up(wanted, sizes->batch);
-
-  plan->row_parts = plan->column_parts = 1;
-  for (int64_t factor = 2; wanted > 1;) {
-    if (wanted % factor) {
-      factor++;
-      continue;
-    }
-    wanted /= factor;
-    const bool wide = sizes->columns / plan->column_parts >= sizes->rows / plan->row_parts;
-    if (wide && plan->column_parts * factor <= panels) {
-      plan->column_parts *= factor;
-    } else {
-      plan->row_parts = least(plan->row_parts * factor, divide_up(sizes->rows, TILE_ROWS));
-    }
-  }
 }
 
 static void offer_stream(etude_stage *stage, const matmul_sizes *sizes) {
@@ -177,7 +152,11 @@ etude_status ETUDE_ISA_NAME(plan_tiled_matmul)(etude_cpu *cpu, etude_stage *stag
   stage->scratch_bytes = float_bytes(plan->panel_floats + (plan->packs_a ? a_floats : 0));
   stage->nanoseconds = matmul_multiplies(&sizes) / MULTIPLIES_PER_NANOSECOND;
   stage->run = run;
-  divide(plan, useful_threads(cpu, stage));
+
+  /* Spare parts even out the threads' loads, where each is still long. */
+  const int64_t threads = useful_threads(cpu, stage);
+  const bool spare = threads > 1 && stage->nanoseconds > 2e6 * (double)threads;
+  plan->grid = matmul_grid_of(&sizes, spare ? 4 * threads : threads, TILE_ROWS, PANEL);
   offer_stream(stage, &sizes);
   return ETUDE_OK;
 }

@@ -112,6 +112,32 @@ static inline int64_t matrix_offset(const etude_layout *layout, int64_t index) {
   return offset;
 }
 
+/** The pieces into which each matrix of y is cut. */
+typedef struct matmul_grid {
+  int64_t rows, columns;
+} matmul_grid;
+
+/** Aims at `parts` in all, as near to square as can be, since each packs its own operands. */
+static inline matmul_grid matmul_grid_of(const matmul_sizes *sizes, int64_t parts,
+                                         int64_t least_rows, int64_t least_columns) {
+  matmul_grid grid = {1, 1};
+  int64_t wanted = divide_up(parts, sizes->batch);
+  for (int64_t factor = 2; wanted > 1;) {
+    if (wanted % factor) {
+      factor++;
+      continue;
+    }
+    wanted /= factor;
+    const bool wide = sizes->columns / grid.columns >= sizes->rows / grid.rows;
+    if (wide && grid.columns * factor <= divide_up(sizes->columns, least_columns)) {
+      grid.columns *= factor;
+    } else {
+      grid.rows = least(grid.rows * factor, divide_up(sizes->rows, least_rows));
+    }
+  }
+  return grid;
+}
+
 typedef struct conv_axis {
   int64_t x, y, taps, stride, padding, dilation;
 } conv_axis;
