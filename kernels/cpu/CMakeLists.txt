@@ -1,3 +1,6 @@
+target_sources(etude_kernels PRIVATE backend.c fusion.c instruction_sets.c nest.c pipeline_launch.c
+               pipeline_layout.c planning.c split.c)
+
 file(GLOB_RECURSE vector_sources CONFIGURE_DEPENDS vector/*.c)
 
 # etude_instruction_set(NAME LANES [FLAG...]) compiles all of vector/ once more.

@@ -52,15 +52,43 @@ ETUDE_INLINE floats multiply_add(floats a, floats b, floats c) {
 #endif
 }
 
+/** All bits set in the first `count` lanes, from 0 to LANES, and none in the rest. */
+ETUDE_INLINE ints first_lanes(int count) {
+  static const int32_t ramp[32] = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
+  ints mask;
+  memcpy(&mask, ramp + 16 - count, sizeof mask);
+  return mask;
+}
+
 /** Loads the first `count` lanes, from 0 to LANES, and zeroes the rest. */
 ETUDE_INLINE floats load_some(const float *from, int count) {
+#if defined(__AVX512F__) && ETUDE_LANES == 16
+  return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
+#elif defined(__AVX2__) && ETUDE_LANES == 8
+  return _mm256_maskload_ps(from, (__m256i)first_lanes(count));
+#elif ETUDE_LANES == 4
+  return (floats){count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0,
+                  count > 3 ? from[3] : 0};
+#else
   floats value = {0};
   memcpy(&value, from, sizeof(float) * (size_t)count);
   return value;
+#endif
 }
 
 ETUDE_INLINE void store_some(float *to, floats value, int count) {
+#if defined(__AVX512F__) && ETUDE_LANES == 16
+  _mm512_mask_storeu_ps(to, (__mmask16)((1U << count) - 1), value);
+#elif defined(__AVX2__) && ETUDE_LANES == 8
+  _mm256_maskstore_ps(to, (__m256i)first_lanes(count), value);
+#elif ETUDE_LANES == 4
+  if (count > 0) to[0] = value[0];
+  if (count > 1) to[1] = value[1];
+  if (count > 2) to[2] = value[2];
+  if (count > 3) to[3] = value[3];
+#else
   memcpy(to, &value, sizeof(float) * (size_t)count);
+#endif
 }
 
 #endif

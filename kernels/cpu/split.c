@@ -1,0 +1,38 @@
+#include "cpu/split.h"
+
+#include "cpu/planning.h"
+
+/* Long work gets several parts for each thread, so that a thread that is held up delays little. */
+enum { PART_NANOSECONDS = 50000, MOST_PARTS_A_THREAD = 8 };
+
+typedef struct split_job {
+  const etude_stage_call *call;
+  etude_range *range;
+  int64_t count, part_count;
+} split_job;
+
+int64_t etude_count_parts(const etude_cpu *cpu, double nanoseconds) {
+  const int threads = etude_threads_count(cpu->threads);
+  if (threads == 1 || nanoseconds < ETUDE_SHARED_NANOSECONDS) return 1;
+  const double each = nanoseconds / PART_NANOSECONDS / threads;
+  if (each >= MOST_PARTS_A_THREAD) return (int64_t)threads * MOST_PARTS_A_THREAD;
+  return threads * etude_greatest((int64_t)each, 1);
+}
+
+static void run_part(void *data, int64_t index, int worker) {
+  (void)worker;
+  const split_job *job = data;
+  const int64_t first = index * job->part_count;
+  job->range(job->call, first, etude_least(job->part_count, job->count - first));
+}
+
+void etude_split_on_threads(const etude_stage_call *call, int64_t count, int64_t grain,
+                            etude_range *range) {
+  const int64_t parts = etude_count_parts(call->cpu, call->stage->nanoseconds);
+  if (parts == 1 || count <= grain) {
+    range(call, 0, count);
+    return;
+  }
+  split_job job = {call, range, count, etude_divide_up(count, parts * grain) * grain};
+  etude_threads_run(call->cpu->threads, etude_divide_up(count, job.part_count), run_part, &job);
+}

@@ -1,0 +1,27 @@
+/* When work is worth the threads, and how a range of it is shared among them. */
+#ifndef ETUDE_CPU_SPLIT_H
+#define ETUDE_CPU_SPLIT_H
+
+#include "cpu/stage.h"
+
+/** Shorter work stays on the calling thread: handing it over, and its data with it, costs more. */
+enum { ETUDE_SHARED_NANOSECONDS = 12000 };
+
+/** How many parts to cut work into: 1, or a multiple of the thread count. */
+int64_t etude_count_parts(const etude_cpu *cpu, double nanoseconds);
+
+typedef void etude_range(const etude_stage_call *call, int64_t first, int64_t count);
+
+void etude_split_on_threads(const etude_stage_call *call, int64_t count, int64_t grain,
+                            etude_range *range);
+
+/** Does items 0 to `count` - 1, in ranges that start at multiples of `grain`. */
+static inline void etude_split(const etude_stage_call *call, int64_t count, int64_t grain,
+                               etude_range *range) {
+  if (call->stage->nanoseconds < ETUDE_SHARED_NANOSECONDS)
+    range(call, 0, count);
+  else
+    etude_split_on_threads(call, count, grain, range);
+}
+
+#endif
