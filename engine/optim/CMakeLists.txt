@@ -1,0 +1,4 @@
+target_sources(etude_engine PRIVATE
+  optimizer.c
+  rules.c
+)

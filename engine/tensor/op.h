@@ -28,6 +28,7 @@ typedef struct etude_call {
   etude_tensor *in[ETUDE_MAX_INPUTS];
   etude_tensor *out[ETUDE_MAX_OUTPUTS];
   etude_scalar scalars[ETUDE_MAX_SCALARS];
+  int32_t site; /* a label for its faults; 0 has the user's line looked up */
 } etude_call;
 
 #endif

@@ -63,8 +63,9 @@ static etude_status append(etude_context *ctx, const etude_call *call, bool in_p
       .outputs = count_present(call->out, ETUDE_MAX_OUTPUTS),
       .first_operand = tape->operands.count,
       .in_place = in_place,
-      .site = call->op->can_fault ? etude_label_here(ctx, call->op->name) : 0,
+      .site = call->site,
   };
+  if (call->op->can_fault && !node->site) node->site = etude_label_here(ctx, call->op->name);
   memcpy(node->scalars, call->scalars, sizeof node->scalars);
 
   for (int i = 0; i < node->inputs; i++) {
@@ -183,6 +184,7 @@ void etude_tape_reset(etude_context *ctx, bool ran) {
   }
   tape->nodes.count = tape->operands.count = tape->buffers.count = 0;
   tape->uploaded_bytes = tape->largest_bytes = 0;
+  tape->runs++;
 }
 
 void etude_tape_close(etude_context *ctx) {

@@ -1,0 +1,9 @@
+target_sources(etude_engine PRIVATE
+  batch.c
+  clock.c
+  evaluate.c
+  fit.c
+  listeners.c
+  state.c
+  trainer.c
+)
