@@ -128,7 +128,7 @@ static void add_piece(void *context, int64_t index, int worker) {
   const etude_stage_call *call = ((etude_primitive_job *)context)->call;
   const library_conv *plan = call->stage->state;
   const int64_t first = index * SUM_PIECE;
-  const index_range floats = {first, least(SUM_PIECE, summed_floats(plan) - first)};
+  const index_range floats = {first, etude_least(SUM_PIECE, summed_floats(plan) - first)};
   add_lanes(plan, call->shared, plan->lanes, floats);
 }
 
@@ -137,7 +137,7 @@ static etude_status run_weight_grad(const etude_stage_call *call) {
   etude_primitive_job job = {.call = call};
   run_parts(call, plan->lanes, sum_lane, &job);
   if (job.failed) return etude_primitive_failure(call->cpu);
-  run_parts(call, divide_up(summed_floats(plan), SUM_PIECE), add_piece, &job);
+  run_parts(call, etude_divide_up(summed_floats(plan), SUM_PIECE), add_piece, &job);
   return write_gradients(call, call->shared) ? ETUDE_OK : etude_primitive_failure(call->cpu);
 }
 
@@ -153,7 +153,7 @@ static int64_t chunk_images(const conv_sizes *sizes, int64_t threads) {
   for (int64_t images = 1; images <= sizes->batch; images++) {
     if (sizes->batch % images) continue;
     const int64_t pixels = images * sizes->height.y * sizes->width.y;
-    const int64_t time = divide_up(sizes->batch / images, threads) * (pixels + CALL_PIXELS);
+    const int64_t time = etude_divide_up(sizes->batch / images, threads) * (pixels + CALL_PIXELS);
     if (time >= best_time) continue;
     best = images;
     best_time = time;
@@ -176,7 +176,7 @@ etude_status etude_onednn_plan_conv(etude_cpu *cpu, etude_stage *stage) {
   problem.conv.batch = streams ? 1 : chunk_images(&sizes, threads);
   etude_primitive *primitive = NULL;
   etude_status status = etude_primitive_acquire(cpu, &problem, &primitive);
-  if (primitive) status = allocate_state(cpu, stage, sizeof(library_conv));
+  if (primitive) status = etude_stage_keep(cpu, stage, NULL, sizeof(library_conv));
   if (status || !primitive) {
     etude_primitive_release(primitive);
     return status;
@@ -189,7 +189,7 @@ etude_status etude_onednn_plan_conv(etude_cpu *cpu, etude_stage *stage) {
   stage->nanoseconds = conv_multiplies(&sizes) / LIBRARY_MULTIPLIES_PER_NANOSECOND;
   stage->scratch_bytes = primitive->scratch_bytes;
   if (sums) {
-    plan->lanes = (int)least(threads, plan->chunks);
+    plan->lanes = (int)etude_least(threads, plan->chunks);
     plan->sum_bytes = float_bytes(summed_floats(plan));
     stage->shared_bytes = (size_t)plan->lanes * plan->sum_bytes;
     if (plan->chunks > plan->lanes) stage->scratch_bytes += plan->sum_bytes;

@@ -84,11 +84,14 @@ static etude_status acquire_primitives(etude_cpu *cpu, const etude_task *task,
 }
 
 static int64_t piece_size(int64_t total, int64_t pieces, int64_t multiple) {
-  return least(total, divide_up(total, pieces * multiple) * multiple);
+  return etude_least(total, etude_divide_up(total, pieces * multiple) * multiple);
 }
 
 etude_status etude_onednn_plan_matmul(etude_cpu *cpu, etude_stage *stage) {
-  const matmul_sizes sizes = matmul_sizes_of(stage->task);
+  matmul_sizes sizes = matmul_sizes_of(stage->task);
+  /* The stride across a single row or column means nothing to us, but does to oneDNN. */
+  if (sizes.rows == 1 && sizes.a_depth == 1) sizes.a_row = sizes.depth;
+  if (sizes.columns == 1 && sizes.b_depth == 1) sizes.b_column = sizes.depth;
   if (!is_plain(sizes.rows, sizes.depth, sizes.a_row, sizes.a_depth)) return ETUDE_OK;
   if (!is_plain(sizes.depth, sizes.columns, sizes.b_depth, sizes.b_column)) return ETUDE_OK;
 
@@ -99,16 +102,15 @@ etude_status etude_onednn_plan_matmul(etude_cpu *cpu, etude_stage *stage) {
       .rows = piece_size(sizes.rows, grid.rows, ROW_MULTIPLE),
       .columns = piece_size(sizes.columns, grid.columns, COLUMN_MULTIPLE),
   };
-  plan.grid.rows = divide_up(sizes.rows, plan.rows);
-  plan.grid.columns = divide_up(sizes.columns, plan.columns);
+  plan.grid.rows = etude_divide_up(sizes.rows, plan.rows);
+  plan.grid.columns = etude_divide_up(sizes.columns, plan.columns);
 
   etude_status status = acquire_primitives(cpu, stage->task, &plan);
-  if (plan.primitives[1][1]) status = allocate_state(cpu, stage, sizeof plan);
+  if (plan.primitives[1][1]) status = etude_stage_keep(cpu, stage, &plan, sizeof plan);
   if (!stage->state) {
     release_primitives(&plan);
     return status;
   }
-  *(library_matmul *)stage->state = plan;
   for (int i = 0; i < 4; i++) {
     const size_t bytes = plan.primitives[i / 2][i % 2]->scratch_bytes;
     if (bytes > stage->scratch_bytes) stage->scratch_bytes = bytes;

@@ -61,7 +61,7 @@ static tap_span span_of_one(const tap_axis *axis, int64_t target) {
 /** Returns how many there are, and lists them unless `spans` is NULL. */
 static int64_t find_spans(tap_span *spans, const tap_axis *axis) {
   int64_t count = 0;
-  for (int64_t phase = 0; phase < least(axis->spread, axis->target); phase++) {
+  for (int64_t phase = 0; phase < etude_least(axis->spread, axis->target); phase++) {
     index_range taps = {.count = -1};
     for (int64_t target = phase; target < axis->target; target += axis->spread) {
       const tap_span span = span_of_one(axis, target);
@@ -78,10 +78,11 @@ static int64_t find_spans(tap_span *spans, const tap_axis *axis) {
 }
 
 static tap_span clip_span(tap_span span, const tap_axis *axis, index_range band) {
-  const int64_t before = most(0, band.first - span.targets.first);
-  const int64_t until = most(0, band.first + band.count - span.targets.first);
-  const int64_t skipped = divide_up(before, axis->spread);
-  span.targets.count = least(span.targets.count, divide_up(until, axis->spread)) - skipped;
+  const int64_t before = etude_greatest(0, band.first - span.targets.first);
+  const int64_t until = etude_greatest(0, band.first + band.count - span.targets.first);
+  const int64_t skipped = etude_divide_up(before, axis->spread);
+  span.targets.count =
+      etude_least(span.targets.count, etude_divide_up(until, axis->spread)) - skipped;
   span.targets.first += skipped * axis->spread;
   if (span.taps.count) span.source += skipped * axis->stride;
   return span;
@@ -101,7 +102,7 @@ static channel_panel panel_at(const etude_stage_call *call, int64_t index) {
   const direct_conv *plan = call->stage->state;
   const int64_t group = index / plan->panels;
   const int64_t first = index % plan->panels * PANEL;
-  const int64_t columns = least(PANEL, plan->outputs - first);
+  const int64_t columns = etude_least(PANEL, plan->outputs - first);
   const int64_t offset = (group * whole_vectors(plan->outputs) + first) * depth_of(plan);
   return (channel_panel){group, first, columns, whole_vectors(columns),
                          (float *)call->shared + offset};
@@ -185,7 +186,7 @@ static void convolve_rectangle(const etude_stage_call *call, const channel_panel
 }
 
 static int64_t blocks_in(const direct_conv *plan, int64_t images) {
-  return divide_up(images, plan->block_images) * plan->bands;
+  return etude_divide_up(images, plan->block_images) * plan->bands;
 }
 
 /** Does one panel of one block, of a batch of `batch` images. */
@@ -194,7 +195,7 @@ static void convolve_block(const etude_stage_call *call, int64_t batch, int64_t 
   const direct_conv *plan = call->stage->state;
   const channel_panel panel = panel_at(call, panel_index);
   const index_range images =
-      even_piece(batch, divide_up(batch, plan->block_images), block / plan->bands);
+      even_piece(batch, etude_divide_up(batch, plan->block_images), block / plan->bands);
   const index_range band = even_piece(plan->height.target, plan->bands, block % plan->bands);
   for (int64_t i = 0; i < plan->row_spans; i++) {
     const tap_span rows = clip_span(plan->spans[i], &plan->height, band);
@@ -217,7 +218,8 @@ static bool stream(const etude_stage_call *call, etude_tile tile) {
 static int64_t parts_of_block(const etude_stage_call *call) {
   const direct_conv *plan = call->stage->state;
   const int64_t wanted = 8 * (int64_t)etude_threads_count(call->cpu->threads);
-  return least(plan->groups * plan->panels, divide_up(wanted, blocks_in(plan, plan->batch)));
+  return etude_least(plan->groups * plan->panels,
+                     etude_divide_up(wanted, blocks_in(plan, plan->batch)));
 }
 
 static void convolve_part(void *job, int64_t index, int worker) {
@@ -240,14 +242,17 @@ static etude_status run(const etude_stage_call *call) {
 static void choose_blocks(direct_conv *plan, int64_t threads) {
   const int64_t pixels = plan->height.target * plan->width.target;
   const int64_t image_floats =
-      plan->groups *
-      most(plan->height.source * plan->width.source * plan->inputs, pixels * plan->outputs);
+      plan->groups * etude_greatest(plan->height.source * plan->width.source * plan->inputs,
+                                    pixels * plan->outputs);
   const int64_t image_bytes = (int64_t)float_bytes(image_floats);
-  const int64_t images = most(BLOCK_BYTES / image_bytes, divide_up(BLOCK_PIXELS, pixels));
-  plan->block_images = least(images, divide_up(plan->batch, threads));
+  const int64_t images =
+      etude_greatest(BLOCK_BYTES / image_bytes, etude_divide_up(BLOCK_PIXELS, pixels));
+  plan->block_images = etude_least(images, etude_divide_up(plan->batch, threads));
 
-  const int64_t wanted = most(divide_up(image_bytes, BLOCK_BYTES), threads / plan->batch);
-  plan->bands = most(1, least(least(wanted, pixels / BLOCK_PIXELS), plan->height.target));
+  const int64_t wanted =
+      etude_greatest(etude_divide_up(image_bytes, BLOCK_BYTES), threads / plan->batch);
+  plan->bands = etude_greatest(
+      1, etude_least(etude_least(wanted, pixels / BLOCK_PIXELS), plan->height.target));
 }
 
 etude_status ETUDE_ISA_NAME(plan_direct_conv)(etude_cpu *cpu, etude_stage *stage) {
@@ -256,7 +261,7 @@ etude_status ETUDE_ISA_NAME(plan_direct_conv)(etude_cpu *cpu, etude_stage *stage
   const tap_axis height = tap_axis_of(sizes.height, flipped);
   const tap_axis width = tap_axis_of(sizes.width, flipped);
   const size_t spans = (size_t)(find_spans(NULL, &height) + find_spans(NULL, &width));
-  ETUDE_TRY(allocate_state(cpu, stage, sizeof(direct_conv) + spans * sizeof(tap_span)));
+  ETUDE_TRY(etude_stage_keep(cpu, stage, NULL, sizeof(direct_conv) + spans * sizeof(tap_span)));
 
   direct_conv *plan = stage->state;
   plan->flipped = flipped;
@@ -264,7 +269,7 @@ etude_status ETUDE_ISA_NAME(plan_direct_conv)(etude_cpu *cpu, etude_stage *stage
   plan->groups = sizes.groups;
   plan->inputs = (flipped ? sizes.y_channels : sizes.x_channels) / sizes.groups;
   plan->outputs = (flipped ? sizes.x_channels : sizes.y_channels) / sizes.groups;
-  plan->panels = divide_up(plan->outputs, PANEL);
+  plan->panels = etude_divide_up(plan->outputs, PANEL);
   plan->height = height;
   plan->width = width;
   plan->row_spans = find_spans(plan->spans, &height);

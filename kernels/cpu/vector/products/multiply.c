@@ -68,7 +68,7 @@ __attribute__((noinline)) static void store_ragged(float *const *y, const float 
   for (int row = 0; row < height; row++) {
     const float *addend = product->adds ? y[row] : product->bias;
     for (int column = 0; column < product->columns; column += LANES) {
-      const int count = (int)least(LANES, product->columns - column);
+      const int count = (int)etude_least(LANES, product->columns - column);
       floats sum = load(sums + (int64_t)row * PANEL + column);
       if (addend) sum += load_some(addend + column, count);
       store_some(y[row] + column, sum, count);
@@ -182,7 +182,7 @@ void ETUDE_ISA_NAME(multiply)(panel_product *product) {
 
   /* Tiles of nearly equal height, since a short one cannot hide the latency of its sums. */
   const int width = (product->columns - 1) / LANES;
-  const int64_t tiles = divide_up(rows, tallest[width]);
+  const int64_t tiles = etude_divide_up(rows, tallest[width]);
   const int64_t height = rows / tiles;
   const int64_t taller = rows % tiles;
   row_cursor at = {0};

@@ -45,7 +45,7 @@ typedef struct panel_product {
 void ETUDE_ISA_NAME(multiply)(panel_product *product);
 
 static inline int64_t whole_vectors(int64_t columns) {
-  return divide_up(columns, LANES) * LANES;
+  return etude_divide_up(columns, LANES) * LANES;
 }
 
 #endif

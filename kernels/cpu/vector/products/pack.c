@@ -75,10 +75,10 @@ ETUDE_INLINE int64_t transpose_strip(float *to, int64_t stride, const float *fro
 
 static void gather_columns(float *to, int64_t stride, strided_matrix from, bool fills) {
   for (int64_t column = 0; column < from.columns; column += LANES) {
-    const int count = fills ? LANES : (int)least(LANES, from.columns - column);
+    const int count = fills ? LANES : (int)etude_least(LANES, from.columns - column);
     int64_t offsets[LANES];
     for (int lane = 0; lane < LANES; lane++)
-      offsets[lane] = least(column + lane, from.columns - 1) * from.column_stride;
+      offsets[lane] = etude_least(column + lane, from.columns - 1) * from.column_stride;
 
     int64_t row = 0;
     if (from.row_stride == 1 && count == LANES) {

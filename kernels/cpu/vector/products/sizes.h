@@ -2,30 +2,15 @@
 #ifndef ETUDE_CPU_PRODUCTS_SIZES_H
 #define ETUDE_CPU_PRODUCTS_SIZES_H
 
-#include "cpu/stage.h"
+#include "cpu/planning.h"
+#include "cpu/split.h"
 
-enum {
-  /** Weights up to this size stay in a core's cache while tiles of a batch stream past. */
-  CACHED_WEIGHT_BYTES = 256 * 1024,
-  /** Less work than this is not worth handing to another thread. */
-  PART_NANOSECONDS = 4000,
-};
-
-static inline int64_t least(int64_t a, int64_t b) {
-  return a < b ? a : b;
-}
-
-static inline int64_t most(int64_t a, int64_t b) {
-  return a > b ? a : b;
-}
-
-static inline int64_t divide_up(int64_t value, int64_t divisor) {
-  return (value + divisor - 1) / divisor;
-}
+/** Weights up to this size stay in a core's cache while tiles of a batch stream past. */
+enum { CACHED_WEIGHT_BYTES = 256 * 1024 };
 
 /** Rounded up as a stage's memory must be. */
 static inline size_t float_bytes(int64_t count) {
-  return etude_round_up(sizeof(float) * (size_t)count, 64);
+  return etude_padded_bytes(count, sizeof(float));
 }
 
 typedef struct index_range {
@@ -36,7 +21,7 @@ typedef struct index_range {
 static inline index_range even_piece(int64_t total, int64_t pieces, int64_t index) {
   const int64_t size = total / pieces;
   const int64_t larger = total % pieces;
-  return (index_range){index * size + least(index, larger), size + (index < larger)};
+  return (index_range){index * size + etude_least(index, larger), size + (index < larger)};
 }
 
 static inline char *worker_scratch(const etude_stage_call *call, int worker) {
@@ -46,8 +31,8 @@ static inline char *worker_scratch(const etude_stage_call *call, int worker) {
 /** How many threads a stage can keep busy. */
 static inline int64_t useful_threads(const etude_cpu *cpu, const etude_stage *stage) {
   const int threads = etude_threads_count(cpu->threads);
-  const double parts = stage->nanoseconds / PART_NANOSECONDS;
-  return parts >= threads ? threads : most(1, (int64_t)parts);
+  const double parts = 2 * stage->nanoseconds / ETUDE_SHARED_NANOSECONDS;
+  return parts >= threads ? threads : etude_greatest(1, (int64_t)parts);
 }
 
 /** As etude_threads_run, but tiny work stays on the calling thread. */
@@ -58,13 +43,6 @@ static inline void run_parts(const etude_stage_call *call, int64_t parts, etude_
     return;
   }
   for (int64_t index = 0; index < parts; index++) part(job, index, 0);
-}
-
-/** Gives a stage zeroed state. */
-static inline etude_status allocate_state(etude_cpu *cpu, etude_stage *stage, size_t bytes) {
-  stage->state = etude_allocate(cpu->allocator, 1, bytes);
-  if (stage->state) return ETUDE_OK;
-  return etude_fail(cpu->error, ETUDE_ERR_MEMORY, "no memory to plan a matmul or convolution");
 }
 
 static inline bool has_input(const etude_task *task, int index) {
@@ -121,7 +99,7 @@ typedef struct matmul_grid {
 static inline matmul_grid matmul_grid_of(const matmul_sizes *sizes, int64_t parts,
                                          int64_t least_rows, int64_t least_columns) {
   matmul_grid grid = {1, 1};
-  int64_t wanted = divide_up(parts, sizes->batch);
+  int64_t wanted = etude_divide_up(parts, sizes->batch);
   for (int64_t factor = 2; wanted > 1;) {
     if (wanted % factor) {
       factor++;
@@ -129,10 +107,10 @@ static inline matmul_grid matmul_grid_of(const matmul_sizes *sizes, int64_t part
     }
     wanted /= factor;
     const bool wide = sizes->columns / grid.columns >= sizes->rows / grid.rows;
-    if (wide && grid.columns * factor <= divide_up(sizes->columns, least_columns)) {
+    if (wide && grid.columns * factor <= etude_divide_up(sizes->columns, least_columns)) {
       grid.columns *= factor;
     } else {
-      grid.rows = least(grid.rows * factor, divide_up(sizes->rows, least_rows));
+      grid.rows = etude_least(grid.rows * factor, etude_divide_up(sizes->rows, least_rows));
     }
   }
   return grid;

@@ -25,7 +25,7 @@ typedef struct conversion {
 static void widen_piece(void *job, int64_t index, int worker) {
   (void)worker;
   const conversion c = *(const conversion *)job;
-  const int64_t end = least(c.count, (index + 1) * PIECE);
+  const int64_t end = etude_least(c.count, (index + 1) * PIECE);
   float *to = c.to;
   if (c.dtype != ETUDE_BFLOAT16) {
     for (int64_t i = index * PIECE; i < end; i++)
@@ -41,7 +41,7 @@ static void widen_piece(void *job, int64_t index, int worker) {
 static void round_piece(void *job, int64_t index, int worker) {
   (void)worker;
   const conversion c = *(const conversion *)job;
-  const int64_t end = least(c.count, (index + 1) * PIECE);
+  const int64_t end = etude_least(c.count, (index + 1) * PIECE);
   const float *from = c.from;
   if (c.dtype != ETUDE_BFLOAT16) {
     for (int64_t i = index * PIECE; i < end; i++) etude_store_real(c.dtype, c.to, i, from[i]);
@@ -93,21 +93,19 @@ static etude_status run(const etude_stage_call *call) {
     }
     inner.arguments.in[i] = copy;
     conversion job = {dtype, plan->spans[i], copy, call->arguments.in[i]};
-    run_parts(call, divide_up(job.count, PIECE), widen_piece, &job);
+    run_parts(call, etude_divide_up(job.count, PIECE), widen_piece, &job);
   }
   ETUDE_TRY(run_inner(&inner));
   for (int i = FIRST_OUTPUT; i < OPERANDS; i++) {
     conversion job = {dtype, plan->spans[i], call->arguments.out[i - FIRST_OUTPUT],
                       shared + plan->copy_at[i]};
-    run_parts(call, divide_up(job.count, PIECE), round_piece, &job);
+    run_parts(call, etude_divide_up(job.count, PIECE), round_piece, &job);
   }
   return ETUDE_OK;
 }
 
 static void discard(etude_cpu *cpu, etude_stage *stage) {
-  etude_stage *inner = &((widened *)stage->state)->inner;
-  if (inner->discard) inner->discard(cpu, inner);
-  etude_free(cpu->allocator, inner->state);
+  etude_stage_close(cpu, &((widened *)stage->state)->inner);
 }
 
 static int64_t span_of(const etude_layout *layout) {
@@ -119,7 +117,7 @@ static int64_t span_of(const etude_layout *layout) {
 
 etude_status ETUDE_ISA_NAME(plan_widened)(etude_cpu *cpu, etude_stage *stage,
                                           etude_stage_planner *plan_inner) {
-  ETUDE_TRY(allocate_state(cpu, stage, sizeof(widened)));
+  ETUDE_TRY(etude_stage_keep(cpu, stage, NULL, sizeof(widened)));
   stage->discard = discard;
   widened *plan = stage->state;
   etude_task *task = &plan->task;
@@ -132,10 +130,9 @@ etude_status ETUDE_ISA_NAME(plan_widened)(etude_cpu *cpu, etude_stage *stage,
     plan->spans[i] = span_of(layout);
   }
   etude_stage *inner = &plan->inner;
-  inner->task = task;
-  ETUDE_TRY(plan_inner(cpu, inner));
+  ETUDE_TRY(etude_stage_open(cpu, plan_inner, task, inner));
 
-  plan->lanes = (int)least(inner->rows, etude_threads_count(cpu->threads));
+  plan->lanes = (int)etude_least(inner->rows, etude_threads_count(cpu->threads));
   stage->shared_bytes = inner->shared_bytes + (size_t)plan->lanes * inner->partial_bytes;
   for (int i = 0; i < OPERANDS; i++) {
     plan->copy_at[i] = stage->shared_bytes;
