@@ -1,12 +1,37 @@
 #include "cpu/vector/planners.h"
 
+#include "cpu/indexing.h"
 #include "cpu/vector/products/products.h"
 
 static etude_stage_planner *const planners[ETUDE_KERNEL_COUNT] = {
+    [ETUDE_KERNEL_MAP] = ETUDE_ISA_NAME(plan_map),
+    [ETUDE_KERNEL_REDUCE] = ETUDE_ISA_NAME(plan_reduce),
+    [ETUDE_KERNEL_ARG_REDUCE] = ETUDE_ISA_NAME(plan_arg_reduce),
+    [ETUDE_KERNEL_RANDOM] = ETUDE_ISA_NAME(plan_random),
+    [ETUDE_KERNEL_DROPOUT] = ETUDE_ISA_NAME(plan_dropout),
+    [ETUDE_KERNEL_GATHER] = etude_plan_gather,
+    [ETUDE_KERNEL_SCATTER_ADD] = etude_plan_scatter_add,
+    [ETUDE_KERNEL_ONE_HOT] = etude_plan_one_hot,
     [ETUDE_KERNEL_MATMUL] = ETUDE_ISA_NAME(plan_matmul),
     [ETUDE_KERNEL_CONV] = ETUDE_ISA_NAME(plan_conv),
     [ETUDE_KERNEL_CONV_INPUT_GRAD] = ETUDE_ISA_NAME(plan_conv_input_grad),
     [ETUDE_KERNEL_CONV_WEIGHT_GRAD] = ETUDE_ISA_NAME(plan_conv_weight_grad),
+    [ETUDE_KERNEL_MAX_POOL] = ETUDE_ISA_NAME(plan_pooling),
+    [ETUDE_KERNEL_MAX_POOL_GRAD] = ETUDE_ISA_NAME(plan_pooling),
+    [ETUDE_KERNEL_AVG_POOL] = ETUDE_ISA_NAME(plan_pooling),
+    [ETUDE_KERNEL_AVG_POOL_GRAD] = ETUDE_ISA_NAME(plan_pooling),
+    [ETUDE_KERNEL_MOMENTS] = ETUDE_ISA_NAME(plan_channel_sums),
+    [ETUDE_KERNEL_BATCH_NORM] = ETUDE_ISA_NAME(plan_batch_norm),
+    [ETUDE_KERNEL_BATCH_NORM_SUMS] = ETUDE_ISA_NAME(plan_channel_sums),
+    [ETUDE_KERNEL_BATCH_NORM_GRAD] = ETUDE_ISA_NAME(plan_batch_norm),
+    [ETUDE_KERNEL_RUNNING_MOMENTS] = ETUDE_ISA_NAME(plan_running_moments),
+    [ETUDE_KERNEL_SOFTMAX] = ETUDE_ISA_NAME(plan_softmax),
+    [ETUDE_KERNEL_SOFTMAX_GRAD] = ETUDE_ISA_NAME(plan_softmax),
+    [ETUDE_KERNEL_CROSS_ENTROPY] = ETUDE_ISA_NAME(plan_softmax),
+    [ETUDE_KERNEL_CROSS_ENTROPY_GRAD] = ETUDE_ISA_NAME(plan_softmax),
+    [ETUDE_KERNEL_CHECK_FINITE] = ETUDE_ISA_NAME(plan_check_finite),
+    [ETUDE_KERNEL_SGD] = ETUDE_ISA_NAME(plan_optimizer),
+    [ETUDE_KERNEL_ADAM] = ETUDE_ISA_NAME(plan_optimizer),
 };
 
 etude_status ETUDE_ISA_NAME(plan)(etude_cpu *cpu, etude_stage *stage) {

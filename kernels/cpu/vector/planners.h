@@ -8,4 +8,17 @@
 /** Passes a stage to its kernel's planner. */
 etude_stage_planner ETUDE_ISA_NAME(plan);
 
+etude_stage_planner ETUDE_ISA_NAME(plan_map);
+etude_stage_planner ETUDE_ISA_NAME(plan_reduce);
+etude_stage_planner ETUDE_ISA_NAME(plan_arg_reduce);
+etude_stage_planner ETUDE_ISA_NAME(plan_random);
+etude_stage_planner ETUDE_ISA_NAME(plan_dropout);
+etude_stage_planner ETUDE_ISA_NAME(plan_pooling);
+etude_stage_planner ETUDE_ISA_NAME(plan_channel_sums);
+etude_stage_planner ETUDE_ISA_NAME(plan_batch_norm);
+etude_stage_planner ETUDE_ISA_NAME(plan_running_moments);
+etude_stage_planner ETUDE_ISA_NAME(plan_softmax);
+etude_stage_planner ETUDE_ISA_NAME(plan_check_finite);
+etude_stage_planner ETUDE_ISA_NAME(plan_optimizer);
+
 #endif

@@ -1,1 +1,5 @@
+foreach(name cpu_backend elementary fusion vector_kernels)
+  etude_c_test(${name} etude_kernels program.c)
+endforeach()
+
 add_subdirectory(products)
