@@ -9,6 +9,7 @@ typedef struct library_matmul {
   matmul_grid grid;
   int64_t rows, columns;             /* of all rectangles but the last along each axis */
   etude_primitive *primitives[2][2]; /* by whether the rows, and the columns, are the last */
+  size_t scratch_bytes;
 } library_matmul;
 
 static void multiply_part(void *context, int64_t index, int worker) {
@@ -79,6 +80,8 @@ static etude_status acquire_primitives(etude_cpu *cpu, const etude_task *task,
     problem.matmul.columns = columns[i % 2];
     ETUDE_TRY(etude_primitive_acquire(cpu, &problem, primitive));
     if (!*primitive) break;
+    if ((*primitive)->scratch_bytes > plan->scratch_bytes)
+      plan->scratch_bytes = (*primitive)->scratch_bytes;
   }
   return ETUDE_OK;
 }
@@ -107,14 +110,11 @@ etude_status etude_onednn_plan_matmul(etude_cpu *cpu, etude_stage *stage) {
 
   etude_status status = acquire_primitives(cpu, stage->task, &plan);
   if (plan.primitives[1][1]) status = etude_stage_keep(cpu, stage, &plan, sizeof plan);
-  if (!stage->state) {
+  if (status || !plan.primitives[1][1]) {
     release_primitives(&plan);
     return status;
   }
-  for (int i = 0; i < 4; i++) {
-    const size_t bytes = plan.primitives[i / 2][i % 2]->scratch_bytes;
-    if (bytes > stage->scratch_bytes) stage->scratch_bytes = bytes;
-  }
+  stage->scratch_bytes = plan.scratch_bytes;
   stage->nanoseconds = matmul_multiplies(&sizes) / LIBRARY_MULTIPLIES_PER_NANOSECOND;
   stage->discard = discard;
   stage->run = run;

@@ -1,5 +1,6 @@
 /* 16-bit products where nothing computes them directly: the operands are widened to float32, the
  * float32 stage runs, and its results are rounded. */
+#include "cpu/vector/convert.h"
 #include "cpu/vector/products/kernels.h"
 #include "cpu/vector/products/sizes.h"
 
@@ -16,43 +17,24 @@ typedef struct widened {
 } widened;
 
 typedef struct conversion {
-  etude_dtype dtype;
+  etude_dtype to_dtype, from_dtype;
+  char *to;
+  const char *from;
   int64_t count;
-  void *to;
-  const void *from;
 } conversion;
 
-static void widen_piece(void *job, int64_t index, int worker) {
+static void convert_piece(void *job, int64_t index, int worker) {
   (void)worker;
-  const conversion c = *(const conversion *)job;
-  const int64_t end = etude_least(c.count, (index + 1) * PIECE);
-  float *to = c.to;
-  if (c.dtype != ETUDE_BFLOAT16) {
-    for (int64_t i = index * PIECE; i < end; i++)
-      to[i] = (float)etude_load_real(c.dtype, c.from, i);
-    return;
-  }
-  for (int64_t i = index * PIECE; i < end; i++) {
-    const uint32_t bits = (uint32_t)((const uint16_t *)c.from)[i] << 16;
-    memcpy(&to[i], &bits, sizeof bits);
-  }
+  const conversion *all = job;
+  const int64_t first = index * PIECE;
+  etude_converter *converter = ETUDE_ISA_NAME(converter)(all->to_dtype, all->from_dtype);
+  converter(all->to + (size_t)first * etude_dtype_bytes(all->to_dtype),
+            all->from + (size_t)first * etude_dtype_bytes(all->from_dtype),
+            etude_least(PIECE, all->count - first));
 }
 
-static void round_piece(void *job, int64_t index, int worker) {
-  (void)worker;
-  const conversion c = *(const conversion *)job;
-  const int64_t end = etude_least(c.count, (index + 1) * PIECE);
-  const float *from = c.from;
-  if (c.dtype != ETUDE_BFLOAT16) {
-    for (int64_t i = index * PIECE; i < end; i++) etude_store_real(c.dtype, c.to, i, from[i]);
-    return;
-  }
-  /* To nearest, ties to even. A NaN made from bfloat16 has no low bits to carry. */
-  for (int64_t i = index * PIECE; i < end; i++) {
-    uint32_t bits;
-    memcpy(&bits, &from[i], sizeof bits);
-    ((uint16_t *)c.to)[i] = (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
-  }
+static void convert(const etude_stage_call *call, conversion job) {
+  run_parts(call, etude_divide_up(job.count, PIECE), convert_piece, &job);
 }
 
 static void stream_lane(void *job, int64_t lane, int worker) {
@@ -92,14 +74,13 @@ static etude_status run(const etude_stage_call *call) {
       continue;
     }
     inner.arguments.in[i] = copy;
-    conversion job = {dtype, plan->spans[i], copy, call->arguments.in[i]};
-    run_parts(call, etude_divide_up(job.count, PIECE), widen_piece, &job);
+    convert(call, (conversion){ETUDE_FLOAT32, dtype, copy, call->arguments.in[i], plan->spans[i]});
   }
   ETUDE_TRY(run_inner(&inner));
   for (int i = FIRST_OUTPUT; i < OPERANDS; i++) {
-    conversion job = {dtype, plan->spans[i], call->arguments.out[i - FIRST_OUTPUT],
-                      shared + plan->copy_at[i]};
-    run_parts(call, etude_divide_up(job.count, PIECE), round_piece, &job);
+    void *output = call->arguments.out[i - FIRST_OUTPUT];
+    convert(call,
+            (conversion){dtype, ETUDE_FLOAT32, output, shared + plan->copy_at[i], plan->spans[i]});
   }
   return ETUDE_OK;
 }
