@@ -12,6 +12,13 @@ enum {
 
 typedef uint32_t quad __attribute__((vector_size(4 * QUAD)));
 
+/* Picks from the eight lanes of a and b. */
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (quad){__VA_ARGS__})
+#endif
+
 /* Inlined with a constant size, so that each memcpy is one instruction. */
 static inline __attribute__((always_inline)) void move_each(char *to, const char *from,
                                                             etude_movement move, int64_t bytes) {
@@ -45,15 +52,15 @@ static inline void transpose_quads(uint32_t *to, int64_t to_line, const uint32_t
                                    int64_t from_step) {
   quad in[QUAD];
   for (int i = 0; i < QUAD; i++) memcpy(&in[i], from + i * from_step, sizeof(quad));
-  const quad low01 = {in[0][0], in[1][0], in[0][1], in[1][1]};
-  const quad low23 = {in[2][0], in[3][0], in[2][1], in[3][1]};
-  const quad high01 = {in[0][2], in[1][2], in[0][3], in[1][3]};
-  const quad high23 = {in[2][2], in[3][2], in[2][3], in[3][3]};
+  const quad low01 = SHUFFLE(in[0], in[1], 0, 4, 1, 5);
+  const quad low23 = SHUFFLE(in[2], in[3], 0, 4, 1, 5);
+  const quad high01 = SHUFFLE(in[0], in[1], 2, 6, 3, 7);
+  const quad high23 = SHUFFLE(in[2], in[3], 2, 6, 3, 7);
   const quad out[QUAD] = {
-      {low01[0], low01[1], low23[0], low23[1]},
-      {low01[2], low01[3], low23[2], low23[3]},
-      {high01[0], high01[1], high23[0], high23[1]},
-      {high01[2], high01[3], high23[2], high23[3]},
+      SHUFFLE(low01, low23, 0, 1, 4, 5),
+      SHUFFLE(low01, low23, 2, 3, 6, 7),
+      SHUFFLE(high01, high23, 0, 1, 4, 5),
+      SHUFFLE(high01, high23, 2, 3, 6, 7),
   };
   for (int i = 0; i < QUAD; i++) memcpy(to + i * to_line, &out[i], sizeof(quad));
 }

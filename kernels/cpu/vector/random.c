@@ -21,8 +21,9 @@ static draws draws_from(const etude_stage_call *call, int64_t element, int64_t s
 }
 
 static void draw_uniform(float *to, draws block) {
-  for (int64_t i = 0; i < block.count; i++)
-    to[i] = etude_bits_to_uniform(etude_hash(block.key, block.first + (uint64_t)i * block.step));
+  uint64_t number = block.first;
+  for (int64_t i = 0; i < block.count; i++, number += block.step)
+    to[i] = etude_bits_to_uniform(etude_hash(block.key, number));
 }
 
 /* etude_bits_to_normal. The angle is reduced in quarter turns, where that is exact. */
@@ -127,7 +128,7 @@ etude_status ETUDE_ISA_NAME(plan_dropout)(etude_cpu *cpu, etude_stage *stage) {
   const etude_layout *y = &stage->task->out[0].layout;
   const etude_layout numbering = etude_row_major(y->dtype, y->rank, y->shape);
   const etude_nest nest = etude_nest_of((const etude_layout *[ETUDE_NEST_OPERANDS]){y, &numbering});
-  stage->nanoseconds = (double)nest.count * 0.7;
+  stage->nanoseconds = (double)nest.count * 1.5;
   stage->run = run_dropout;
   if (nest.row_count) {
     etude_stage_slice(stage, y->shape[0], 1, 1);

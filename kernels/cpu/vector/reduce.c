@@ -33,8 +33,8 @@ static double start_of(etude_reduction kind) {
 }
 
 ETUDE_INLINE double combine(etude_reduction kind, double total, double value) {
-  if (kind == ETUDE_REDUCE_MAX) return (value > total) | (isnan(value) != 0) ? value : total;
-  if (kind == ETUDE_REDUCE_MIN) return (value < total) | (isnan(value) != 0) ? value : total;
+  if (kind == ETUDE_REDUCE_MAX) return ((value > total) | (isnan(value) != 0)) ? value : total;
+  if (kind == ETUDE_REDUCE_MIN) return ((value < total) | (isnan(value) != 0)) ? value : total;
   return total + value;
 }
 

@@ -99,6 +99,23 @@ static void a_training_step_is_cut_only_at_its_sums(void **state) {
   }
 }
 
+static void products_stream_with_their_neighbours(void **state) {
+  (void)state;
+  program *p = new_program();
+  const etude_attributes by = {.groups = 1, .stride = {1, 1}, .dilation = {1, 1}};
+  const etude_operand x = uniform(p, IMAGE(23, 3, 12, 12), -1, 1);
+  const etude_operand filters = uniform(p, IMAGE(20, 3, 3, 3), -0.2, 0.2);
+  const etude_operand y = blank(p, IMAGE(23, 20, 10, 10));
+  add_task(p, ETUDE_KERNEL_CONV, by, OPERANDS(x, filters), OPERANDS(y));
+  const etude_operand active = add_map(p, ETUDE_MAP_TANH, y.layout, OPERANDS(y));
+  const etude_operand head = transposed(uniform(p, FLOATS(7, 2000), -0.05, 0.05));
+  add_task(p, ETUDE_KERNEL_MATMUL, plain, OPERANDS(viewed(active, FLOATS(23, 2000)), head),
+           OPERANDS(blank(p, FLOATS(23, 7))));
+  add_task(p, ETUDE_KERNEL_CONV_WEIGHT_GRAD, by, OPERANDS(active, x),
+           OPERANDS(blank(p, filters.layout)));
+  assert_int_equal(groups_of(p, 1e-4), 1);
+}
+
 static etude_operand start_with_square(program *p) {
   return add_map(p, ETUDE_MAP_NEG, FLOATS(8, 8), OPERANDS(uniform(p, FLOATS(8, 8), 0, 1)));
 }
@@ -164,6 +181,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_chain_with_branches_and_sums_is_one_group),
       cmocka_unit_test(a_training_step_is_cut_only_at_its_sums),
+      cmocka_unit_test(products_stream_with_their_neighbours),
       cmocka_unit_test(a_reader_of_other_rows_is_declined),
       cmocka_unit_test(a_reader_of_a_sum_over_rows_is_declined),
       cmocka_unit_test(a_writer_of_what_was_read_is_declined),

@@ -87,13 +87,14 @@ etude_scalar *add_task(program *self, etude_kernel kernel, etude_attributes attr
 etude_operand add_map(program *self, etude_map_function function, etude_layout y, int inputs,
                       const etude_operand *in) {
   const etude_operand out = blank(self, y);
-  add_task(self, ETUDE_KERNEL_MAP, (etude_attributes){.variant = function}, inputs, in, 1, &out);
+  add_task(self, ETUDE_KERNEL_MAP, (etude_attributes){.variant = (int)function}, inputs, in, 1,
+           &out);
   return out;
 }
 
 etude_operand add_reduce(program *self, etude_reduction kind, etude_layout y, etude_operand x) {
   const etude_operand out = blank(self, y);
-  add_task(self, ETUDE_KERNEL_REDUCE, (etude_attributes){.variant = kind}, 1, &x, 1, &out);
+  add_task(self, ETUDE_KERNEL_REDUCE, (etude_attributes){.variant = (int)kind}, 1, &x, 1, &out);
   return out;
 }
 

@@ -16,7 +16,7 @@ static etude_layout typed(etude_layout layout, etude_dtype dtype) {
   return layout;
 }
 
-static int inputs_of(int function) {
+static int inputs_of(etude_map_function function) {
   if (function == ETUDE_MAP_CLAMP || function == ETUDE_MAP_WHERE ||
       function == ETUDE_MAP_LEAKY_RELU_GRAD)
     return 3;
@@ -26,7 +26,7 @@ static int inputs_of(int function) {
 }
 
 /* Every pair of edge values meets, as a column against a row. */
-static void check_function(int function, etude_dtype dtype, double tolerance) {
+static void check_function(etude_map_function function, etude_dtype dtype, double tolerance) {
   static const double edges[] = {0,    -0.0,  1,    -1,  2,         3,        0.5,
                                  -0.5, -2.75, 7.25, 200, -INFINITY, INFINITY, NAN};
   const int64_t count = ETUDE_COUNT_OF(edges);
@@ -46,7 +46,7 @@ static void check_function(int function, etude_dtype dtype, double tolerance) {
 
 static void every_function_agrees_at_the_edges(void **state) {
   (void)state;
-  for (int function = 0; function < ETUDE_MAP_COUNT; function++) {
+  for (etude_map_function function = 0; function < ETUDE_MAP_COUNT; function++) {
     check_function(function, ETUDE_FLOAT32, 2e-6);
     check_function(function, ETUDE_BFLOAT16, 1e-2);
     if (function > ETUDE_MAP_LE) continue;
@@ -58,12 +58,12 @@ static void every_function_agrees_at_the_edges(void **state) {
 static void copies_convert_and_transpose_exactly(void **state) {
   (void)state;
   static const double edges[] = {NAN, -INFINITY, 1e30, 65519.9, 65520, 3e-8, 6.1e-5, 1e-300, -3e9};
-  for (int from = 0; from < ETUDE_DTYPE_COUNT; from++) {
+  for (etude_dtype from = 0; from < ETUDE_DTYPE_COUNT; from++) {
     program *p = new_program();
     const etude_operand x = uniform(p, ROW_MAJOR(from, 2, 37, 6, 3), -300, 300);
     for (int i = 0; i < (int)ETUDE_COUNT_OF(edges); i++)
       etude_store_real(from, p->initial[x.buffer], i, edges[i]);
-    for (int to = 0; to < ETUDE_DTYPE_COUNT; to++) {
+    for (etude_dtype to = 0; to < ETUDE_DTYPE_COUNT; to++) {
       add_map(p, ETUDE_MAP_COPY, typed(x.layout, to), OPERANDS(x));
       add_map(p, ETUDE_MAP_COPY, typed(IMAGE(2, 37, 6, 3), to), OPERANDS(x));
       const etude_operand y = uniform(p, ROW_MAJOR(to, 2, 37, 6, 6), 0, 2);
@@ -80,7 +80,7 @@ static void reductions_agree_over_every_set_of_axes(void **state) {
   (void)state;
   const etude_layout layouts[] = {FLOATS(5, 19, 7, 41), IMAGE(3, 300, 5, 2), IMAGE(1, 3, 9, 9)};
   for (size_t i = 0; i < ETUDE_COUNT_OF(layouts); i++) {
-    for (int kind = ETUDE_REDUCE_SUM; kind <= ETUDE_REDUCE_MIN; kind++) {
+    for (etude_reduction kind = ETUDE_REDUCE_SUM; kind <= ETUDE_REDUCE_MIN; kind++) {
       program *p = new_program();
       const etude_operand x = uniform(p, layouts[i], -1, 2);
       if (kind >= ETUDE_REDUCE_MAX) ((float *)p->initial[x.buffer])[100] = NAN;
@@ -90,7 +90,7 @@ static void reductions_agree_over_every_set_of_axes(void **state) {
           shape[axis] = axes >> axis & 1 ? 1 : x.layout.shape[axis];
         add_reduce(p, kind, etude_dense_like(&x.layout, ETUDE_FLOAT32, shape), x);
         if (kind < ETUDE_REDUCE_MAX || __builtin_popcount(axes) != 1) continue;
-        const etude_attributes along = {.variant = kind, .axis = __builtin_ctz(axes)};
+        const etude_attributes along = {.variant = (int)kind, .axis = __builtin_ctz(axes)};
         add_task(p, ETUDE_KERNEL_ARG_REDUCE, along, OPERANDS(x),
                  OPERANDS(blank(p, etude_row_major(ETUDE_INT64, 4, shape))));
       }
