@@ -28,9 +28,11 @@ static bool library_wins_conv(const etude_task *task) {
   if (sizes.groups > 1 && sizes.groups == sizes.x_channels) return true;
   if (conv_multiplies(&sizes) / (double)sizes.batch < LIBRARY_MULTIPLIES) return false;
   if (task->out[0].layout.dtype == ETUDE_BFLOAT16) return true;
+  if (sizes.batch < LIBRARY_BATCH) return false;
+  const bool narrow_groups = sizes.groups > 1 && sizes.y_channels / sizes.groups <= LANES;
+  if (narrow_groups && task->kernel == ETUDE_KERNEL_CONV_WEIGHT_GRAD) return true;
   /* Sixteen lanes make our panels of large weights outgrow the second cache. */
-  return LANES == 16 && float_bytes(conv_weights(&sizes)) > CACHED_WEIGHT_BYTES &&
-         sizes.batch >= LIBRARY_BATCH;
+  return LANES == 16 && float_bytes(conv_weights(&sizes)) > CACHED_WEIGHT_BYTES;
 }
 
 static etude_stage_planner *our_planner(etude_kernel kernel) {

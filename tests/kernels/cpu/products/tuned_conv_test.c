@@ -135,6 +135,7 @@ static void common_layers_are_right(void **state) {
   check(state, square(8, 16, 32, 9, 3, 1, 0), ETUDE_FLOAT32);
   check(state, square(9, 24, 72, 6, 1, 1, 0), ETUDE_FLOAT32);
   check(state, square(2, 3, 64, 21, 7, 2, 3), ETUDE_FLOAT32);
+  check(state, grouped(square(8, 4, 4, 16, 3, 1, 1), 8), ETUDE_FLOAT32);
 }
 
 static void large_images_are_right_in_bands(void **state) {
