@@ -19,18 +19,19 @@ etude_tensor *etude_cast(etude_context *ctx, etude_tensor *x, etude_dtype dtype)
   return etude_copy_as(ctx, x, etude_dense_like(&x->layout, dtype, x->layout.shape));
 }
 
-static etude_tensor *as_layout(etude_context *ctx, etude_tensor *x, etude_layout layout) {
+etude_tensor *etude_as_layout(etude_context *ctx, etude_tensor *x, etude_layout layout) {
   return etude_same_placement(&x->layout, &layout) ? x : etude_copy_as(ctx, x, layout);
 }
 
 etude_tensor *etude_as_dense(etude_context *ctx, etude_tensor *x) {
-  return as_layout(ctx, x, etude_dense_like(&x->layout, x->layout.dtype, x->layout.shape));
+  return etude_as_layout(ctx, x, etude_dense_like(&x->layout, x->layout.dtype, x->layout.shape));
 }
 
 etude_tensor *etude_as_row_major(etude_context *ctx, etude_tensor *x) {
-  return as_layout(ctx, x, etude_row_major(x->layout.dtype, x->layout.rank, x->layout.shape));
+  return etude_as_layout(ctx, x, etude_row_major(x->layout.dtype, x->layout.rank, x->layout.shape));
 }
 
 etude_tensor *etude_as_channels_last(etude_context *ctx, etude_tensor *x) {
-  return as_layout(ctx, x, etude_channels_last(x->layout.dtype, x->layout.rank, x->layout.shape));
+  return etude_as_layout(ctx, x,
+                         etude_channels_last(x->layout.dtype, x->layout.rank, x->layout.shape));
 }

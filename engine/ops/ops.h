@@ -27,6 +27,7 @@ const etude_op *etude_map_op(etude_map_function function);
 etude_tensor *etude_copy_as(etude_context *ctx, etude_tensor *x, etude_layout layout);
 etude_tensor *etude_clone(etude_context *ctx, etude_tensor *x);
 etude_tensor *etude_cast(etude_context *ctx, etude_tensor *x, etude_dtype dtype);
+etude_tensor *etude_as_layout(etude_context *ctx, etude_tensor *x, etude_layout layout);
 etude_tensor *etude_as_dense(etude_context *ctx, etude_tensor *x);
 etude_tensor *etude_as_row_major(etude_context *ctx, etude_tensor *x);
 etude_tensor *etude_as_channels_last(etude_context *ctx, etude_tensor *x);

@@ -82,7 +82,9 @@ static void write_arguments(const etude_tape *tape, const etude_node *node,
 }
 
 static etude_status launch_steps(etude_context *ctx, const etude_plan *plan) {
-  const etude_tape *tape = &ctx->tape;
+  etude_tape *tape = &ctx->tape;
+  tape->tasks_run += (uint64_t)plan->task_count;
+  tape->launches += (uint64_t)plan->step_count;
   etude_arguments arguments[ETUDE_MAX_GROUP];
   for (const etude_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
     const int *nodes = &plan->task_nodes[step->first_task];

@@ -33,7 +33,7 @@ typedef struct etude_tape {
   ETUDE_LIST(etude_call) commits;      /* each holds its tensors */
   ETUDE_LIST(etude_binding) bindings;  /* of the buffers, during a run */
   etude_tensor *collected;
-  uint64_t runs;
+  uint64_t runs, tasks_run, launches;
   size_t uploaded_bytes;
   size_t largest_bytes; /* to say whom to blame when memory runs out */
   int32_t largest_site;

@@ -1,0 +1,127 @@
+/* The engine's half of an optimizer. etude/optim.lua checks the settings and chooses the groups. */
+#include "bindings/optimizer.h"
+
+static const char *const TYPE = "etude.NativeOptimizer";
+
+etude_optimizer *etude_lua_check_optimizer(lua_State *L, int index) {
+  etude_optimizer **slot = luaL_checkudata(L, index, TYPE);
+  if (!*slot) etude_lua_raise(L, "this optimizer has been closed");
+  return *slot;
+}
+
+static int optimizer_open(lua_State *L) {
+  const etude_update_rule *rule = etude_find_update_rule(luaL_checkstring(L, 1));
+  const lua_Integer groups = luaL_checkinteger(L, 2);
+  luaL_argcheck(L, rule, 1, "no such update rule");
+  luaL_argcheck(L, groups >= 1 && groups <= INT32_MAX, 2, "not a number of groups");
+  etude_optimizer **slot = lua_newuserdatauv(L, sizeof(etude_optimizer *), 0);
+  *slot = NULL;
+  luaL_setmetatable(L, TYPE);
+  etude_lua_check(L, etude_optimizer_open(etude_lua_context(L), rule, (size_t)groups, slot));
+  return 1;
+}
+
+static int optimizer_collect(lua_State *L) {
+  etude_optimizer **slot = luaL_checkudata(L, 1, TYPE);
+  etude_optimizer_close(etude_lua_context(L), *slot);
+  *slot = NULL;
+  return 0;
+}
+
+static size_t check_group(lua_State *L, int index, const etude_optimizer *optimizer) {
+  const lua_Integer group = luaL_checkinteger(L, index);
+  luaL_argcheck(L, group >= 1 && (size_t)group <= optimizer->group_count, index, "no such group");
+  return (size_t)group - 1;
+}
+
+/* What the rule does not have is 0. */
+static double setting(lua_State *L, int table, const char *name) {
+  lua_getfield(L, table, name);
+  const double value = lua_tonumber(L, -1);
+  lua_pop(L, 1);
+  return value;
+}
+
+static int optimizer_configure(lua_State *L) {
+  enum { SETTINGS = 3, BETAS };
+  etude_optimizer *optimizer = etude_lua_check_optimizer(L, 1);
+  etude_group_settings *group = &optimizer->groups[check_group(L, 2, optimizer)];
+  luaL_checktype(L, SETTINGS, LUA_TTABLE);
+  lua_settop(L, SETTINGS);
+  group->lr = setting(L, SETTINGS, "lr");
+  group->weight_decay = setting(L, SETTINGS, "weight_decay");
+  group->momentum = setting(L, SETTINGS, "momentum");
+  group->dampening = setting(L, SETTINGS, "dampening");
+  group->eps = setting(L, SETTINGS, "eps");
+  if (lua_getfield(L, SETTINGS, "betas") == LUA_TTABLE) {
+    lua_rawgeti(L, BETAS, 1);
+    lua_rawgeti(L, BETAS, 2);
+    group->beta1 = lua_tonumber(L, -2);
+    group->beta2 = lua_tonumber(L, -1);
+  }
+  lua_getfield(L, SETTINGS, "nesterov");
+  group->nesterov = lua_toboolean(L, -1);
+  return 0;
+}
+
+/* Takes a list of { name, tensor, group }, which keeps the names alive. */
+static int optimizer_bind(lua_State *L) {
+  etude_optimizer *optimizer = etude_lua_check_optimizer(L, 1);
+  luaL_checktype(L, 2, LUA_TTABLE);
+  const size_t count = lua_rawlen(L, 2);
+  etude_named_parameter *parameters = lua_newuserdatauv(L, count * sizeof *parameters, 0);
+  for (size_t i = 0; i < count; i++) {
+    luaL_argcheck(L, lua_rawgeti(L, 2, (lua_Integer)i + 1) == LUA_TTABLE, 2, "not a list of lists");
+    luaL_argcheck(L, lua_rawgeti(L, -1, 1) == LUA_TSTRING, 2, "a name is missing");
+    lua_rawgeti(L, -2, 2);
+    lua_rawgeti(L, -3, 3);
+    parameters[i] = (etude_named_parameter){lua_tostring(L, -3), etude_lua_check_tensor(L, -2),
+                                            check_group(L, lua_gettop(L), optimizer)};
+    lua_pop(L, 4);
+  }
+  etude_lua_check(L, etude_optimizer_bind(etude_lua_context(L), optimizer, parameters, count));
+  return 0;
+}
+
+static int optimizer_zero_grad(lua_State *L) {
+  etude_optimizer_zero_grad(etude_lua_context(L), etude_lua_check_optimizer(L, 1));
+  return 0;
+}
+
+static int optimizer_step(lua_State *L) {
+  etude_optimizer *optimizer = etude_lua_check_optimizer(L, 1);
+  etude_lua_before_run(L);
+  etude_lua_check(L, etude_optimizers_step(etude_lua_context(L), &optimizer, 1));
+  return 0;
+}
+
+/* The live state of the parameter at a position in the bound list, under PyTorch's names. */
+static int optimizer_state(lua_State *L) {
+  const etude_optimizer *optimizer = etude_lua_check_optimizer(L, 1);
+  const lua_Integer position = luaL_checkinteger(L, 2);
+  luaL_argcheck(L, position >= 1 && (size_t)position <= optimizer->parameters.count, 2,
+                "no such parameter");
+  const etude_parameter *parameter = &optimizer->parameters.items[position - 1];
+  lua_newtable(L);
+  etude_lua_push_held(L, &parameter->steps);
+  lua_setfield(L, -2, "step");
+  for (int i = 0; i < ETUDE_MAX_MOMENTS && optimizer->rule->moment_names[i]; i++) {
+    etude_lua_push_held(L, &parameter->moments[i]);
+    lua_setfield(L, -2, optimizer->rule->moment_names[i]);
+  }
+  return 1;
+}
+
+void etude_lua_open_optimizer(lua_State *L) {
+  static const luaL_Reg methods[] = {
+      {"__gc", optimizer_collect},
+      {"configure", optimizer_configure},
+      {"bind", optimizer_bind},
+      {"zero_grad", optimizer_zero_grad},
+      {"step", optimizer_step},
+      {"state", optimizer_state},
+      {0},
+  };
+  etude_lua_define_type(L, TYPE, methods);
+  etude_lua_register_with(L, ETUDE_NATIVE, "optimizer", optimizer_open, NULL);
+}

@@ -1,0 +1,149 @@
+/* The context as a whole: its device, its seed, its tape and its figures. */
+#include "bindings/binding.h"
+#include "train/clock.h"
+
+#include <limits.h>
+
+static const char *optional_text(lua_State *L, int index) {
+  if (lua_isnil(L, index)) return NULL;
+  if (lua_type(L, index) != LUA_TSTRING) etude_lua_wrong_type(L, index, "a name");
+  return lua_tostring(L, index);
+}
+
+static int configure(lua_State *L) {
+  enum { DEVICE = 1, INSTRUCTION_SET, THREADS, EAGER };
+  etude_lua_spread_options(L, 1,
+                           (const char *[]){"device", "instruction_set", "threads", "eager", NULL});
+  const int64_t threads = lua_isnil(L, THREADS) ? 0 : etude_lua_check_integer(L, THREADS);
+  if (!lua_isnil(L, THREADS) && (threads < 1 || threads > INT_MAX))
+    etude_lua_wrong_type(L, THREADS, "a sensible number of threads");
+  const etude_settings settings = {
+      .device = optional_text(L, DEVICE),
+      .instruction_set = optional_text(L, INSTRUCTION_SET),
+      .threads = (int)threads,
+      .eager = etude_lua_optional_flag(L, EAGER, false),
+  };
+
+  /* Tensors that are merely not yet collected are no reason to refuse. */
+  etude_context *ctx = etude_lua_context(L);
+  if (ctx->live_storages) {
+    etude_lua_check(L, etude_wait(ctx));
+    lua_gc(L, LUA_GCCOLLECT);
+  }
+  etude_lua_check(L, etude_context_configure(ctx, &settings));
+  return 0;
+}
+
+static void set_text(lua_State *L, const char *key, const char *text) {
+  lua_pushstring(L, text);
+  lua_setfield(L, -2, key);
+}
+
+static void set_count(lua_State *L, const char *key, uint64_t count) {
+  lua_pushinteger(L, (lua_Integer)count);
+  lua_setfield(L, -2, key);
+}
+
+static int info(lua_State *L) {
+  const etude_context *ctx = etude_lua_context(L);
+  const etude_backend *backend = ctx->backend;
+  lua_newtable(L);
+  set_text(L, "version", ETUDE_VERSION);
+  set_text(L, "device", backend->name);
+  set_text(L, "instruction_set", backend->instruction_set);
+  set_text(L, "libraries", backend->libraries);
+  set_count(L, "threads", (uint64_t)backend->threads);
+  set_count(L, "memory_bytes", backend->memory_bytes);
+  lua_pushboolean(L, ctx->eager);
+  lua_setfield(L, -2, "eager");
+
+  lua_newtable(L);
+  for (int i = 0; etude_cpu_instruction_set(i); i++) {
+    lua_pushstring(L, etude_cpu_instruction_set(i));
+    lua_rawseti(L, -2, i + 1);
+  }
+  lua_setfield(L, -2, "instruction_sets");
+  return 1;
+}
+
+static int stats(lua_State *L) {
+  const etude_context *ctx = etude_lua_context(L);
+  lua_newtable(L);
+  set_count(L, "plans_built", ctx->plans.built);
+  set_count(L, "plans_cached", ctx->plans.count);
+  set_count(L, "tasks_run", ctx->tape.tasks_run);
+  set_count(L, "launches", ctx->tape.launches);
+  set_count(L, "arena_bytes", ctx->pool.arena_bytes);
+  set_count(L, "pool_bytes", ctx->pool.live_bytes);
+  set_count(L, "spare_bytes", ctx->pool.spare_bytes);
+  set_count(L, "device_allocations", ctx->pool.device_allocations);
+  return 1;
+}
+
+static int flush(lua_State *L) {
+  etude_lua_before_run(L);
+  etude_lua_check(L, etude_flush(etude_lua_context(L)));
+  return 0;
+}
+
+static int synchronize(lua_State *L) {
+  etude_lua_before_run(L);
+  etude_lua_check(L, etude_wait(etude_lua_context(L)));
+  return 0;
+}
+
+static int set_seed(lua_State *L) {
+  etude_random_seed(etude_lua_context(L), (uint64_t)etude_lua_check_integer(L, 1));
+  return 0;
+}
+
+static int get_seed(lua_State *L) {
+  lua_pushinteger(L, (lua_Integer)etude_lua_context(L)->random.seed);
+  return 1;
+}
+
+static int random_key(lua_State *L) {
+  etude_context *ctx = etude_lua_context(L);
+  const etude_frame frame = etude_frame_open(ctx);
+  const uint64_t key = etude_random_key(ctx, 0);
+  etude_lua_check(L, etude_frame_close(ctx, frame));
+  lua_pushinteger(L, (lua_Integer)key);
+  return 1;
+}
+
+static int hash(lua_State *L) {
+  uint64_t key = 0;
+  for (int index = 1; index <= lua_gettop(L); index++) {
+    const bool is_text = lua_type(L, index) == LUA_TSTRING;
+    key = etude_hash(key, is_text ? etude_hash_text(lua_tostring(L, index))
+                                  : (uint64_t)luaL_checkinteger(L, index));
+  }
+  lua_pushinteger(L, (lua_Integer)key);
+  return 1;
+}
+
+static int now(lua_State *L) {
+  lua_pushnumber(L, etude_seconds_now());
+  return 1;
+}
+
+void etude_lua_open_runtime(lua_State *L) {
+  static const luaL_Reg functions[] = {
+      {"configure", configure},
+      {"info", info},
+      {"stats", stats},
+      {"flush", flush},
+      {"synchronize", synchronize},
+      {"now", now},
+      {0},
+  };
+  static const luaL_Reg natives[] = {
+      {"set_seed", set_seed},
+      {"get_seed", get_seed},
+      {"random_key", random_key},
+      {"hash", hash},
+      {0},
+  };
+  etude_lua_register(L, ETUDE_FUNCTION, functions);
+  etude_lua_register(L, ETUDE_NATIVE, natives);
+}

@@ -1,0 +1,120 @@
+/* The loop's state, for etude/trainer/state.lua to present. */
+#include "bindings/trainer.h"
+
+static etude_state *check_state(lua_State *L) {
+  return &etude_lua_check_loop(L)->trainer->state;
+}
+
+etude_time etude_lua_check_time(lua_State *L, int index) {
+  return (etude_time){luaL_checknumber(L, index),
+                      (etude_unit)luaL_checkoption(L, index + 1, NULL, etude_unit_names)};
+}
+
+int etude_lua_push_time(lua_State *L, etude_time time) {
+  if (time.unit == ETUDE_DURATION)
+    lua_pushnumber(L, time.value);
+  else
+    lua_pushinteger(L, (lua_Integer)time.value);
+  lua_pushstring(L, etude_unit_names[time.unit]);
+  return 2;
+}
+
+static void set_count(lua_State *L, const char *name, int64_t count) {
+  lua_pushinteger(L, count);
+  lua_setfield(L, -2, name);
+}
+
+static void set_seconds(lua_State *L, const char *name, double seconds) {
+  lua_pushnumber(L, seconds);
+  lua_setfield(L, -2, name);
+}
+
+static int timestamp(lua_State *L) {
+  static const char *const names[] = {"timestamp", "previous_timestamp", "eval_timestamp", NULL};
+  const etude_state *state = check_state(L);
+  const etude_timestamp *clocks[] = {&state->timestamp, &state->previous_timestamp,
+                                     &state->eval_timestamp};
+  const etude_timestamp *clock = clocks[luaL_checkoption(L, 2, NULL, names)];
+  lua_createtable(L, 0, 10);
+  set_count(L, "epoch", clock->epoch);
+  set_count(L, "batch", clock->batch);
+  set_count(L, "sample", clock->sample);
+  set_count(L, "token", clock->token);
+  set_count(L, "batch_in_epoch", clock->batch_in_epoch);
+  set_count(L, "sample_in_epoch", clock->sample_in_epoch);
+  set_count(L, "token_in_epoch", clock->token_in_epoch);
+  set_seconds(L, "total_wct", clock->total_wct);
+  set_seconds(L, "epoch_wct", clock->epoch_wct);
+  set_seconds(L, "batch_wct", clock->batch_wct);
+  return 1;
+}
+
+static int position(lua_State *L) {
+  const etude_state *state = check_state(L);
+  lua_pushinteger(L, state->timestamp.epoch);
+  lua_pushinteger(L, state->timestamp.batch_in_epoch);
+  return 2;
+}
+
+static int event(lua_State *L) {
+  lua_pushstring(L, etude_event_names[check_state(L)->event]);
+  return 1;
+}
+
+static int check_write(lua_State *L) {
+  const int field = luaL_checkoption(L, 2, NULL, etude_state_field_names);
+  etude_lua_check(L, etude_state_check_write(check_state(L), (etude_state_field)field));
+  return 0;
+}
+
+static int loss(lua_State *L) {
+  etude_lua_push_held(L, &check_state(L)->loss);
+  return 1;
+}
+
+static int set_loss(lua_State *L) {
+  etude_lua_check(L, etude_state_set_loss(check_state(L), etude_lua_check_tensor(L, 2)));
+  return 0;
+}
+
+static int max_duration(lua_State *L) {
+  const etude_state *state = check_state(L);
+  return state->has_max_duration ? etude_lua_push_time(L, state->max_duration) : 0;
+}
+
+static int set_max_duration(lua_State *L) {
+  etude_lua_check(L, etude_state_set_max_duration(check_state(L), etude_lua_check_time(L, 2)));
+  return 0;
+}
+
+static int set_batches_per_epoch(lua_State *L) {
+  check_state(L)->batches_per_epoch = luaL_optinteger(L, 2, ETUDE_UNKNOWN_LENGTH);
+  return 0;
+}
+
+static int stop_training(lua_State *L) {
+  etude_state_stop_training(check_state(L));
+  return 0;
+}
+
+static int elapsed_duration(lua_State *L) {
+  const etude_state *state = check_state(L);
+  if (!state->has_max_duration) return 0;
+  lua_pushnumber(L, etude_state_elapsed(state));
+  return 1;
+}
+
+const luaL_Reg etude_lua_state_methods[] = {
+    {"timestamp", timestamp},
+    {"position", position},
+    {"event", event},
+    {"check_write", check_write},
+    {"loss", loss},
+    {"set_loss", set_loss},
+    {"max_duration", max_duration},
+    {"set_max_duration", set_max_duration},
+    {"set_batches_per_epoch", set_batches_per_epoch},
+    {"stop_training", stop_training},
+    {"elapsed_duration", elapsed_duration},
+    {0},
+};

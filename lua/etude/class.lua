@@ -1,0 +1,52 @@
+---Classes that are called to make an instance, as in `Linear(4, 8)`.
+local native = require("etude.native")
+
+local class = {}
+
+---@class etude.Object
+---@field class_name string
+---@field init? fun(self: any, ...: any)
+
+local construct = native.keeping_caller(function(self, ...)
+  local instance = setmetatable({}, self)
+  if self._prepare then
+    self._prepare(instance)
+  end
+  if self.init then
+    self.init(instance, ...)
+  end
+  return instance
+end)
+
+---@param name string
+---@param parent? table
+---@param on_define? fun(class: table, key: string, value: any) Sees each new field, and must set it.
+---@return any
+function class.new(name, parent, on_define)
+  local defined = { class_name = name, super = parent }
+
+  -- Lua looks up metamethods without __index, so they are inherited by copying.
+  for key, value in pairs(parent or {}) do
+    if type(key) == "string" and key:sub(1, 2) == "__" then
+      defined[key] = value
+    end
+  end
+  defined.__index = defined
+
+  on_define = on_define or parent and getmetatable(parent).__newindex
+  return setmetatable(defined, { __index = parent, __call = construct, __newindex = on_define })
+end
+
+---Whether `value` was made by the class or by one derived from it.
+---@param value any
+---@param wanted table
+---@return boolean
+function class.is_instance(value, wanted)
+  local own = type(value) == "table" and getmetatable(value)
+  while type(own) == "table" and own ~= wanted do
+    own = rawget(own, "super")
+  end
+  return own == wanted
+end
+
+return class

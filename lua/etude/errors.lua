@@ -1,0 +1,86 @@
+---Errors that point at the user's line, and suggestions for misspelt names.
+local native = require("etude.native")
+
+local errors = {}
+
+---Raises a formatted message, at the innermost line that is not Etude's own.
+---@param format string
+---@param ... any
+function errors.fail(format, ...)
+  native.fail(format:format(...))
+end
+
+---Names a value for a message.
+---@param value any
+---@return string
+function errors.describe(value)
+  if native.functions.is_tensor(value) then
+    return "a tensor, " .. value:describe()
+  elseif type(value) == "string" then
+    return ("'%s'"):format(value)
+  elseif type(value) == "table" then
+    return value.class_name and "a " .. tostring(value.class_name) or "a table"
+  elseif type(value) == "function" or type(value) == "userdata" or type(value) == "thread" then
+    return "a " .. type(value)
+  end
+  return tostring(value)
+end
+
+---Counts insertions, deletions, replacements and swaps of neighbours.
+---@param a string
+---@param b string
+---@return integer
+function errors.edit_distance(a, b)
+  local before, last = {}, {}
+  for j = 0, #b do
+    last[j] = j
+  end
+  for i = 1, #a do
+    local row = { [0] = i }
+    for j = 1, #b do
+      local replaced = last[j - 1] + (a:byte(i) == b:byte(j) and 0 or 1)
+      row[j] = math.min(last[j] + 1, row[j - 1] + 1, replaced)
+      if i > 1 and j > 1 and a:byte(i) == b:byte(j - 1) and a:byte(i - 1) == b:byte(j) then
+        row[j] = math.min(row[j], before[j - 2] + 1)
+      end
+    end
+    before, last = last, row
+  end
+  return last[#b]
+end
+
+---The known name that was probably meant, if any is close.
+---@param name string
+---@param known string[]
+---@return string?
+function errors.suggest(name, known)
+  if #name > 100 then
+    return nil
+  end
+  local best, best_distance = nil, math.max(1, #name // 3) + 1
+  for _, candidate in ipairs(known) do
+    local distance = errors.edit_distance(name:lower(), candidate:lower())
+    if distance < best_distance then
+      best, best_distance = candidate, distance
+    end
+  end
+  return best
+end
+
+---Refuses a name, with the one that was probably meant or else all of them.
+---@param owner string Such as "SGD".
+---@param kind string Such as "option".
+---@param name any
+---@param known string[]
+function errors.unknown(owner, kind, name, known)
+  local sorted = table.move(known, 1, #known, 1, {})
+  table.sort(sorted)
+  local meant = type(name) == "string" and errors.suggest(name, sorted)
+  local advice = #sorted == 0 and "it takes none" or "the choices are " .. table.concat(sorted, ", ")
+  if meant then
+    advice = ("did you mean '%s'?"):format(meant)
+  end
+  errors.fail("%s has no %s %s; %s", owner, kind, errors.describe(name), advice)
+end
+
+return errors

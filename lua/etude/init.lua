@@ -1,0 +1,48 @@
+---The module `etude`: the tensor functions, and everything else by name.
+local lazy = require("etude.lazy")
+local native = require("etude.native")
+local tables = require("etude.tables")
+
+require("etude.composed")
+
+---@param module string
+---@param field? string
+---@return fun(): any
+local function from(module, field)
+  return function()
+    local loaded = require(module)
+    return field and loaded[field] or loaded
+  end
+end
+
+---@param prefix string
+---@return fun(): any
+local function folder(prefix)
+  return function()
+    return lazy.folder(prefix)
+  end
+end
+
+---@type etude
+local etude = lazy.table("etude", tables.merge(native.functions), {
+  Classifier = from("etude.model", "Classifier"),
+  Evaluator = from("etude.trainer.evaluator"),
+  Regressor = from("etude.model", "Regressor"),
+  Trainer = from("etude.trainer"),
+  algorithm = from("etude.algorithm", "define"),
+  algorithms = folder("etude.algorithms"),
+  data = from("etude.data"),
+  fail = from("etude.errors", "fail"),
+  loggers = folder("etude.loggers"),
+  metric = from("etude.metric", "define"),
+  metrics = folder("etude.metrics"),
+  model = from("etude.model", "define"),
+  models = folder("etude.models"),
+  nn = from("etude.nn"),
+  optim = from("etude.optim"),
+  option = from("etude.option"),
+  random = from("etude.random"),
+  seed = from("etude.random", "seed"),
+})
+
+return etude

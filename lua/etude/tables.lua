@@ -1,0 +1,77 @@
+---Small helpers for tables.
+local tables = {}
+
+---The keys in a fixed order. That of `pairs` differs from one process to the next, so it must never
+---decide the order in which tensors are made.
+---@generic K
+---@param map table<K, any>
+---@return K[]
+function tables.sorted_keys(map)
+  local keys = {}
+  for key in pairs(map) do
+    keys[#keys + 1] = key
+  end
+  table.sort(keys, function(a, b)
+    if type(a) == "number" and type(b) == "number" then
+      return a < b
+    end
+    return type(a) .. tostring(a) < type(b) .. tostring(b)
+  end)
+  return keys
+end
+
+---A new table with the fields of each in turn.
+---@param ... table
+---@return table
+function tables.merge(...)
+  local merged = {}
+  for _, map in ipairs({ ... }) do
+    for key, value in pairs(map) do
+      merged[key] = value
+    end
+  end
+  return merged
+end
+
+---Whether the keys are exactly 1 to n. An object with a metatable is no list.
+---@param value any
+---@return boolean
+function tables.is_list(value)
+  if type(value) ~= "table" or getmetatable(value) then
+    return false
+  end
+  local count = 0
+  for _ in pairs(value) do
+    count = count + 1
+  end
+  for index = 1, count do
+    if value[index] == nil then
+      return false
+    end
+  end
+  return true
+end
+
+---A view of `fields` that refuses writes, and reads of what is not there.
+---@param name string For messages.
+---@param fields table<string, any>
+---@return table
+function tables.read_only(name, fields)
+  local errors = require("etude.errors")
+  return setmetatable({}, {
+    __index = function(_, key)
+      if fields[key] == nil then
+        errors.unknown(name, "field", key, tables.sorted_keys(fields))
+      end
+      return fields[key]
+    end,
+    __newindex = function(_, key)
+      errors.fail("%s.%s cannot be set", name, tostring(key))
+    end,
+    __pairs = function()
+      return next, fields
+    end,
+  })
+end
+
+return tables
