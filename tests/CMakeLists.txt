@@ -9,7 +9,38 @@ function(etude_c_test name library)
   add_test(NAME ${folder}/${name} COMMAND ${name}_test)
 endfunction()
 
-add_subdirectory(kernels/base)
-add_subdirectory(kernels/cpu)
-add_subdirectory(engine/data)
-add_subdirectory(engine/formats)
+# Every folder with a CMakeLists.txt, unless its parent has added it.
+file(GLOB_RECURSE folders CONFIGURE_DEPENDS CMakeLists.txt)
+list(TRANSFORM folders REPLACE "/CMakeLists.txt$" "")
+list(SORT folders)
+set(added ${CMAKE_CURRENT_SOURCE_DIR})
+foreach(folder IN LISTS folders)
+  if(NOT folder IN_LIST added)
+    add_subdirectory(${folder})
+  endif()
+  get_directory_property(children DIRECTORY ${folder} SUBDIRECTORIES)
+  list(APPEND added ${children})
+endforeach()
+
+# Specs run inside the command, so that a sanitizer that it is built with covers them.
+file(GLOB_RECURSE specs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_spec.lua)
+foreach(spec IN LISTS specs)
+  string(REGEX REPLACE "\\.lua$" "" name ${spec})
+  add_test(NAME ${name} COMMAND etude_command run tests/support/run_specs.lua tests/${spec}
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT
+                       "ETUDE_TEST_SANITIZE=${ETUDE_SANITIZE};ETUDE_TEST_ZLIB=$<BOOL:${ETUDE_WITH_ZLIB}>;ETUDE_TEST_CURL=$<BOOL:${ETUDE_WITH_CURL}>")
+endforeach()
+
+find_program(ETUDE_STOCK_LUA NAMES lua5.4 lua54 lua REQUIRED)
+add_test(NAME lua/stock_interpreter
+         COMMAND ${ETUDE_STOCK_LUA} ${CMAKE_CURRENT_SOURCE_DIR}/lua/cli/stock_interpreter.lua
+                 $<TARGET_FILE_DIR:etude_module>)
+if(ETUDE_SANITIZE MATCHES "address")
+  # The interpreter is built without the sanitizer, whose library must be the first to load.
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE libasan
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libstdc++.so.6 OUTPUT_VARIABLE libcxx
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+  set_tests_properties(lua/stock_interpreter PROPERTIES ENVIRONMENT LD_PRELOAD=${libasan}:${libcxx})
+endif()

@@ -1,0 +1,149 @@
+---`etude bench`: times the Trainer's step on one random batch, and prints a line of JSON.
+local Histogram = require("etude.cli.histogram")
+local engine = require("etude.cli.engine")
+local failure = require("etude.cli.failure")
+local workloads = require("etude.cli.workloads")
+
+local bench = { summary = "Time a training step, and print the figures as JSON." }
+
+local WARM_UP_STEPS, LEAST_STEPS = 2, 3
+local ENDLESS = "1e15ba"
+local MEBIBYTE = 1 << 20
+
+---@param text string
+---@return number?
+---@return string?
+local function positive_seconds(text)
+  local seconds = tonumber(text)
+  if seconds and seconds > 0 and seconds < math.huge then
+    return seconds
+  end
+  return nil, ("--seconds must be a number above 0, but is '%s'"):format(text)
+end
+
+---@param parser table
+function bench.declare(parser)
+  local names = {}
+  for name in pairs(workloads) do
+    names[#names + 1] = name
+  end
+  table.sort(names)
+
+  parser:argument("workload", "The model, batch and optimizer."):choices(names)
+  parser:option("--precision", "Only fp32 can run.", "fp32"):choices({ "fp32", "bf16" })
+  engine.declare(parser)
+  parser:option("--seconds", "How long to measure.", "5"):argname("S"):convert(positive_seconds)
+end
+
+---A callback that reads each loss, and times each step from one batch_end to the next.
+---@param now fun(): number
+---@param seconds number
+---@return table
+local function new_stopwatch(now, seconds)
+  local steps, times, last_end = 0, Histogram.new(), 0.0
+  local stopwatch = { times = times }
+
+  function stopwatch.fit_start()
+    last_end = now()
+  end
+
+  ---@param state etude.State
+  function stopwatch:batch_end(state)
+    self.last_loss = state.loss:item()
+    local this_end = now()
+    steps = steps + 1
+    if steps == 1 then
+      self.first_loss, self.first_seconds = self.last_loss, this_end - last_end
+    elseif steps > WARM_UP_STEPS then
+      times:add(this_end - last_end)
+    end
+    last_end = this_end
+    if times.total >= seconds and times.count >= LEAST_STEPS then
+      state:stop_training()
+    end
+  end
+
+  return stopwatch
+end
+
+---@param etude etude
+---@param workload etude.cli.Workload
+---@return table
+local function new_loader(etude, workload)
+  local rows = workload.shape[1]
+  local batch = { input = etude.randn(workload.shape), target = etude.randint(workload.classes, { rows }) }
+  return etude.data.Loader(etude.data.tensors(batch), { batch_size = rows })
+end
+
+---@param model etude.Module
+---@return integer
+local function count_parameters(model)
+  local count = 0
+  for _, parameter in ipairs(model:parameters()) do
+    count = count + parameter:numel()
+  end
+  return count
+end
+
+---@param value string|number A string must need no escapes.
+---@return string
+local function json_value(value)
+  if type(value) == "string" then
+    return '"' .. value .. '"'
+  elseif math.type(value) == "integer" then
+    return tostring(value)
+  end
+  return math.abs(value) < math.huge and ("%.6g"):format(value) or "null"
+end
+
+---@param fields [string, string|number][]
+local function print_json(fields)
+  local members = {}
+  for index, field in ipairs(fields) do
+    members[index] = json_value(field[1]) .. ": " .. json_value(field[2])
+  end
+  print("{" .. table.concat(members, ", ") .. "}")
+end
+
+---@param options { workload: string, precision: string, seconds: number }
+---@param host etude.cli.Host
+function bench.execute(options, host)
+  if options.precision ~= "fp32" then
+    failure.usage("the Trainer has no mixed precision, so --precision must be fp32")
+  end
+  local etude = engine.start(options)
+  etude.seed(0)
+
+  local workload = workloads[options.workload]
+  local model = workload.model(etude)
+  local stopwatch = new_stopwatch(etude.now, options.seconds)
+  local trainer = etude.Trainer({
+    model = model,
+    train_dataloader = new_loader(etude, workload),
+    optimizers = workload.optimizer(etude),
+    max_duration = ENDLESS,
+    callbacks = { stopwatch },
+    progress_bar = false,
+  })
+  trainer:fit()
+
+  local info, times = etude.info(), stopwatch.times
+  print_json({
+    { "workload", options.workload },
+    { "precision", options.precision },
+    { "threads", info.threads },
+    { "seconds", options.seconds },
+    { "etude", info.version },
+    { "device", info.device },
+    { "steps", times.count },
+    { "first_step_s", stopwatch.first_seconds },
+    { "step_ms", 1e3 * times:median() },
+    { "best_step_ms", 1e3 * times.least },
+    { "parameters", count_parameters(model) },
+    { "first_loss", stopwatch.first_loss },
+    { "last_loss", stopwatch.last_loss },
+    { "peak_rss_mb", host.peak_memory_bytes() // MEBIBYTE },
+  })
+end
+
+return bench

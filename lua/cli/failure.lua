@@ -1,0 +1,96 @@
+---How the command ends when something is wrong: one message, the user's frames, an exit status.
+local failure = {}
+
+local FAILED, BAD_USAGE = 1, 2
+local MOST_FRAMES = 8
+local TRACEBACK = "\nstack traceback:"
+
+---@class etude.cli.Failure
+---@field message string
+---@field status integer
+local Failure = {}
+
+---@param message string
+---@param status integer
+---@return etude.cli.Failure
+local function new_failure(message, status)
+  return setmetatable({ message = message, status = status }, Failure)
+end
+
+---Ends the command because of the way in which it was called.
+---@param message string
+function failure.usage(message)
+  error(new_failure(message, BAD_USAGE))
+end
+
+---@param value any What was raised.
+---@return string
+local function as_text(value)
+  local metatable = debug.getmetatable(value)
+  if type(value) == "string" or type(value) == "number" or metatable and metatable.__tostring then
+    local converted, text = pcall(tostring, value)
+    if converted then
+      return text
+    end
+  end
+  if type(value) == "table" and type(rawget(value, "message")) == "string" then
+    return value.message
+  end
+  return ("an error was raised with a %s value instead of a message"):format(type(value))
+end
+
+---@param traceback string As Lua writes it.
+---@return string[] frames Those in the user's files. A recursion appears once.
+local function user_frames(traceback)
+  local frames = {}
+  for frame in traceback:gmatch("\n\t([^\n]+:%d+: in [^\n]+)") do
+    if not frame:find("^%[etude%] ") and frame ~= frames[#frames] then
+      frames[#frames + 1] = frame
+    end
+  end
+  return frames
+end
+
+---@param message string
+---@param frames string[]
+---@return string
+local function with_frames(message, frames)
+  local only_place = #frames == 1 and frames[1]:match("^.-:%d+:")
+  if #frames == 0 or only_place and message:sub(1, #only_place) == only_place then
+    return message
+  end
+  if #frames > MOST_FRAMES then
+    local outermost = frames[#frames]
+    frames = table.move(frames, 1, MOST_FRAMES - 1, 1, {})
+    table.move({ "...", outermost }, 1, 2, #frames + 1, frames)
+  end
+  return message .. TRACEBACK .. "\n  " .. table.concat(frames, "\n  ")
+end
+
+---A message handler for xpcall.
+---@param raised any
+---@return etude.cli.Failure
+function failure.capture(raised)
+  if debug.getmetatable(raised) == Failure then
+    return raised
+  end
+
+  -- An error that has crossed the trainer's loop carries the stack as it was at the time.
+  local text = as_text(raised)
+  local message, traceback = text:match("^(.-)" .. TRACEBACK .. "(.*)$")
+  local frames = user_frames(traceback or debug.traceback("", 2))
+  return new_failure(with_frames(message or text, frames), FAILED)
+end
+
+---@param problem etude.cli.Failure|string A string if Lua had no memory to run `capture`.
+---@return integer status
+function failure.report(problem)
+  if type(problem) == "string" then
+    problem = new_failure(problem, FAILED)
+  end
+  io.stdout:flush()
+  io.stderr:write("etude: " .. problem.message .. "\n")
+  return problem.status
+end
+
+return failure

@@ -1,0 +1,101 @@
+---`etude run`: runs a recipe as the stock interpreter runs a script.
+local engine = require("etude.cli.engine")
+local failure = require("etude.cli.failure")
+
+local run = { summary = "Run a recipe." }
+
+local TAKES_VALUE = { ["--device"] = true, ["--threads"] = true, ["--seed"] = true }
+
+---@param parser table
+function run.declare(parser)
+  parser:argument("recipe", "A Lua file."):argname("RECIPE.lua")
+  parser
+    :argument("arguments", "Passed to the recipe as they are, in `arg` and `...`.")
+    :argname("ARG")
+    :args("*")
+  engine.declare(parser)
+  parser
+    :option("--seed", "Fixes the weights and every other random choice.", "0")
+    :argname("S")
+    :convert(engine.whole_number("--seed", 0))
+end
+
+---Ends our options at the recipe, so that flags after it are the recipe's own.
+---@param words string[]
+---@return string[]
+function run.protect(words)
+  local position = 2
+  while words[position] and words[position]:find("^%-.") and words[position] ~= "--" do
+    position = position + (TAKES_VALUE[words[position]] and 2 or 1)
+  end
+  local protected = table.move(words, 1, #words, 1, {})
+  if words[position] and words[position] ~= "--" then
+    table.insert(protected, position, "--")
+  end
+  return protected
+end
+
+---@param path string
+---@return string
+local function read(path)
+  local file <close>, open_problem = io.open(path, "rb")
+  if not file then
+    failure.usage("cannot open the recipe " .. open_problem)
+  end
+  ---@cast file -nil
+  local source, read_problem = file:read("a")
+  if not source then
+    failure.usage(("cannot read the recipe %s: %s"):format(path, read_problem))
+  end
+  return source
+end
+
+---@param path string
+---@return function
+local function compile(path)
+  local source = read(path)
+  if source:find("^\xFF\xFE") or source:find("^\xFE\xFF") then
+    error(path .. " is saved as UTF-16; save it as UTF-8", 0)
+  elseif source:find("^\27") then
+    error(path .. " is not Lua source text", 0)
+  end
+
+  source = source:gsub("^\xEF\xBB\xBF", ""):gsub("^#[^\r\n]*", "")
+  local recipe, problem = load(source, "@" .. path, "t")
+  return recipe or error(problem, 0)
+end
+
+---Lets the recipe `require` the files beside it.
+---@param path string
+local function search_beside(path)
+  local folder = path:match("^(.*)/") or "."
+  if not folder:find("[;?]") then
+    package.path = ("%s/?.lua;%s/?/init.lua;%s"):format(folder, folder, package.path)
+    return
+  end
+
+  -- package.path cannot spell these characters, but a module's name can.
+  table.insert(package.searchers, 3, function(name)
+    local file, problem = package.searchpath(folder .. "/" .. name:gsub("%.", "/"), "?.lua", "")
+    return file and compile(file) or problem, file
+  end)
+end
+
+---@param options { recipe: string, arguments: string[], seed: integer }
+---@param host etude.cli.Host
+function run.execute(options, host)
+  local etude = engine.start(options)
+  local recipe = compile(options.recipe)
+  etude.seed(options.seed)
+
+  local defaults = require("etude.trainer.defaults")
+  defaults.progress_bar = true
+  defaults.terminal_columns = host.terminal_columns
+
+  local arguments = options.arguments
+  search_beside(options.recipe)
+  _G.arg = table.move(arguments, 1, #arguments, 1, { [-1] = host.command, [0] = options.recipe })
+  recipe(table.unpack(arguments))
+end
+
+return run
