@@ -1,0 +1,49 @@
+---What a data set is, and the checks that all of them share.
+local errors = require("etude.errors")
+
+---Any object with this method and a length, `#dataset`.
+---@class etude.Dataset
+---@field get fun(self: etude.Dataset, index: integer): table<string, any> Counts from 1.
+
+local dataset = {}
+
+---@param value any
+---@return boolean
+local function has_get(value)
+  return value.get ~= nil
+end
+
+---@param value any
+---@return boolean
+function dataset.is_dataset(value)
+  local indexed, found = pcall(has_get, value)
+  return indexed and found
+end
+
+---@param value etude.Dataset
+---@return integer
+function dataset.size(value)
+  local length = #value
+  local size = type(length) == "number" and math.tointeger(length) or -1
+  if size < 0 then
+    errors.fail("the length of a data set must be a count, but is %s", errors.describe(length))
+  end
+  return size
+end
+
+---Returns the sample's number from 1, given that or its number from -1 at the end.
+---@param index any
+---@param size integer
+---@return integer
+function dataset.check_index(index, size)
+  local number = type(index) == "number" and math.tointeger(index) or 0
+  if number < 0 then
+    number = number + size + 1
+  end
+  if number < 1 or number > size then
+    errors.fail("get: there is no sample %s; they run from 1 to %d", errors.describe(index), size)
+  end
+  return number
+end
+
+return dataset

@@ -1,0 +1,52 @@
+---Data sets that the engine reads, on the loader's threads.
+local class = require("etude.class")
+local datasets = require("etude.data.dataset")
+local native = require("etude.native")
+local option = require("etude.option")
+
+local PATH = option.string({ required = true })
+
+---@class etude.NativeDataset: etude.Dataset
+---@field private _source etude.Source
+---@overload fun(source: etude.Source): etude.NativeDataset
+local NativeDataset = class.new("NativeDataset")
+
+---@param source etude.Source
+function NativeDataset:init(source)
+  self._source = source
+end
+
+---@return integer
+function NativeDataset:__len()
+  return #self._source
+end
+
+---@param index integer
+---@return table<string, etude.Tensor|number>
+function NativeDataset:get(index)
+  return self._source:get(datasets.check_index(index, #self._source))
+end
+
+---@param cursor etude.Cursor
+---@param loader etude.Loader
+---@return function next_batch
+---@return etude.Prefetcher state
+---@return etude.Prefetcher closing
+function NativeDataset:_batches(cursor, loader)
+  local prefetcher = self._source:prefetch(cursor, loader.num_workers, loader.timeout)
+  return prefetcher.next, prefetcher, prefetcher
+end
+
+local source = {}
+
+---Reads a pair of IDX files, gzipped or not.
+---@param images_path string
+---@param labels_path string
+---@return etude.Dataset
+function source.idx(images_path, labels_path)
+  option.check("data.idx", "images_path", PATH, images_path)
+  option.check("data.idx", "labels_path", PATH, labels_path)
+  return NativeDataset(native.open_idx(images_path, labels_path))
+end
+
+return source
