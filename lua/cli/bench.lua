@@ -71,7 +71,8 @@ end
 ---@return table
 local function new_loader(etude, workload)
   local rows = workload.shape[1]
-  local batch = { input = etude.randn(workload.shape), target = etude.randint(workload.classes, { rows }) }
+  local batch =
+    { input = etude.randn(workload.shape), target = etude.randint(0, workload.classes, { rows }) }
   return etude.data.Loader(etude.data.tensors(batch), { batch_size = rows })
 end
 

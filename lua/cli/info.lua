@@ -1,7 +1,8 @@
 ---`etude info`: what this build is, and what it would run on.
 local engine = require("etude.cli.engine")
 
-local info = { summary = "Show the version, the device and the libraries.", declare = engine.declare }
+local info =
+  { summary = "Show the version, the device and the libraries.", declare = engine.declare }
 
 local GIBIBYTE = 1 << 30
 

@@ -1,0 +1,78 @@
+# shellcheck shell=bash
+# The peers and the linters that Debian lacks, kept in a cache outside the checkout.
+
+# cached_environment NAME MAKER PACKAGE... prints the folder, and makes it if need be. Another list
+# of packages gets another folder, and an interrupted install starts afresh.
+cached_environment() {
+  local name=$1 maker=$2 cache folder
+  shift 2
+  cache=${ETUDE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/etude}/environments
+  folder=$cache/$name-$(cksum <<<"$maker $*" | cut -d ' ' -f 1)
+  if [[ ! -e $folder/.complete ]]; then
+    say "Installing $* into $folder"
+    rm -rf "$folder"
+    mkdir -p "$cache"
+    "$maker" "$folder" "$@" >&2 || fail "could not install $*"
+    touch "$folder/.complete"
+  fi
+  echo "$folder"
+}
+
+make_with_conda() {
+  micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
+}
+
+make_with_pip() {
+  install_packages python3-venv
+  python3 -m venv "$1" && "$1/bin/python" -m pip install --quiet "${@:2}"
+}
+
+find_shared() {
+  ETUDE_SHARED=$(readlink -m "${ETUDE_SHARED:-../shared}")
+  [[ -d $ETUDE_SHARED/peers ]] ||
+    fail "$ETUDE_SHARED has no peers/; name the shared folder in ETUDE_SHARED"
+  export ETUDE_SHARED ETUDE_TEST_DATA=${ETUDE_TEST_DATA:-$ETUDE_SHARED/data}
+}
+
+# check_python VARIABLE MODULE
+check_python() {
+  "${!1}" -c "import importlib.util, sys; sys.exit(not importlib.util.find_spec('$2'))" ||
+    fail "$1 is ${!1}, which is not a Python that has $2"
+}
+
+# Takes any further conda-forge packages. Its PyTorch is far smaller than PyPI's.
+# shellcheck disable=SC2120
+prepare_torch() {
+  local folder
+  if [[ -z ${ETUDE_TORCH_PYTHON:-} ]]; then
+    if has_command micromamba; then
+      folder=$(cached_environment torch make_with_conda python=3.12 pytorch-cpu numpy "$@")
+    else
+      folder=$(cached_environment torch make_with_pip torch numpy)
+    fi
+    export ETUDE_TORCH_PYTHON=$folder/bin/python
+  fi
+  check_python ETUDE_TORCH_PYTHON torch
+}
+
+# Apart from PyTorch's, since Composer pins an old torch.
+prepare_composer() {
+  local folder
+  if [[ -z ${ETUDE_COMPOSER_PYTHON:-} ]]; then
+    folder=$(cached_environment composer make_with_pip mosaicml==0.32.1)
+    export ETUDE_COMPOSER_PYTHON=$folder/bin/python
+  fi
+  check_python ETUDE_COMPOSER_PYTHON composer
+}
+
+# The versions are pinned, since a new one would find fault with code that has not changed.
+prepare_linters() {
+  local linters=(stylua=2.5.2 lua-language-server=3.17.1 ruff=0.16.9) folder
+  if [[ -z ${ETUDE_LINTERS:-} ]]; then
+    has_command micromamba ||
+      fail "install micromamba, or put ${linters[*]} in a folder and name it in ETUDE_LINTERS"
+    folder=$(cached_environment linters make_with_conda "${linters[@]}")
+    ETUDE_LINTERS=$folder/bin
+  fi
+  PATH=$ETUDE_LINTERS:$PATH
+}

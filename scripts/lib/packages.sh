@@ -1,0 +1,102 @@
+# shellcheck shell=bash
+# The system packages that the scripts need, under Debian's names.
+
+# shellcheck disable=SC2034 # the scripts that source this file use them
+{
+  BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkgconf liblua5.4-dev lua5.4 lua-argparse
+    libdnnl-dev zlib1g-dev libcurl4-openssl-dev libssl-dev ca-certificates dataset-fashion-mnist)
+  TEST_PACKAGES=(libcmocka-dev lua-busted bsdutils)
+  LINT_PACKAGES=(git jq clang-format clang-tidy libomp-dev lua-check shellcheck)
+}
+
+has_command() {
+  command -v "$1" >/dev/null
+}
+
+has_header() {
+  printf '#include <%s>\n' "$1" | "${CC:-cc}" -E -x c - >/dev/null
+}
+
+has_rock() {
+  "$(command -v lua5.4 || echo lua)" -e "assert(package.searchpath('$1', package.path))"
+}
+
+has_apt() {
+  has_command apt-get && has_command dpkg-query
+}
+
+# Looks for the thing itself, so that it counts wherever it came from.
+is_present() {
+  case $1 in
+    gcc) has_command "${CC:-cc}" ;;
+    libc6-dev) has_header stdio.h ;;
+    ninja-build) has_command ninja ;;
+    pkgconf) has_command pkg-config ;;
+    liblua5.4-dev) pkg-config lua5.4 || pkg-config lua-5.4 || pkg-config 'lua >= 5.4' ;;
+    lua5.4) has_command lua5.4 || [[ $(lua -v) == 'Lua 5.4'* ]] ;;
+    lua-argparse) has_rock argparse ;;
+    lua-busted) has_rock busted.runner ;;
+    lua-check) has_command luacheck ;;
+    libdnnl-dev) has_header dnnl.h ;;
+    zlib1g-dev) has_header zlib.h ;;
+    libcurl4-openssl-dev) pkg-config libcurl ;;
+    libssl-dev) pkg-config libcrypto ;;
+    libcmocka-dev) pkg-config cmocka ;;
+    bsdutils) has_command script ;;
+    python3-venv) python3 -c 'import ensurepip, venv' ;;
+    # Other systems do without these, or ship them inside other packages.
+    ca-certificates | dataset-fashion-mnist | libomp-dev)
+      ! has_apt || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1") == installed ]]
+      ;;
+    time) [[ -x /usr/bin/time ]] ;;
+    *) has_command "$1" ;;
+  esac 2>/dev/null
+}
+
+describe_package() {
+  case $1 in
+    gcc) echo "a C compiler" ;;
+    libc6-dev) echo "the C library's headers" ;;
+    ninja-build) echo "Ninja" ;;
+    cmake) echo "CMake 3.25 or later" ;;
+    pkgconf) echo "pkg-config" ;;
+    liblua5.4-dev) echo "Lua 5.4 as a shared library, with headers" ;;
+    lua5.4) echo "the Lua 5.4 interpreter" ;;
+    lua-argparse | lua-busted) echo "the rock ${1#lua-}, for Lua 5.4" ;;
+    lua-check) echo "luacheck" ;;
+    libdnnl-dev) echo "oneDNN 2.6 or 3.x, with headers" ;;
+    zlib1g-dev) echo "zlib, with headers" ;;
+    libcurl4-openssl-dev) echo "libcurl 7.85 or later, with headers" ;;
+    libssl-dev) echo "OpenSSL 3, with headers" ;;
+    libcmocka-dev) echo "cmocka, with headers" ;;
+    bsdutils) echo "script, from util-linux" ;;
+    python3-venv) echo "Python 3, with venv" ;;
+    time) echo "GNU time" ;;
+    *) echo "$1" ;;
+  esac
+}
+
+install_packages() {
+  local package missing=() as_root=()
+  for package in "$@"; do
+    is_present "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  if ! has_apt; then
+    for package in "${missing[@]}"; do
+      printf '  %s (on Debian: %s)\n' "$(describe_package "$package")" "$package" >&2
+    done
+    fail "install the above with this system's package manager, then run this again"
+  fi
+  if ((EUID != 0)); then
+    has_command sudo || fail "there is no sudo; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+
+  say "Installing ${missing[*]}"
+  # One broken source of the user's is no reason to stop: the install says if it mattered.
+  "${as_root[@]}" apt-get update -qq >&2 || true
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-remove \
+    --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}" >&2
+}
