@@ -60,6 +60,9 @@ static etude_layout grad_layout(const etude_tensor *leaf) {
 
 /* `gradient` has a reference of the caller's. If that is all, the leaf takes it without a copy. */
 static void add_to_leaf(etude_context *ctx, etude_tensor *leaf, etude_tensor *gradient) {
+  if (!leaf->reached_in || leaf->reached_in + 1 < ctx->backward_passes) ctx->met_new_leaf = true;
+  leaf->reached_in = ctx->backward_passes;
+
   const etude_frame frame = etude_frame_open(ctx);
   if (leaf->grad && !leaf->grad->storage->lost) {
     etude_update(ctx, ETUDE_MAP_ADD, leaf->grad, gradient);
@@ -132,6 +135,8 @@ static etude_tensor *first_gradient(etude_context *ctx, etude_tensor *output, et
 etude_status etude_backward(etude_context *ctx, etude_tensor *output, etude_tensor *seed) {
   const etude_frame frame = etude_frame_open(ctx);
   ctx->grad_enabled = false;
+  ctx->backward_passes++;
+  ctx->met_new_leaf = false;
   origin_list list = {0};
   etude_tensor *gradient = first_gradient(ctx, output, seed);
   if (!etude_failed(ctx)) etude_abandon(ctx, list_origins(ctx, output->origin, &list));

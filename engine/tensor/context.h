@@ -42,6 +42,8 @@ struct etude_context {
   etude_labels labels;
 
   uint64_t origins_made; /* orders the gradient graph */
+  uint64_t backward_passes;
+  bool met_new_leaf; /* the last backward reached a leaf that the one before did not */
   size_t live_storages;
 };
 

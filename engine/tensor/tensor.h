@@ -35,6 +35,7 @@ struct etude_tensor {
   uint64_t history;     /* the storage's, when `origin` was last right */
   etude_origin *origin; /* NULL for a leaf */
   etude_tensor *grad;   /* of a leaf */
+  uint64_t reached_in;  /* of a leaf: the last backward pass that reached it, from 1 */
   etude_tensor *count;  /* of a built-in loss: how much it is the mean of */
 
   int collected; /* references to drop after the tape is planned */

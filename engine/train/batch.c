@@ -8,7 +8,10 @@ static etude_status backward(etude_trainer *trainer) {
     return etude_fail(&state->ctx->error, ETUDE_ERR_ARGUMENT,
                       "the loss depends on no parameter that requires a gradient; was something "
                       "detached, frozen, or computed under no_grad?");
-  return etude_backward(state->ctx, state->loss, NULL);
+  ETUDE_TRY(etude_backward(state->ctx, state->loss, NULL));
+
+  /* Surgery can come at any event. Its new parameters show here, at no cost to a steady step. */
+  return state->ctx->met_new_leaf ? etude_loop_act(trainer, ETUDE_ACTION_BIND) : ETUDE_OK;
 }
 
 static etude_status compute_gradients(etude_trainer *trainer) {

@@ -11,9 +11,10 @@
 #define ETUDE_ACTION_MAP(X)                                                                        \
   X(BEGIN_PASS, "begin_pass") /* start the loader where the clock stands; set the model's mode */  \
   X(FETCH, "fetch")           /* take the next batch and call etude_trainer_count_batch, if any */ \
-  X(SETTLE, "settle")         /* the batch and the model are now final: bind the optimizers */     \
+  X(SETTLE, "settle")         /* the batch and the model are now final */                          \
   X(FORWARD, "forward")                                                                            \
   X(LOSS, "loss")           /* call etude_state_set_loss */                                        \
+  X(BIND, "bind")           /* bind the optimizers again: the parameters may have changed */       \
   X(MEASURE, "measure")     /* add the outputs to the metrics */                                   \
   X(LOG_BATCH, "log_batch") /* the update is done, and the clock is about to advance */            \
   X(LOG_PASS, "log_pass")   /* the pass is complete */                                             \

@@ -109,6 +109,13 @@ static int needs_grad(lua_State *L) {
   return 1;
 }
 
+/* A module's fields can hold expired temporaries, so those are no error here. */
+static int is_trainable_leaf(lua_State *L) {
+  const etude_handle *handle = luaL_testudata(L, 1, ETUDE_TENSOR_TYPE);
+  lua_pushboolean(L, handle && handle->tensor && etude_is_leaf(handle->tensor));
+  return 1;
+}
+
 static int backward(lua_State *L) {
   etude_tensor *x = etude_lua_check_tensor(L, 1);
   etude_tensor *seed = etude_lua_optional_tensor(L, 2);
@@ -224,6 +231,7 @@ void etude_lua_open_properties(lua_State *L) {
   etude_lua_register(L, ETUDE_METHOD, methods);
   etude_lua_register(L, ETUDE_METAMETHOD, metamethods);
   etude_lua_register_with(L, ETUDE_NATIVE, "identity", identity, NULL);
+  etude_lua_register_with(L, ETUDE_NATIVE, "is_trainable_leaf", is_trainable_leaf, NULL);
 
   /* The same closure as any binding's, but with the table of methods as its second upvalue. */
   etude_lua_register_with(L, ETUDE_METAMETHOD, "__index", get, NULL);

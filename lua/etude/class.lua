@@ -5,19 +5,19 @@ local class = {}
 
 ---@class etude.Object
 ---@field class_name string
----@field init? fun(self: any, ...: any)
+---@field super? table The class that its own derives from.
 
-local construct = native.keeping_caller(function(self, ...)
+local instantiate = native.keeping_caller(function(self, ...)
   local instance = setmetatable({}, self)
-  if self._prepare then
-    self._prepare(instance)
-  end
-  if self.init then
-    self.init(instance, ...)
+  local construct = self._construct or self.init
+  if construct then
+    construct(instance, ...)
   end
   return instance
 end)
 
+---Calling the class runs `init` on a new instance, or `_construct` if the class has one. A listener
+---needs that, because its `init` is an event: see etude/listener.lua.
 ---@param name string
 ---@param parent? table
 ---@param on_define? fun(class: table, key: string, value: any) Sees each new field, and must set it.
@@ -34,7 +34,7 @@ function class.new(name, parent, on_define)
   defined.__index = defined
 
   on_define = on_define or parent and getmetatable(parent).__newindex
-  return setmetatable(defined, { __index = parent, __call = construct, __newindex = on_define })
+  return setmetatable(defined, { __index = parent, __call = instantiate, __newindex = on_define })
 end
 
 ---Whether `value` was made by the class or by one derived from it.

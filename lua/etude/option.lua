@@ -186,4 +186,20 @@ function option.resolve(owner, schema, given)
   return resolved
 end
 
+---Checks the name and the schema given to etude.algorithm and its kin.
+---@param noun string Such as "algorithm".
+---@param name any
+---@param schema any
+function option.check_definition(noun, name, schema)
+  if type(name) ~= "string" then
+    errors.fail("a new %s needs a name, but got %s", noun, errors.describe(name))
+  end
+  schema = option.check(name, "the schema", option.table({ default = {} }), schema)
+  for key, declared in pairs(schema) do
+    if type(declared) ~= "table" or not declared.accept then
+      errors.fail("%s: declare %s with etude.option, as in option.number({ default = 1 })", name, key)
+    end
+  end
+end
+
 return option

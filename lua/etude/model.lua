@@ -1,0 +1,128 @@
+---Models: modules that take a batch, and know their loss and their metrics.
+local class = require("etude.class")
+local errors = require("etude.errors")
+local etude = require("etude")
+local native = require("etude.native")
+local nn, option = etude.nn, etude.option
+
+local model = {}
+
+---@alias etude.Batch table<string, any>
+
+---A loss is a scope, so that what it computes on the way can be fused and can live in the arena.
+---@param defined table
+---@param key string
+---@param value any
+local function scope_the_loss(defined, key, value)
+  if key == "loss" and type(value) == "function" then
+    local loss = value
+    value = native.keeping_caller(function(...)
+      return etude.scope(loss, ...)
+    end)
+  end
+  rawset(defined, key, value)
+end
+
+---@class etude.Model: etude.Module
+---@field metrics? etude.Metrics For both training and evaluation, unless `get_metrics` is replaced.
+---@field loss fun(self: etude.Model, outputs: any, batch: etude.Batch): etude.Tensor
+local Model = class.new("Model", nn.Module, scope_the_loss)
+model.Model = Model
+
+---@param is_train boolean
+---@return etude.Metrics
+function Model:get_metrics(is_train) -- luacheck: no unused args
+  return self.metrics or {}
+end
+
+---Defines a class of model, which needs `forward(batch)` and `loss(outputs, batch)`.
+---@param name string
+---@param parent? etude.Model Another class to derive from.
+---@return any
+function model.define(name, parent)
+  return nn.module(name, parent or Model)
+end
+
+---A field of a batch, or an error that lists the fields that it has.
+---@param batch etude.Batch
+---@param name string
+---@return any
+function model.batch_field(batch, name)
+  if type(batch) ~= "table" then
+    errors.fail("a model takes a batch, such as { input = x }, but got %s", errors.describe(batch))
+  end
+  if batch[name] == nil then
+    errors.unknown("the batch", "field", name, require("etude.tables").sorted_keys(batch))
+  end
+  return batch[name]
+end
+
+local MODULE = option.custom("a module", function(value)
+  return nn.is_instance(value, nn.Module) and value or nil
+end, { required = true })
+
+local SUPERVISED_OPTIONS = {
+  loss_fn = option.func({ doc = "Takes the outputs and the target." }),
+  train_metrics = option.table({ doc = "A list of metrics, or a table of them by name." }),
+  val_metrics = option.table({ doc = "Likewise, for evaluation." }),
+}
+
+---A module from `batch.input` to something that is compared with `batch.target`.
+---@class etude.Supervised: etude.Model
+---@field _defaults fun(): table
+---@overload fun(module: etude.Module, options?: table): etude.Supervised
+local Supervised = model.define("Supervised")
+
+---@param module etude.Module
+---@param options? table
+function Supervised:init(module, options)
+  self.module = option.check(self.class_name, "its first argument", MODULE, module)
+  options = option.resolve(self.class_name, SUPERVISED_OPTIONS, options)
+  local defaults = self._defaults()
+  self.loss_fn = options.loss_fn or defaults.loss_fn
+  self.train_metrics = options.train_metrics or defaults.train_metrics
+  self.val_metrics = options.val_metrics or defaults.val_metrics
+end
+
+---@param batch etude.Batch
+---@return any
+function Supervised:forward(batch)
+  return self.module(model.batch_field(batch, "input"))
+end
+
+---@param outputs any
+---@param batch etude.Batch
+---@return etude.Tensor
+function Supervised:loss(outputs, batch)
+  return self.loss_fn(outputs, model.batch_field(batch, "target"))
+end
+
+---@param is_train boolean
+---@return etude.Metrics
+function Supervised:get_metrics(is_train)
+  return is_train and self.train_metrics or self.val_metrics
+end
+
+model.Classifier = model.define("Classifier", Supervised)
+
+---@return table
+function model.Classifier._defaults()
+  return {
+    loss_fn = etude.cross_entropy,
+    train_metrics = { etude.metrics.Accuracy() },
+    val_metrics = { etude.metrics.Accuracy(), etude.metrics.CrossEntropy() },
+  }
+end
+
+model.Regressor = model.define("Regressor", Supervised)
+
+---@return table
+function model.Regressor._defaults()
+  return {
+    loss_fn = etude.mse_loss,
+    train_metrics = {},
+    val_metrics = { etude.metrics.MeanSquaredError() },
+  }
+end
+
+return model

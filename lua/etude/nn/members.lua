@@ -1,0 +1,102 @@
+---Finds the modules, parameters and buffers inside a module, under their dotted names.
+local errors = require("etude.errors")
+local native = require("etude.native")
+local tables = require("etude.tables")
+
+local members = {}
+
+---@alias etude.Role "module"|"parameter"|"buffer"
+
+---@class etude.Member
+---@field name string
+---@field value any
+---@field role etude.Role
+---@field repeated boolean It came earlier under another name.
+
+---@type table<etude.Tensor, etude.Role>
+local roles = setmetatable({}, { __mode = "k" })
+
+---@param tensor etude.Tensor
+---@param role etude.Role
+---@return etude.Tensor
+function members.mark(tensor, role)
+  if not native.functions.is_tensor(tensor) then
+    errors.fail("a %s must be a tensor, but is %s", role, errors.describe(tensor))
+  end
+  local own = tensor:detach():clone():keep()
+  roles[own] = role
+  return own
+end
+
+---@param value any
+---@return etude.Role?
+function members.role_of(value)
+  if type(value) == "table" then
+    return rawget(value, "_order") and "module" or nil
+  end
+  -- Remembered, so that it is still a parameter once it is frozen.
+  if type(value) == "userdata" and not roles[value] and native.is_trainable_leaf(value) then
+    roles[value] = "parameter"
+  end
+  return roles[value]
+end
+
+---@param value any
+---@return boolean
+local function is_plain_table(value)
+  return type(value) == "table" and not getmetatable(value)
+end
+
+---A module's positions come first, then its fields in the order of their first assignment.
+---@param holder table
+---@return any[]
+local function keys_of(holder)
+  local order = rawget(holder, "_order")
+  if not order then
+    local relevant = {}
+    for key, value in pairs(holder) do
+      relevant[key] = (is_plain_table(value) or members.role_of(value)) and true or nil
+    end
+    return tables.sorted_keys(relevant)
+  end
+
+  local keys = {}
+  for position = 1, rawlen(holder) do
+    keys[position] = position
+  end
+  return table.move(order, 1, #order, #keys + 1, keys)
+end
+
+---Lists the members, parents before their children. A plain table in a field is looked into, so
+---that no layer kept in a list goes untrained. Positions are named from 0, as in model files.
+---@param root etude.Module
+---@param shallow? boolean Stops at the root's own children.
+---@return etude.Member[]
+function members.list(root, shallow)
+  local found, seen, open = {}, {}, {}
+
+  local function search(holder, prefix)
+    open[holder] = true
+    for _, key in ipairs(keys_of(holder)) do
+      local value = rawget(holder, key)
+      local role = members.role_of(value)
+      if (role or is_plain_table(value)) and not open[value] then
+        local name = prefix .. (math.type(key) == "integer" and key - 1 or tostring(key))
+        if role then
+          local identity = role == "module" and value or native.identity(value)
+          found[#found + 1] = { name = name, value = value, role = role, repeated = seen[identity] or false }
+          seen[identity] = true
+        end
+        if not role or (role == "module" and not shallow) then
+          search(value, name .. ".")
+        end
+      end
+    end
+    open[holder] = nil
+  end
+
+  search(root, "")
+  return found
+end
+
+return members

@@ -1,0 +1,216 @@
+---The base of all layers and models.
+local class = require("etude.class")
+local errors = require("etude.errors")
+local hooks = require("etude.nn.hooks")
+local members = require("etude.nn.members")
+local native = require("etude.native")
+local weights = require("etude.nn.weights")
+
+---@class etude.Module: etude.Object
+---@field training boolean
+---@field init? fun(self: any, ...: any)
+---@field _order string[]
+---@overload fun(...: any): any
+local Module = class.new("Module")
+
+Module.__call = native.call_module
+Module.state_dict = weights.state_dict
+Module.load_state_dict = weights.load_state_dict
+Module.register_forward_hook = hooks.register_after
+Module.register_forward_pre_hook = hooks.register_before
+Module._forward_with_hooks = hooks.forward
+
+---@param ... any
+function Module:_construct(...)
+  rawset(self, "_order", {})
+  rawset(self, "training", true)
+  if self.init then
+    self:init(...)
+  end
+end
+
+---Notes the order of the fields, which is the order of the parameters.
+---@param key any
+---@param value any
+function Module:__newindex(key, value)
+  if type(key) == "string" and members.role_of(value) and getmetatable(self)[key] ~= nil then
+    errors.fail("%s cannot have a member named '%s': that is one of its methods", self.class_name, key)
+  end
+  rawset(self, key, value)
+  for _, known in ipairs(self._order) do
+    if known == key then
+      return
+    end
+  end
+  if type(key) == "string" then
+    table.insert(self._order, key)
+  end
+end
+
+---@param ... any
+---@return any
+function Module:forward(...) -- luacheck: no unused args
+  errors.fail("%s has no forward method", self.class_name)
+end
+
+---@param module etude.Module
+---@param role etude.Role
+---@param shallow? boolean
+---@return etude.Member[]
+local function distinct(module, role, shallow)
+  local found = {}
+  if role == "module" and not shallow then
+    found[1] = { name = "", value = module }
+  end
+  for _, member in ipairs(members.list(module, shallow)) do
+    if member.role == role and not member.repeated then
+      found[#found + 1] = member
+    end
+  end
+  return found
+end
+
+---@param found etude.Member[]
+---@return any[]
+local function values_of(found)
+  local values = {}
+  for index, member in ipairs(found) do
+    values[index] = member.value
+  end
+  return values
+end
+
+---@param found etude.Member[]
+---@return fun(): string?, any
+local function by_name(found)
+  local index = 0
+  return function()
+    index = index + 1
+    if found[index] then
+      return found[index].name, found[index].value
+    end
+  end
+end
+
+---Each parameter once, however often it is shared.
+---@return etude.Tensor[]
+function Module:parameters()
+  return values_of(distinct(self, "parameter"))
+end
+
+---@return fun(): string, etude.Tensor
+function Module:named_parameters()
+  return by_name(distinct(self, "parameter"))
+end
+
+---@return etude.Tensor[]
+function Module:buffers()
+  return values_of(distinct(self, "buffer"))
+end
+
+---@return fun(): string, etude.Tensor
+function Module:named_buffers()
+  return by_name(distinct(self, "buffer"))
+end
+
+---The module itself, then all that are inside it.
+---@return etude.Module[]
+function Module:modules()
+  return values_of(distinct(self, "module"))
+end
+
+---@return fun(): string, etude.Module
+function Module:named_modules()
+  return by_name(distinct(self, "module"))
+end
+
+---@return etude.Module[]
+function Module:children()
+  return values_of(distinct(self, "module", true))
+end
+
+---@return fun(): string, etude.Module
+function Module:named_children()
+  return by_name(distinct(self, "module", true))
+end
+
+---@param visit fun(module: etude.Module)
+---@return self
+function Module:apply(visit)
+  for _, module in ipairs(self:modules()) do
+    visit(module)
+  end
+  return self
+end
+
+---@param mode? boolean
+---@return self
+function Module:train(mode)
+  return self:apply(function(module)
+    module.training = mode ~= false
+  end)
+end
+
+---@return self
+function Module:eval()
+  return self:train(false)
+end
+
+---@param wanted? boolean False freezes the parameters.
+---@return self
+function Module:requires_grad(wanted)
+  for _, parameter in ipairs(self:parameters()) do
+    parameter:requires_grad(wanted)
+  end
+  return self
+end
+
+function Module:zero_grad()
+  for _, parameter in ipairs(self:parameters()) do
+    parameter.grad = nil
+  end
+end
+
+---Converts the floating-point parameters and buffers, in place.
+---@param dtype etude.Dtype
+---@return self
+function Module:to(dtype)
+  for _, member in ipairs(members.list(self)) do
+    if member.role ~= "module" and member.value:is_floating_point() then
+      member.value:to_(dtype)
+    end
+  end
+  return self
+end
+
+---What a layer shows of its settings when it is printed.
+---@return string
+function Module:_summary() -- luacheck: no self
+  return ""
+end
+
+---One line for each module, indented by depth.
+---@return string
+function Module:__tostring()
+  local lines = {}
+  for name, module in self:named_modules() do
+    local _, dots = name:gsub("%.", "")
+    local label = name == "" and "" or ("  "):rep(dots + 1) .. name .. ": "
+    lines[#lines + 1] = ("%s%s(%s)"):format(label, module.class_name, module:_summary())
+  end
+  return table.concat(lines, "\n")
+end
+
+---For error messages: "Linear 'head'".
+---@param inner etude.Module
+---@return string
+function Module:_describe_member(inner)
+  for name, module in self:named_modules() do
+    if module == inner and name ~= "" then
+      return ("%s '%s'"):format(inner.class_name, name)
+    end
+  end
+  return inner.class_name
+end
+
+return Module

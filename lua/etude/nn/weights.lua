@@ -1,0 +1,97 @@
+---A module's parameters and buffers by name, out and in.
+local errors = require("etude.errors")
+local members = require("etude.nn.members")
+local native = require("etude.native")
+local option = require("etude.option")
+local tables = require("etude.tables")
+
+local weights = {}
+
+local LOAD_OPTIONS = {
+  strict = option.boolean({ default = true, doc = "Refuse missing and unexpected names." }),
+}
+
+local NAMES_SHOWN = 8
+
+---The tensors share the module's storage: clone them to keep a snapshot.
+---@param module etude.Module
+---@return table<string, etude.Tensor>
+function weights.state_dict(module)
+  local named = {}
+  for _, member in ipairs(members.list(module)) do
+    if member.role ~= "module" then
+      named[member.name] = member.value:detach():keep()
+    end
+  end
+  return named
+end
+
+---@param named table<string, any>
+---@param others table<string, any>
+---@return string[]
+local function names_not_in(named, others)
+  local names = {}
+  for _, name in ipairs(tables.sorted_keys(named)) do
+    if others[name] == nil then
+      names[#names + 1] = tostring(name)
+    end
+  end
+  return names
+end
+
+---@param names string[]
+---@return string
+local function listing(names)
+  local shown = table.concat(names, ", ", 1, math.min(#names, NAMES_SHOWN))
+  if #names > NAMES_SHOWN then
+    return ("%s and %d more"):format(shown, #names - NAMES_SHOWN)
+  end
+  return #names > 0 and shown or "none"
+end
+
+---@param name string
+---@param own etude.Tensor
+---@param given any
+local function check_fit(name, own, given)
+  local fits = native.functions.is_tensor(given)
+    and table.concat(given:shape(), " ") == table.concat(own:shape(), " ")
+  if not fits then
+    errors.fail("load_state_dict: %s is %s, but got %s", name, own:describe(), errors.describe(given))
+  end
+end
+
+---Copies the values in. All is checked first, so a refusal changes nothing.
+---@param module etude.Module
+---@param given table<string, etude.Tensor>
+---@param options? { strict?: boolean }
+---@return { missing_keys: string[], unexpected_keys: string[] }
+function weights.load_state_dict(module, given, options)
+  local strict = option.resolve("load_state_dict", LOAD_OPTIONS, options).strict
+  if type(given) ~= "table" then
+    errors.fail("load_state_dict needs a table of tensors, but got %s", errors.describe(given))
+  end
+  local own = weights.state_dict(module)
+  local missing, unexpected = names_not_in(own, given), names_not_in(given, own)
+  if strict and #missing + #unexpected > 0 then
+    errors.fail(
+      "load_state_dict: the names do not match; missing: %s; unexpected: %s",
+      listing(missing),
+      listing(unexpected)
+    )
+  end
+
+  local names = tables.sorted_keys(own)
+  for _, name in ipairs(names) do
+    if given[name] ~= nil then
+      check_fit(name, own[name], given[name])
+    end
+  end
+  for _, name in ipairs(names) do
+    if given[name] ~= nil then
+      own[name]:copy_(given[name]:detach())
+    end
+  end
+  return { missing_keys = missing, unexpected_keys = unexpected }
+end
+
+return weights

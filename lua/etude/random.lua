@@ -1,0 +1,93 @@
+---Single random numbers for Lua code. Unlike math.random's, they are keyed by the seed and by the
+---place in the run, as the numbers in tensors are.
+local errors = require("etude.errors")
+local native = require("etude.native")
+
+local random = {}
+
+---Sets the seed of all later draws, initial weights and shuffles included, and of math.random.
+---@param seed integer
+function random.seed(seed)
+  if math.type(seed) ~= "integer" then
+    errors.fail("the seed must be an integer, but is %s", errors.describe(seed))
+  end
+  native.set_seed(seed)
+  math.randomseed(seed)
+end
+
+---Numbers between 0 and 1, both left out, that use up one key however many are drawn.
+---@return fun(): number
+local function new_sequence()
+  local key, count = native.random_key(), 0
+  return function()
+    count = count + 1
+    return ((native.hash(key, count) >> 12) + 0.5) * 2.0 ^ -52
+  end
+end
+
+---@param next_uniform fun(): number
+---@return number
+local function standard_normal(next_uniform)
+  return math.sqrt(-2 * math.log(next_uniform())) * math.cos(2 * math.pi * next_uniform())
+end
+
+---By Marsaglia and Tsang's method. As a logarithm, since a small shape gives numbers that underflow.
+---@param shape number
+---@param next_uniform fun(): number
+---@return number
+local function log_of_gamma_draw(shape, next_uniform)
+  if shape < 1 then
+    return log_of_gamma_draw(shape + 1, next_uniform) + math.log(next_uniform()) / shape
+  end
+  local d = shape - 1 / 3
+  while true do
+    local z = standard_normal(next_uniform)
+    local v = (1 + z / math.sqrt(9 * d)) ^ 3
+    if v > 0 and math.log(next_uniform()) < z * z / 2 + d * (1 - v + math.log(v)) then
+      return math.log(d * v)
+    end
+  end
+end
+
+---@param low? number 0 by default.
+---@param high? number 1 by default.
+---@return number
+function random.uniform(low, high)
+  low, high = low or 0, high or 1
+  return low + (high - low) * new_sequence()()
+end
+
+---@param mean? number 0 by default.
+---@param std? number 1 by default.
+---@return number
+function random.normal(mean, std)
+  return (mean or 0) + (std or 1) * standard_normal(new_sequence())
+end
+
+---Both ends are included, as in math.random.
+---@param low integer
+---@param high integer
+---@return integer
+function random.integer(low, high)
+  if math.type(low) ~= "integer" or math.type(high) ~= "integer" or high < low or high - low + 1 <= 0 then
+    errors.fail("random.integer needs two integers in rising order, less than 2^63 apart")
+  end
+  return low + (native.random_key() >> 1) % (high - low + 1)
+end
+
+---@param a number
+---@param b number
+---@return number
+function random.beta(a, b)
+  local function is_shape(value)
+    return type(value) == "number" and value > 1e-300 and value < 1e12
+  end
+  if not is_shape(a) or not is_shape(b) then
+    errors.fail("random.beta needs two numbers above 0 and below 1e12")
+  end
+  local next_uniform = new_sequence()
+  local first = log_of_gamma_draw(a, next_uniform)
+  return 1 / (1 + math.exp(log_of_gamma_draw(b, next_uniform) - first))
+end
+
+return random

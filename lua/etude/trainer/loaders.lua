@@ -1,0 +1,62 @@
+---What the Trainer needs of a loader, and of a batch.
+local errors = require("etude.errors")
+local native = require("etude.native")
+local option = require("etude.option")
+local tables = require("etude.tables")
+
+local is_tensor = native.functions.is_tensor
+
+local loaders = {}
+
+---A data.Loader, or any object with its `batches` method. A length is optional.
+---@class etude.Batches
+---@field batches fun(self: any, position: { epoch: integer, first_batch: integer }): function, any, any, any
+
+---@param value any
+---@return boolean
+function loaders.is_loader(value)
+  return type(value) == "table" and type(value.batches) == "function"
+end
+
+---@param spec? etude.OptionSpec
+---@return etude.Option
+function loaders.option(spec)
+  return option.custom("a loader, such as data.Loader(dataset, { batch_size = 32 })", function(value)
+    return loaders.is_loader(value) and value or nil
+  end, spec)
+end
+
+---@param loader etude.Batches
+---@return integer?
+function loaders.length_of(loader)
+  local metatable = getmetatable(loader)
+  return metatable and metatable.__len and #loader or nil
+end
+
+---@param value any
+---@return boolean
+local function has_rows(value)
+  return is_tensor(value) and value:dim() > 0
+end
+
+---@param batch any
+---@return integer samples
+---@return integer tokens
+function loaders.count(batch)
+  if type(batch) ~= "table" then
+    errors.fail("a batch must be a table of named tensors, but is %s", errors.describe(batch))
+  end
+  local tokens = has_rows(batch.input_ids) and batch.input_ids:numel() or 0
+  if has_rows(batch.input) then
+    return #batch.input, tokens
+  end
+  for _, name in ipairs(tables.sorted_keys(batch)) do
+    if has_rows(batch[name]) then
+      return #batch[name], tokens
+    end
+  end
+  errors.fail("a batch needs a tensor with one row for each sample, but this one has none")
+  return 0, 0
+end
+
+return loaders
