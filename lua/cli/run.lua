@@ -74,10 +74,16 @@ local function search_beside(path)
     return
   end
 
-  -- package.path cannot spell these characters, but a module's name can.
-  table.insert(package.searchers, 3, function(name)
-    local file, problem = package.searchpath(folder .. "/" .. name:gsub("%.", "/"), "?.lua", "")
-    return file and compile(file) or problem, file
+  -- package.path cannot spell these characters.
+  table.insert(package.searchers, function(name)
+    local stem = folder .. "/" .. name:gsub("%.", "/")
+    for _, file in ipairs({ stem .. ".lua", stem .. "/init.lua" }) do
+      local found <close> = io.open(file)
+      if found then
+        return compile(file), file
+      end
+    end
+    return ("no file '%s.lua'"):format(stem)
   end)
 end
 

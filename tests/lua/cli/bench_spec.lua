@@ -1,0 +1,39 @@
+local Histogram = require("etude.cli.histogram")
+local command = require("support.command")
+local json = require("dkjson")
+
+local PARAMETERS = {
+  mlp = (64 + 1) * 128 + (128 + 1) * 128 + (128 + 1) * 10,
+  mnist = (9 + 1) * 16 + (16 * 9 + 1) * 32 + 2 * 32 + (512 + 1) * 32 + (32 + 1) * 10,
+}
+
+describe("etude bench", function()
+  for workload, parameters in pairs(PARAMETERS) do
+    it("trains " .. workload .. " and prints one line of JSON", function()
+      local flags = { "--precision", "fp32", "--threads", "2", "--seconds", "0.05" }
+      local status, stdout, stderr = command.run({ "bench", workload, table.unpack(flags) })
+      assert.are.same({ 0, "" }, { status, stderr })
+      assert.matches("^{[^\n]*}\n$", stdout)
+
+      local run = assert(json.decode(stdout))
+      assert.are.same({ workload, "fp32", 2 }, { run.workload, run.precision, run.threads })
+      assert.are.equal(parameters, run.parameters)
+      assert.is_near(math.log(10), run.first_loss, 0.2)
+      assert.is_true(run.last_loss < run.first_loss)
+      assert.is_true(run.steps >= 3 and run.peak_rss_mb > 0)
+      assert.is_true(0 < run.best_step_ms and run.best_step_ms <= run.step_ms)
+    end)
+  end
+end)
+
+describe("Histogram", function()
+  it("gives the median within 0.1%, and never below it", function()
+    local times = Histogram.new()
+    for _, seconds in ipairs({ 9, 0, 0.25, 0.002, 0.001 }) do
+      times:add(seconds)
+    end
+    assert.is_true(0.002 <= times:median() and times:median() <= 0.002 * 1.0011)
+    assert.are.same({ 5, 0 }, { times.count, times.least })
+    assert.is_near(9.253, times.total, 1e-12)
+  end)
+end)
