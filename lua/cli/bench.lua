@@ -117,6 +117,7 @@ function bench.execute(options, host)
 
   local workload = workloads[options.workload]
   local model = workload.model(etude)
+  model.train_metrics = {} -- PyTorch's step, which this is compared with, computes none
   local stopwatch = new_stopwatch(etude.now, options.seconds)
   local trainer = etude.Trainer({
     model = model,

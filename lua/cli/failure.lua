@@ -44,8 +44,9 @@ end
 local function user_frames(traceback)
   local frames = {}
   for frame in traceback:gmatch("\n\t([^\n]+:%d+: in [^\n]+)") do
-    if not frame:find("^%[etude%] ") and frame ~= frames[#frames] then
-      frames[#frames + 1] = frame
+    local tidy = frame:gsub("in field '%?'$", "in a method")
+    if not tidy:find("^%[etude%] ") and tidy ~= frames[#frames] then
+      frames[#frames + 1] = tidy
     end
   end
   return frames

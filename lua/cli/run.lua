@@ -101,7 +101,7 @@ function run.execute(options, host)
   local arguments = options.arguments
   search_beside(options.recipe)
   _G.arg = table.move(arguments, 1, #arguments, 1, { [-1] = host.command, [0] = options.recipe })
-  recipe(table.unpack(arguments))
+  return recipe(table.unpack(arguments)) -- or a traceback would show our name for it
 end
 
 return run

@@ -100,7 +100,7 @@ describe("an error in a recipe", function()
       build()]])
     assert.matches("^etude: recipe.lua:2: [^\n]*did you mean 'Linear'", stderr)
     assert.are.equal(
-      "\nstack traceback:\n  recipe.lua:2: in local 'build'\n  recipe.lua:4: in local 'recipe'\n",
+      "\nstack traceback:\n  recipe.lua:2: in local 'build'\n  recipe.lua:4: in main chunk\n",
       stderr:match("\n.*")
     )
   end)
@@ -110,13 +110,15 @@ describe("an error in a recipe", function()
       local etude = require("etude")
       local callback = {}
       function callback.fit_start() error("from the callback") end
-      local rows = etude.data.tensors({ input = etude.ones({ 2, 1 }), target = etude.ones({ 2, 1 }) })
+      local ones = etude.ones({ 2, 1 })
+      local rows = etude.data.tensors({ input = ones, target = ones })
       local trainer = etude.Trainer({
-        model = etude.Regressor(etude.nn.Linear(1, 1)), callbacks = { callback }, max_duration = "1ep",
+        model = etude.Regressor(etude.nn.Linear(1, 1)), callbacks = { callback },
+        max_duration = "1ep",
         train_dataloader = etude.data.Loader(rows, { batch_size = 2 }),
       })
       trainer:fit()]])
-    local frames = "\n  recipe.lua:3: [^\n]+\n  recipe.lua:9: [^\n]+\n"
+    local frames = "\n  recipe.lua:3: [^\n]+\n  recipe.lua:11: [^\n]+\n"
     assert.matches(
       "^etude: recipe.lua:3: from the callback\nstack traceback:" .. frames .. "$",
       stderr
