@@ -1,0 +1,29 @@
+---@meta
+---The members that lua/etude/init.lua loads on first use.
+
+---@alias etude.Folder table<string, fun(...: any): any> Classes and functions, each in its own file.
+
+---@class etude: etude.Functions
+---@field Classifier etude.Supervised A module with cross-entropy and accuracy.
+---@field Regressor etude.Supervised A module with the mean squared error.
+---@field Evaluator etude.Evaluator
+---@field Trainer etude.Trainer
+---@field algorithms etude.Folder
+---@field callbacks etude.Folder
+---@field loggers etude.Folder
+---@field metrics etude.Folder
+---@field models etude.Folder
+---@field nn etude.nn
+local etude = {}
+
+etude.algorithm = require("etude.algorithm").define
+etude.batch_field = require("etude.model").batch_field
+etude.callback = require("etude.listener").define
+etude.data = require("etude.data")
+etude.fail = require("etude.errors").fail
+etude.metric = require("etude.metric").define
+etude.model = require("etude.model").define
+etude.optim = require("etude.optim")
+etude.option = require("etude.option")
+etude.random = require("etude.random")
+etude.seed = require("etude.random").seed

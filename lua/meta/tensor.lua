@@ -1,0 +1,70 @@
+---@meta
+---The tensor's own methods. Those that are also functions of `etude` are in tensor_operators.lua.
+
+---@alias etude.Dtype "bool"|"uint8"|"int32"|"int64"|"float16"|"bfloat16"|"float32"|"float64"
+---@alias etude.Pair integer|integer[] One size for both sides, or { height, width }.
+---@alias etude.Operand etude.Tensor|number|boolean
+---@alias etude.MemoryFormat "row_major"|"channels_last"
+
+---An array with up to 8 axes. `x[2]` is a view of a row; `x[indices]` picks rows by values from 0.
+---@class etude.Tensor: etude.Operators
+---@field grad? etude.Tensor What `backward` has added up so far.
+---@field count? etude.Tensor On a mean loss: how many terms it averages.
+---@field [integer] etude.Tensor
+---@field [etude.Tensor] etude.Tensor
+---@operator add(etude.Operand): etude.Tensor
+---@operator sub(etude.Operand): etude.Tensor
+---@operator mul(etude.Operand): etude.Tensor
+---@operator div(etude.Operand): etude.Tensor
+---@operator idiv(etude.Operand): etude.Tensor
+---@operator mod(etude.Operand): etude.Tensor
+---@operator pow(etude.Operand): etude.Tensor
+---@operator unm: etude.Tensor
+---@operator band(etude.Tensor): etude.Tensor
+---@operator bor(etude.Tensor): etude.Tensor
+---@operator bxor(etude.Tensor): etude.Tensor
+---@operator bnot: etude.Tensor
+---@operator len: integer
+---@field shape fun(self: etude.Tensor): integer[]
+---@field dim fun(self: etude.Tensor): integer The number of axes.
+---@field numel fun(self: etude.Tensor): integer The number of elements.
+---@field dtype fun(self: etude.Tensor): etude.Dtype
+---@field is_floating_point fun(self: etude.Tensor): boolean
+---@field describe fun(self: etude.Tensor): string The type and shape, as in "float32[2, 3]".
+---@field item fun(self: etude.Tensor): any The one element, as a number or a boolean. Runs the tape.
+---@field totable fun(self: etude.Tensor): any The elements as nested lists. Runs the tape.
+---@field keep fun(self: etude.Tensor): etude.Tensor Lets it outlive the scope that it was made in.
+---@field clone fun(self: etude.Tensor): etude.Tensor A copy in storage of its own.
+---@field detach fun(self: etude.Tensor): etude.Tensor A view through which no gradient flows.
+---@field requires_grad fun(self: etude.Tensor, wanted?: boolean): etude.Tensor Makes it trainable, or not.
+---@field needs_grad fun(self: etude.Tensor): boolean Whether gradients flow to it or through it.
+---@field backward fun(self: etude.Tensor, gradient?: etude.Tensor) Adds to the `grad` of the leaves.
+---@field is_contiguous fun(self: etude.Tensor, format?: etude.MemoryFormat): boolean
+---@field contiguous fun(self: etude.Tensor, format?: etude.MemoryFormat): etude.Tensor
+---@field contiguous_ fun(self: etude.Tensor, format?: etude.MemoryFormat): etude.Tensor
+---@field to fun(self: etude.Tensor, dtype: etude.Dtype): etude.Tensor
+---@field to_ fun(self: etude.Tensor, dtype: etude.Dtype): etude.Tensor Changes its own type.
+---@field bool fun(self: etude.Tensor): etude.Tensor
+---@field byte fun(self: etude.Tensor): etude.Tensor As uint8.
+---@field int fun(self: etude.Tensor): etude.Tensor As int32.
+---@field long fun(self: etude.Tensor): etude.Tensor As int64.
+---@field half fun(self: etude.Tensor): etude.Tensor As float16.
+---@field bfloat16 fun(self: etude.Tensor): etude.Tensor
+---@field float fun(self: etude.Tensor): etude.Tensor As float32.
+---@field double fun(self: etude.Tensor): etude.Tensor As float64.
+---@field add_ fun(self: etude.Tensor, other: etude.Operand): etude.Tensor
+---@field sub_ fun(self: etude.Tensor, other: etude.Operand): etude.Tensor
+---@field mul_ fun(self: etude.Tensor, other: etude.Operand): etude.Tensor
+---@field div_ fun(self: etude.Tensor, other: etude.Operand): etude.Tensor
+---@field copy_ fun(self: etude.Tensor, source: etude.Operand): etude.Tensor Broadcasts and converts.
+---@field fill_ fun(self: etude.Tensor, value: etude.Operand): etude.Tensor
+---@field zero_ fun(self: etude.Tensor): etude.Tensor
+---@field uniform_ fun(self: etude.Tensor, low?: number, high?: number): etude.Tensor
+---@field normal_ fun(self: etude.Tensor, mean?: number, std?: number): etude.Tensor
+local Tensor = {}
+
+---The length of an axis, which counts from 1, or from -1 at the end. Without one, the shape.
+---@param axis integer
+---@return integer
+---@overload fun(self: etude.Tensor): integer[]
+function Tensor:size(axis) end

@@ -1,0 +1,85 @@
+---@meta
+---Operators that are both methods and functions: `x:relu()` is `etude.relu(x)`.
+
+---@alias etude.Unary fun(x: etude.Tensor): etude.Tensor
+---@alias etude.Binary fun(a: etude.Operand, b: etude.Operand): etude.Tensor
+---@alias etude.Reshaping fun(x: etude.Tensor, shape: integer[]|integer, ...: integer): etude.Tensor
+---@alias etude.Axes integer|integer[]
+---@alias etude.ReduceOptions { keepdim?: boolean, correction?: integer }
+---@alias etude.Reduction fun(x: etude.Tensor, axes?: etude.Axes|etude.ReduceOptions, options?: etude.ReduceOptions): etude.Tensor
+
+---@class etude.Operators
+---@field neg etude.Unary
+---@field abs etude.Unary
+---@field sign etude.Unary
+---@field square etude.Unary
+---@field sqrt etude.Unary
+---@field rsqrt etude.Unary One over the square root.
+---@field exp etude.Unary
+---@field log etude.Unary
+---@field sin etude.Unary
+---@field cos etude.Unary
+---@field floor etude.Unary
+---@field ceil etude.Unary
+---@field round etude.Unary Halves go to the even neighbour.
+---@field isnan etude.Unary
+---@field isfinite etude.Unary
+---@field relu etude.Unary
+---@field tanh etude.Unary
+---@field sigmoid etude.Unary
+---@field silu etude.Unary
+---@field gelu fun(x: etude.Tensor, options?: { approximate?: "none"|"tanh" }): etude.Tensor
+---@field leaky_relu fun(x: etude.Tensor, options?: { negative_slope?: number }): etude.Tensor
+---@field softmax fun(x: etude.Tensor, axis: integer): etude.Tensor
+---@field log_softmax fun(x: etude.Tensor, axis: integer): etude.Tensor
+---@field add etude.Binary
+---@field sub etude.Binary
+---@field mul etude.Binary
+---@field div etude.Binary
+---@field floor_divide etude.Binary
+---@field remainder etude.Binary With the divisor's sign.
+---@field pow etude.Binary
+---@field minimum etude.Binary
+---@field maximum etude.Binary
+---@field eq etude.Binary
+---@field ne etude.Binary
+---@field lt etude.Binary
+---@field le etude.Binary
+---@field gt etude.Binary
+---@field ge etude.Binary
+---@field logical_and etude.Binary
+---@field logical_or etude.Binary
+---@field logical_xor etude.Binary
+---@field logical_not etude.Unary
+---@field clamp fun(x: etude.Tensor, low?: etude.Operand, high?: etude.Operand): etude.Tensor
+---@field masked_fill fun(x: etude.Tensor, mask: etude.Tensor, value: etude.Operand): etude.Tensor
+---@field matmul fun(a: etude.Tensor, b: etude.Tensor): etude.Tensor
+---@field sum etude.Reduction
+---@field mean etude.Reduction
+---@field max etude.Reduction The values alone; see `argmax`.
+---@field min etude.Reduction The values alone; see `argmin`.
+---@field argmax etude.Reduction Counts from 0.
+---@field argmin etude.Reduction Counts from 0.
+---@field var etude.Reduction Divides by the count less `correction`, which is 1 by default.
+---@field std etude.Reduction
+---@field norm etude.Reduction The Euclidean length.
+---@field any etude.Reduction
+---@field all etude.Reduction
+---@field reshape etude.Reshaping A view if it can be. One size may be -1.
+---@field view etude.Reshaping Like `reshape`, but never copies.
+---@field expand etude.Reshaping Repeats axes of length 1 without copying.
+---@field permute etude.Reshaping Takes the axes in their new order.
+---@field flatten fun(x: etude.Tensor, first?: integer, last?: integer): etude.Tensor
+---@field transpose fun(x: etude.Tensor, first: integer, second: integer): etude.Tensor
+---@field t etude.Unary A matrix's transpose.
+---@field movedim fun(x: etude.Tensor, from: integer, to: integer): etude.Tensor
+---@field squeeze fun(x: etude.Tensor, axis?: integer): etude.Tensor
+---@field unsqueeze fun(x: etude.Tensor, axis: integer): etude.Tensor
+---@field select fun(x: etude.Tensor, axis: integer, position: integer): etude.Tensor
+---@field narrow fun(x: etude.Tensor, axis: integer, first: integer, count: integer): etude.Tensor
+---@field slice fun(x: etude.Tensor, axis: integer, first: integer, last?: integer, step?: integer): etude.Tensor
+---@field split fun(x: etude.Tensor, size: integer, axis?: integer): etude.Tensor[]
+---@field gather fun(x: etude.Tensor, axis: integer, index: etude.Tensor): etude.Tensor
+---@field index_select fun(x: etude.Tensor, axis: integer, index: etude.Tensor): etude.Tensor
+---@field one_hot fun(labels: etude.Tensor, classes: integer, dtype?: etude.Dtype): etude.Tensor
+---@field dense_target fun(target: etude.Tensor, classes: integer): etude.Tensor One-hot floats on axis 2.
