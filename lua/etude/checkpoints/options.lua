@@ -1,0 +1,101 @@
+---The options of saving and loading, under the callbacks' names and under the Trainer's.
+local option = require("etude.option")
+local tables = require("etude.tables")
+
+local options = {}
+
+---@param spec etude.OptionSpec
+---@return etude.Option
+local function path(spec)
+  return option.custom("a path", function(value)
+    return type(value) == "string" and value:find("^[^\0]+$") and value or nil
+  end, spec)
+end
+
+---@param spec etude.OptionSpec
+---@return etude.Option
+local function link_name(spec)
+  return option.custom("a file name without folders, or false for none", function(value)
+    if value == false or type(value) == "string" and value:find("^[^\0/]+$") then
+      return value
+    end
+  end, spec)
+end
+
+local IGNORE_KEYS = option.custom("a list of patterns, or a function", function(value)
+  if not tables.is_list(value) then
+    return type(value) == "function" and value or nil
+  end
+  for _, pattern in ipairs(value) do
+    if type(pattern) ~= "string" then
+      return nil
+    end
+  end
+  return value
+end, { doc = "Patterns such as 'model/head.*', or a function that edits the state's tree." })
+
+---@type etude.Schema
+options.SAVER = {
+  folder = path({ default = "{run_name}/checkpoints" }),
+  filename = path({ default = "ep{epoch}-ba{batch}-rank{rank}.safetensors" }),
+  latest_filename = link_name({ default = "latest-rank{rank}.safetensors" }),
+  save_interval = option.any({ default = "1ep", doc = "A time, or a function (state, event)." }),
+  overwrite = option.boolean({ default = false }),
+  weights_only = option.boolean({ default = false }),
+  ignore_keys = IGNORE_KEYS,
+  num_checkpoints_to_keep = option.custom("an integer, at least 1, or -1 for all", function(value)
+    local count = type(value) == "number" and math.tointeger(value)
+    return count and (count >= 1 or count == -1) and count or nil
+  end, { default = -1, doc = "The best is kept besides." }),
+  best_metric = option.custom("a name such as 'eval/accuracy', or a function", function(value)
+    return (type(value) == "string" or type(value) == "function") and value or nil
+  end, { doc = "Saves whenever this metric is the best so far, and keeps that checkpoint." }),
+  best_mode = option.choice({ choices = { "min", "max" }, doc = "Follows from the name." }),
+  best_filename = link_name({ default = "best-rank{rank}.safetensors" }),
+  timeout = option.number({ default = 3600, above = 0, doc = "Seconds to wait for the disk." }),
+}
+
+---@type etude.Schema
+options.LOADER = {
+  load_path = path({ required = true }),
+  load_weights_only = option.boolean({ default = false }),
+  strict_model_weights = option.boolean({ default = true }),
+  ignore_keys = IGNORE_KEYS,
+}
+
+---@param prefix string
+---@param name string
+---@return string
+local function trainer_name(prefix, name)
+  return name:sub(1, #prefix) == prefix and name or prefix .. name
+end
+
+---@type etude.Schema
+options.TRAINER = {}
+for prefix, schema in pairs({ save_ = options.SAVER, load_ = options.LOADER }) do
+  for name, declared in pairs(schema) do
+    options.TRAINER[trainer_name(prefix, name)] = declared
+  end
+end
+options.TRAINER.save_folder = path({ doc = "Without it, nothing is saved." })
+options.TRAINER.load_path = path({ doc = "A checkpoint, or a safetensors file of weights." })
+options.TRAINER.autoresume =
+  option.boolean({ default = false, doc = "Goes on from the run's newest checkpoint, if any." })
+
+---@param prefix string
+---@param schema etude.Schema
+---@return fun(trainer_options: table): table
+local function picker(prefix, schema)
+  return function(given)
+    local picked = {}
+    for name in pairs(schema) do
+      picked[name] = given[trainer_name(prefix, name)]
+    end
+    return picked
+  end
+end
+
+options.for_saver = picker("save_", options.SAVER)
+options.for_loader = picker("load_", options.LOADER)
+
+return options
