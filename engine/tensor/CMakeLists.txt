@@ -12,5 +12,6 @@ target_sources(etude_engine PRIVATE
   run.c
   tape.c
   tensor.c
+  timing.c
   transfer.c
 )

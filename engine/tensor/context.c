@@ -96,6 +96,7 @@ void etude_context_close(etude_context *ctx) {
   etude_tape_close(ctx);
   close_backend(ctx);
   etude_labels_close(ctx);
+  etude_timing_clear(ctx);
 
   const etude_allocator allocator = ctx->allocator;
   etude_free(&allocator, ctx->frames.values.items);

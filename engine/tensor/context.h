@@ -10,6 +10,7 @@
 #include "tensor/random.h"
 #include "tensor/tape.h"
 #include "tensor/tensor.h"
+#include "tensor/timing.h"
 
 /** What is left 0 comes from the environment variable beside it, or else is the default. */
 typedef struct etude_settings {
@@ -40,6 +41,7 @@ struct etude_context {
   etude_frames frames;
   etude_random random;
   etude_labels labels;
+  etude_timing timing;
 
   uint64_t origins_made; /* orders the gradient graph */
   uint64_t backward_passes;

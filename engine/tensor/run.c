@@ -90,8 +90,11 @@ static etude_status launch_steps(etude_context *ctx, const etude_plan *plan) {
     const int *nodes = &plan->task_nodes[step->first_task];
     for (int i = 0; i < step->tasks; i++)
       write_arguments(tape, &tape->nodes.items[nodes[i]], &arguments[i]);
-    ETUDE_TRY(ctx->backend->functions->launch(ctx->backend, step->prepared, arguments,
-                                              ctx->pool.arena + step->workspace_offset));
+    if (ctx->timing.clock)
+      ETUDE_TRY(etude_timing_launch(ctx, plan, step, arguments));
+    else
+      ETUDE_TRY(ctx->backend->functions->launch(ctx->backend, step->prepared, arguments,
+                                                ctx->pool.arena + step->workspace_offset));
   }
   return ETUDE_OK;
 }

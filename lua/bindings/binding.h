@@ -143,6 +143,7 @@ void etude_lua_open_scopes(lua_State *L);
 void etude_lua_open_calls(lua_State *L);
 void etude_lua_open_errors(lua_State *L);
 void etude_lua_open_runtime(lua_State *L);
+void etude_lua_open_timing(lua_State *L);
 void etude_lua_open_creation(lua_State *L);
 void etude_lua_open_tables(lua_State *L);
 void etude_lua_open_properties(lua_State *L);
@@ -153,6 +154,8 @@ void etude_lua_open_layers(lua_State *L);
 void etude_lua_open_optimizer(lua_State *L);
 void etude_lua_open_trainer(lua_State *L);
 void etude_lua_open_data(lua_State *L);
+void etude_lua_open_logging(lua_State *L);
+void etude_lua_open_log_formats(lua_State *L);
 
 /** Pushes `etude.native`, making the state's context the first time. */
 int etude_lua_open_native(lua_State *L);

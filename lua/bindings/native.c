@@ -99,6 +99,7 @@ int etude_lua_open_native(lua_State *L) {
     etude_lua_open_calls(L);
     etude_lua_open_errors(L);
     etude_lua_open_runtime(L);
+    etude_lua_open_timing(L);
     etude_lua_open_creation(L);
     etude_lua_open_tables(L);
     etude_lua_open_elementwise(L);
@@ -109,6 +110,8 @@ int etude_lua_open_native(lua_State *L) {
     etude_lua_open_optimizer(L);
     etude_lua_open_trainer(L);
     etude_lua_open_data(L);
+    etude_lua_open_logging(L);
+    etude_lua_open_log_formats(L);
   }
   lua_getfield(L, LUA_REGISTRYINDEX, NATIVE_KEY);
   return 1;
