@@ -92,6 +92,10 @@ etude_tensor *etude_lua_to_tensor(lua_State *L, int index);
 etude_tensor *etude_lua_check_tensor(lua_State *L, int index);
 etude_tensor *etude_lua_optional_tensor(lua_State *L, int index);
 
+/** Gives the context for a call that opens its own frame. A frame would run a full tape by itself,
+ *  but would then store all that Lua has let go of and not yet collected. */
+etude_context *etude_lua_before_frame(lua_State *L);
+
 /** Pushes an empty handle and opens a frame. */
 etude_context *etude_lua_begin(lua_State *L);
 
@@ -144,6 +148,8 @@ void etude_lua_open_calls(lua_State *L);
 void etude_lua_open_errors(lua_State *L);
 void etude_lua_open_runtime(lua_State *L);
 void etude_lua_open_timing(lua_State *L);
+void etude_lua_open_json(lua_State *L);
+void etude_lua_open_whole_file(lua_State *L);
 void etude_lua_open_creation(lua_State *L);
 void etude_lua_open_tables(lua_State *L);
 void etude_lua_open_properties(lua_State *L);

@@ -100,6 +100,8 @@ int etude_lua_open_native(lua_State *L) {
     etude_lua_open_errors(L);
     etude_lua_open_runtime(L);
     etude_lua_open_timing(L);
+    etude_lua_open_json(L);
+    etude_lua_open_whole_file(L);
     etude_lua_open_creation(L);
     etude_lua_open_tables(L);
     etude_lua_open_elementwise(L);
