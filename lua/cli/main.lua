@@ -15,14 +15,14 @@ local failure = require("etude.cli.failure")
 ---@field execute fun(options: table, host: etude.cli.Host)
 
 ---Each is the module of that name in this folder.
-local COMMANDS = { "run", "bench", "info" }
+local COMMANDS = { "run", "bench", "report", "info" }
 
 local HELP_WIDTH = 80
 
 ---@param name string
 ---@return etude.cli.Command
 local function command_named(name)
-  return require("etude.cli." .. name)
+  return (require("etude.cli." .. name))
 end
 
 ---@param host etude.cli.Host
