@@ -13,10 +13,12 @@
   X(easy_init, curl_easy_init)                                                                     \
   X(easy_setopt, curl_easy_setopt)                                                                 \
   X(easy_perform, curl_easy_perform)                                                               \
+  X(easy_getinfo, curl_easy_getinfo)                                                               \
   X(easy_strerror, curl_easy_strerror)                                                             \
   X(easy_cleanup, curl_easy_cleanup)
 
 #define ETUDE_CRYPTO_FUNCTIONS(X)                                                                  \
+  X(md5, EVP_md5)                                                                                  \
   X(sha256, EVP_sha256)                                                                            \
   X(digest_new, EVP_MD_CTX_new)                                                                    \
   X(digest_init, EVP_DigestInit_ex)                                                                \

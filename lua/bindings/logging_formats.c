@@ -1,0 +1,116 @@
+/* The parts of log formats that would be slow in Lua. */
+#include "bindings/binding.h"
+
+#include "logging/encoding.h"
+#include "tensor/transfer.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { NAMES_ON_STACK = 64 };
+
+typedef struct entry {
+  const char *name; /* its table keeps it alive */
+  lua_Integer place;
+} entry;
+
+static int log_number(lua_State *L) {
+  const double value = luaL_checknumber(L, 1);
+  char text[ETUDE_NUMBER_BYTES];
+  if (lua_isinteger(L, 1) && fabs(value) >= 1e15)
+    lua_pushfstring(L, "%I", lua_tointeger(L, 1));
+  else
+    lua_pushlstring(L, text, etude_format_number(text, value));
+  return 1;
+}
+
+static int compare_names(const void *a, const void *b) {
+  return strcmp(((const entry *)a)->name, ((const entry *)b)->name);
+}
+
+/* In the order of their bytes, whatever the locale. Returns nothing if a key is no string. */
+static int log_names(lua_State *L) {
+  enum { MAP = 1, FOUND };
+  luaL_checktype(L, MAP, LUA_TTABLE);
+  lua_settop(L, MAP);
+  int count = 0;
+  for (lua_pushnil(L); lua_next(L, MAP); lua_pop(L, 1), count++)
+    if (lua_type(L, -2) != LUA_TSTRING) return 0;
+
+  lua_createtable(L, count, 0);
+  entry few[NAMES_ON_STACK];
+  entry *entries =
+      count <= NAMES_ON_STACK ? few : lua_newuserdatauv(L, (size_t)count * sizeof(entry), 0);
+  int found = 0;
+  for (lua_pushnil(L); found < count && lua_next(L, MAP); found++) {
+    lua_copy(L, -2, -1);
+    entries[found] = (entry){lua_tostring(L, -1), found + 1};
+    lua_rawseti(L, FOUND, found + 1);
+  }
+  qsort(entries, (size_t)found, sizeof(entry), compare_names);
+
+  lua_createtable(L, found, 0);
+  for (int i = 0; i < found; i++) {
+    lua_rawgeti(L, FOUND, entries[i].place);
+    lua_rawseti(L, -2, i + 1);
+  }
+  return 1;
+}
+
+static int push_crc(lua_State *L, uint32_t polynomial) {
+  size_t bytes = 0;
+  const char *data = luaL_checklstring(L, 1, &bytes);
+  lua_pushinteger(L, etude_crc(polynomial, data, bytes));
+  return 1;
+}
+
+static int log_crc32(lua_State *L) {
+  return push_crc(L, ETUDE_CRC32);
+}
+
+static int log_crc32c(lua_State *L) {
+  return push_crc(L, ETUDE_CRC32C);
+}
+
+static int log_deflate(lua_State *L) {
+  size_t bytes = 0;
+  const char *data = luaL_checklstring(L, 1, &bytes);
+  uint8_t *stream = lua_newuserdatauv(L, etude_deflate_bound(bytes), 0);
+  lua_pushlstring(L, (const char *)stream, etude_deflate(stream, (const uint8_t *)data, bytes));
+  return 1;
+}
+
+static int log_elements(lua_State *L) {
+  etude_tensor *x = etude_lua_check_tensor(L, 1);
+  char *elements = lua_newuserdatauv(L, etude_tensor_bytes(x), 0);
+  etude_lua_before_run(L);
+  etude_lua_check(L, etude_to_host(etude_lua_context(L), x, elements));
+  lua_pushlstring(L, elements, etude_tensor_bytes(x));
+  return 1;
+}
+
+static int push_clock(lua_State *L, clockid_t clock) {
+  struct timespec now;
+  (void)clock_gettime(clock, &now);
+  lua_pushnumber(L, (double)now.tv_sec + (double)now.tv_nsec * 1e-9);
+  return 1;
+}
+
+static int log_date(lua_State *L) {
+  return push_clock(L, CLOCK_REALTIME);
+}
+
+static int log_clock(lua_State *L) {
+  return push_clock(L, CLOCK_MONOTONIC);
+}
+
+void etude_lua_open_log_formats(lua_State *L) {
+  static const luaL_Reg natives[] = {
+      {"log_number", log_number}, {"log_names", log_names},     {"log_crc32", log_crc32},
+      {"log_crc32c", log_crc32c}, {"log_deflate", log_deflate}, {"log_elements", log_elements},
+      {"log_date", log_date},     {"log_clock", log_clock},     {0},
+  };
+  etude_lua_register(L, ETUDE_NATIVE, natives);
+}
