@@ -13,8 +13,8 @@
 
 enum {
   ETUDE_MAX_INPUTS = 7,
-  ETUDE_MAX_OUTPUTS = 4,
-  ETUDE_MAX_SCALARS = 5,
+  ETUDE_MAX_OUTPUTS = 5,
+  ETUDE_MAX_SCALARS = 6,
   ETUDE_MAX_GROUP = 32,
   ETUDE_DEVICE_ALIGNMENT = 256,
 };
@@ -107,7 +107,8 @@ typedef struct etude_backend_functions {
   void (*discard)(etude_backend *backend, etude_prepared *prepared);
 
   /** Queues a group, with one set of arguments for each task, which may be reused on return. The
-   *  workspace is aligned device memory that holds rubbish. Takes no memory from the system. */
+   *  workspace is aligned device memory that holds rubbish. Takes no device memory, and nothing
+   *  from the allocator; a library may take small handles from the system for the call. */
   etude_status (*launch)(etude_backend *backend, etude_prepared *prepared,
                          const etude_arguments *arguments, void *workspace);
 } etude_backend_functions;
@@ -119,7 +120,8 @@ struct etude_backend {
   const char *instruction_set; /* NULL where there is no choice */
   const char *libraries;       /* such as "oneDNN 2.6.3"; NULL for none */
   int threads;
-  size_t memory_bytes; /* all that the device has */
+  size_t memory_bytes;  /* all that the device has */
+  bool native_bfloat16; /* products run in bfloat16 itself, and are not widened first */
 };
 
 /** The allocator and the error outlive the back end. */

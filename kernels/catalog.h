@@ -5,6 +5,8 @@
  * - an output overlaps nothing, holds rubbish beforehand, and must be written whole;
  * - any size may be 0, and a pointer is aligned only to its element;
  * - an operand marked `?` may be absent;
+ * - what a kernel "updates" is in out[], in the order given, and is read before it is written;
+ * - a gradient's kernel has the attributes of the kernel that it is the gradient of;
  * - "image" is [N, C, H, W] and "features" is [N, C, ...], both dense and channels-last;
  * - "statistic" is a dense [C] in float32, or in float64 if the data is.
  * The engine has checked all shapes and types. A "gated" kernel writes nothing while a fault is
@@ -113,16 +115,24 @@ typedef enum etude_kernel {
    */
   ETUDE_KERNEL_CHECK_FINITE,
 
-  /* The optimizers are gated. All but `steps`, an int64 [] that each raises by one, are dense with
-   * one placement. The state has the statistics' type.
-   * in: g; updates: p, steps, b?; scalars: lr, weight decay, momentum, dampening; variant: 1 for
-   * Nesterov. g += decay * p; b = steps was 0 ? g : momentum * b + (1 - dampening) * g;
-   * p -= lr * (b is absent ? g : Nesterov ? g + momentum * b : b). */
+  /* The optimizers are gated. in: g; updates: p, steps, then their own state; scalars: lr, decay,
+   * shrink, then their own. All but `steps`, an int64 [] that each raises by one to t, are dense
+   * with one placement. The state has the statistics' type. Each adds decay * p to g, works out a
+   * direction u, and sets p = shrink * p - lr * u.
+   * state: b?; scalars: momentum, dampening; variant: 1 for Nesterov.
+   * b = t is 1 ? g : momentum * b + (1 - dampening) * g;
+   * u = b is absent ? g : Nesterov ? g + momentum * b : b. */
   ETUDE_KERNEL_SGD,
-  /* in: g; updates: p, steps, m, v; scalars: lr, shrink, beta1, beta2, eps. With t the new steps:
-   * m = beta1 * m + (1 - beta1) * g; v = beta2 * v + (1 - beta2) * g * g;
-   * p = shrink * p - lr * m / (1 - beta1^t) / (sqrt(v / (1 - beta2^t)) + eps). */
+  /* state: m, v, top?; scalars: beta1, beta2, eps; variant: 1 for RAdam.
+   * m = beta1 * m + (1 - beta1) * g; v = beta2 * v + (1 - beta2) * g * g; top = max(top, v), which
+   * then stands for v; u = m / (1 - beta1^t) / (sqrt(v / (1 - beta2^t)) + eps).
+   * RAdam has u = m / (1 - beta1^t) * r * sqrt(1 - beta2^t) / (sqrt(v) + eps), with r from
+   * etude_adam_rectifier; while r is 0, u = m / (1 - beta1^t). */
   ETUDE_KERNEL_ADAM,
+  /* state: v, b?, m?; scalars: alpha, momentum, eps. v = alpha * v + (1 - alpha) * g * g;
+   * m = alpha * m + (1 - alpha) * g, or 0 if absent; u = g / (sqrt(max(v - m * m, 0)) + eps);
+   * b = momentum * b + u, which then stands for u. */
+  ETUDE_KERNEL_RMSPROP,
 
   ETUDE_KERNEL_COUNT,
 } etude_kernel;
@@ -140,7 +150,8 @@ typedef enum etude_map_function {
   ETUDE_MAP_ADD,
   ETUDE_MAP_SUB,
   ETUDE_MAP_MUL,
-  ETUDE_MAP_FLOOR_DIV, /* as Lua's // and %, but an integer divided by 0 gives 0 */
+  ETUDE_MAP_FLOOR_DIV, /* as Lua's // and %, so floats of any type divide in float64; but an
+                          integer divided by 0 gives 0 */
   ETUDE_MAP_MOD,
   ETUDE_MAP_MINIMUM, /* these three keep NaN */
   ETUDE_MAP_MAXIMUM,

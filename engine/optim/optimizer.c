@@ -94,14 +94,16 @@ static etude_tensor *state_in(etude_context *ctx, etude_tensor **slot, etude_lay
 
 static void update(etude_context *ctx, const etude_optimizer *optimizer,
                    etude_parameter *parameter) {
+  if (!optimizer->rule->describe) return;
   etude_tensor *tensor = parameter->tensor;
   etude_call call = {.op = &optimizer->rule->op, .in = {tensor->grad}, .out = {tensor}};
-  const int moments = optimizer->rule->describe(&optimizer->groups[parameter->group], &call);
+  const unsigned moments = optimizer->rule->describe(&optimizer->groups[parameter->group], &call);
 
   etude_layout layout = tensor->layout;
   layout.dtype = etude_statistic_type(layout.dtype);
   call.out[1] = state_in(ctx, &parameter->steps, etude_row_major(ETUDE_INT64, 0, NULL));
-  for (int i = 0; i < moments; i++) call.out[2 + i] = state_in(ctx, &parameter->moments[i], layout);
+  for (int i = 0; i < ETUDE_MAX_MOMENTS; i++)
+    if (moments & (1U << i)) call.out[2 + i] = state_in(ctx, &parameter->moments[i], layout);
   etude_record_in_place(ctx, &call);
 }
 

@@ -5,10 +5,10 @@
 #include "tensor/op.h"
 
 typedef struct etude_group_settings {
-  double lr, weight_decay;
+  double lr, initial_lr, weight_decay;
   double momentum, dampening;
-  double beta1, beta2, eps;
-  bool nesterov;
+  double beta1, beta2, alpha, eps;
+  bool nesterov, amsgrad, centered, decoupled_weight_decay;
 } etude_group_settings;
 
 enum { ETUDE_MAX_MOMENTS = ETUDE_MAX_OUTPUTS - 2 };
@@ -17,11 +17,13 @@ enum { ETUDE_MAX_MOMENTS = ETUDE_MAX_OUTPUTS - 2 };
 typedef struct etude_update_rule {
   etude_op op;
   const char *moment_names[ETUDE_MAX_MOMENTS];
-  /** Sets the call's scalars and attributes, and returns how many moments it needs. */
-  int (*describe)(const etude_group_settings *settings, etude_call *call);
+  /** Sets the call's scalars and attributes, and returns a bit for each moment that it needs. A
+   *  rule without this has no kernel: a step only checks its gradients, and the caller updates. */
+  unsigned (*describe)(const etude_group_settings *settings, etude_call *call);
 } etude_update_rule;
 
-/** By the name of its op, such as "SGD"; NULL if there is none. */
+/** By the name of its op, such as "SGD", or "Optimizer" for the one with no kernel; NULL if there
+ * is none. */
 const etude_update_rule *etude_find_update_rule(const char *name);
 
 typedef struct etude_parameter {

@@ -3,27 +3,92 @@
 
 #include <string.h>
 
-static int describe_sgd(const etude_group_settings *settings, etude_call *call) {
-  call->attributes.variant = settings->nesterov;
-  call->scalars[0].real = settings->lr;
-  call->scalars[1].real = settings->weight_decay;
-  call->scalars[2].real = settings->momentum;
-  call->scalars[3].real = settings->dampening;
-  return settings->momentum != 0;
+enum { LR, DECAY, SHRINK, OWN_SCALARS };
+enum { FIRST_MOMENT = 1, SECOND_MOMENT = 2, THIRD_MOMENT = 4 };
+
+/* Each rule starts with weight decay added to the gradient. This shrinks the weights instead. */
+static void decouple(etude_call *call, double rate) {
+  call->scalars[SHRINK].real = 1 - rate * call->scalars[DECAY].real;
+  call->scalars[DECAY].real = 0;
 }
 
-static int describe_adamw(const etude_group_settings *settings, etude_call *call) {
-  call->scalars[0].real = settings->lr;
-  call->scalars[1].real = 1 - settings->lr * settings->weight_decay;
-  call->scalars[2].real = settings->beta1;
-  call->scalars[3].real = settings->beta2;
-  call->scalars[4].real = settings->eps;
-  return 2;
+static double schedule_multiplier(const etude_group_settings *settings) {
+  return settings->initial_lr == 0 ? 1 : settings->lr / settings->initial_lr;
 }
+
+static void describe_descent(const etude_group_settings *settings, etude_call *call) {
+  call->scalars[LR].real = settings->lr;
+  call->scalars[DECAY].real = settings->weight_decay;
+  call->scalars[SHRINK].real = 1;
+}
+
+static unsigned describe_sgd(const etude_group_settings *settings, etude_call *call) {
+  describe_descent(settings, call);
+  call->attributes.variant = settings->nesterov;
+  call->scalars[OWN_SCALARS].real = settings->momentum;
+  call->scalars[OWN_SCALARS + 1].real = settings->dampening;
+  return settings->momentum != 0 ? FIRST_MOMENT : 0;
+}
+
+static unsigned describe_adam(const etude_group_settings *settings, etude_call *call) {
+  describe_descent(settings, call);
+  call->scalars[OWN_SCALARS].real = settings->beta1;
+  call->scalars[OWN_SCALARS + 1].real = settings->beta2;
+  call->scalars[OWN_SCALARS + 2].real = settings->eps;
+  return FIRST_MOMENT | SECOND_MOMENT | (settings->amsgrad ? THIRD_MOMENT : 0);
+}
+
+static unsigned describe_adamw(const etude_group_settings *settings, etude_call *call) {
+  const unsigned moments = describe_adam(settings, call);
+  decouple(call, settings->lr);
+  return moments;
+}
+
+static unsigned describe_decoupled_sgdw(const etude_group_settings *settings, etude_call *call) {
+  const unsigned moments = describe_sgd(settings, call);
+  decouple(call, schedule_multiplier(settings));
+  return moments;
+}
+
+static unsigned describe_decoupled_adamw(const etude_group_settings *settings, etude_call *call) {
+  const unsigned moments = describe_adam(settings, call);
+  decouple(call, schedule_multiplier(settings));
+  return moments;
+}
+
+static unsigned describe_radam(const etude_group_settings *settings, etude_call *call) {
+  const unsigned moments = describe_adam(settings, call);
+  call->attributes.variant = 1;
+  if (settings->decoupled_weight_decay) decouple(call, settings->lr);
+  return moments;
+}
+
+static unsigned describe_rmsprop(const etude_group_settings *settings, etude_call *call) {
+  describe_descent(settings, call);
+  call->scalars[OWN_SCALARS].real = settings->alpha;
+  call->scalars[OWN_SCALARS + 1].real = settings->momentum;
+  call->scalars[OWN_SCALARS + 2].real = settings->eps;
+  return FIRST_MOMENT | (settings->momentum != 0 ? SECOND_MOMENT : 0) |
+         (settings->centered ? THIRD_MOMENT : 0);
+}
+
+#define ADAM_MOMENTS "exp_avg", "exp_avg_sq", "max_exp_avg_sq"
 
 static const etude_update_rule rules[] = {
     {{.name = "SGD", .kernel = ETUDE_KERNEL_SGD}, {"momentum_buffer"}, describe_sgd},
-    {{.name = "AdamW", .kernel = ETUDE_KERNEL_ADAM}, {"exp_avg", "exp_avg_sq"}, describe_adamw},
+    {{.name = "DecoupledSGDW", .kernel = ETUDE_KERNEL_SGD},
+     {"momentum_buffer"},
+     describe_decoupled_sgdw},
+    {{.name = "Adam", .kernel = ETUDE_KERNEL_ADAM}, {ADAM_MOMENTS}, describe_adam},
+    {{.name = "AdamW", .kernel = ETUDE_KERNEL_ADAM}, {ADAM_MOMENTS}, describe_adamw},
+    {{.name = "DecoupledAdamW", .kernel = ETUDE_KERNEL_ADAM},
+     {ADAM_MOMENTS},
+     describe_decoupled_adamw},
+    {{.name = "RAdam", .kernel = ETUDE_KERNEL_ADAM}, {ADAM_MOMENTS}, describe_radam},
+    {{.name = "RMSprop", .kernel = ETUDE_KERNEL_RMSPROP},
+     {"square_avg", "momentum_buffer", "grad_avg"},
+     describe_rmsprop},
+    {.op = {.name = "Optimizer"}},
 };
 
 const etude_update_rule *etude_find_update_rule(const char *name) {

@@ -37,7 +37,8 @@ reference_kernel etude_reference_batch_norm, etude_reference_batch_norm_sums,
     etude_reference_batch_norm_grad;
 reference_kernel etude_reference_softmax, etude_reference_softmax_grad;
 reference_kernel etude_reference_cross_entropy, etude_reference_cross_entropy_grad;
-reference_kernel etude_reference_check_finite, etude_reference_sgd, etude_reference_adam;
+reference_kernel etude_reference_check_finite;
+reference_kernel etude_reference_sgd, etude_reference_adam, etude_reference_rmsprop;
 
 static inline bool has_fault(const kernel_call *call) {
   return call->fault->kind != ETUDE_FAULT_NONE;

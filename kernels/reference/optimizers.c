@@ -1,5 +1,6 @@
 /* The updates of weights, and the check that gates them. */
 #include "reference/kernel.h"
+#include "reference/reference.h"
 
 #include <math.h>
 
@@ -11,58 +12,95 @@ void etude_reference_check_finite(const kernel_call *call) {
     if (!isfinite(load(x, i))) set_fault(call, ETUDE_FAULT_NOT_FINITE, tag, 0);
 }
 
-/* Returns the new count. */
-static int64_t count_step(const tensor *steps) {
-  const int64_t step = wrapping_add(load_integer(steps, 0), 1);
-  store_integer(steps, 0, step);
-  return step;
+enum { WEIGHTS, STEPS, STATE };
+enum { LR, DECAY, SHRINK, OWN_SCALARS };
+
+/* Advances the state of element i, and returns the direction in which it descends. */
+typedef double direction(const kernel_call *call, int64_t i, double g, double step);
+
+static void descend(const kernel_call *call, direction *direction_of) {
+  const tensor *p = &call->out[WEIGHTS];
+  const etude_scalar *scalars = call->scalars;
+  if (has_fault(call)) return;
+
+  const int64_t step = wrapping_add(load_integer(&call->out[STEPS], 0), 1);
+  store_integer(&call->out[STEPS], 0, step);
+  const int64_t count = numel(p);
+  for (int64_t i = 0; i < count; i++) {
+    const double g = load(&call->in[0], i) + scalars[DECAY].real * load(p, i);
+    const double u = direction_of(call, i, g, (double)step);
+    store(p, i, scalars[SHRINK].real * load(p, i) - scalars[LR].real * u);
+  }
+}
+
+/* Both return the new value. */
+static double replace(const tensor *state, int64_t i, double value) {
+  store(state, i, value);
+  return value;
+}
+
+static double blend(const tensor *state, int64_t i, double kept, double value) {
+  return replace(state, i, kept * load(state, i) + (1 - kept) * value);
+}
+
+static double sgd_direction(const kernel_call *call, int64_t i, double g, double step) {
+  const tensor *velocity = &call->out[STATE];
+  const double momentum = call->scalars[OWN_SCALARS].real;
+  const double dampening = call->scalars[OWN_SCALARS + 1].real;
+  const bool is_nesterov = call->attributes.variant == 1;
+  if (!velocity->present) return g;
+
+  const double b = step == 1 ? g : momentum * load(velocity, i) + (1 - dampening) * g;
+  store(velocity, i, b);
+  return is_nesterov ? g + momentum * b : b;
+}
+
+double etude_adam_rectifier(double beta2, double step) {
+  const double longest = 2 / (1 - beta2) - 1;
+  const double length = longest - 2 * step * pow(beta2, step) / (1 - pow(beta2, step));
+  if (length <= 5) return 0;
+  return sqrt((length - 4) * (length - 2) * longest / ((longest - 4) * (longest - 2) * length));
+}
+
+static double adam_direction(const kernel_call *call, int64_t i, double g, double step) {
+  const tensor *top = &call->out[STATE + 2];
+  const double beta1 = call->scalars[OWN_SCALARS].real;
+  const double beta2 = call->scalars[OWN_SCALARS + 1].real;
+  const double eps = call->scalars[OWN_SCALARS + 2].real;
+  const bool is_rectified = call->attributes.variant == 1;
+
+  const double mean = blend(&call->out[STATE], i, beta1, g) / (1 - pow(beta1, step));
+  double v = blend(&call->out[STATE + 1], i, beta2, g * g);
+  if (top->present) v = replace(top, i, fmax(load(top, i), v));
+  const double correction = 1 - pow(beta2, step);
+  if (!is_rectified) return mean / (sqrt(v / correction) + eps);
+
+  const double rectifier = etude_adam_rectifier(beta2, step);
+  return rectifier == 0 ? mean : mean * rectifier * sqrt(correction) / (sqrt(v) + eps);
+}
+
+static double rmsprop_direction(const kernel_call *call, int64_t i, double g, double step) {
+  (void)step;
+  const tensor *velocity = &call->out[STATE + 1];
+  const tensor *mean = &call->out[STATE + 2];
+  const double alpha = call->scalars[OWN_SCALARS].real;
+  const double momentum = call->scalars[OWN_SCALARS + 1].real;
+  const double eps = call->scalars[OWN_SCALARS + 2].real;
+
+  const double v = blend(&call->out[STATE], i, alpha, g * g);
+  const double m = mean->present ? blend(mean, i, alpha, g) : 0;
+  const double u = g / (sqrt(fmax(v - m * m, 0)) + eps);
+  return velocity->present ? replace(velocity, i, momentum * load(velocity, i) + u) : u;
 }
 
 void etude_reference_sgd(const kernel_call *call) {
-  const tensor *p = &call->out[0];
-  const tensor *buffer = &call->out[2];
-  const double lr = call->scalars[0].real;
-  const double decay = call->scalars[1].real;
-  const double momentum = call->scalars[2].real;
-  const double dampening = call->scalars[3].real;
-  const bool nesterov = call->attributes.variant == 1;
-  if (has_fault(call)) return;
-
-  const bool first_step = count_step(&call->out[1]) == 1;
-  const int64_t count = numel(p);
-  for (int64_t i = 0; i < count; i++) {
-    const double g = load(&call->in[0], i) + decay * load(p, i);
-    double direction = g;
-    if (buffer->present) {
-      const double b = first_step ? g : momentum * load(buffer, i) + (1 - dampening) * g;
-      store(buffer, i, b);
-      direction = nesterov ? g + momentum * b : b;
-    }
-    store(p, i, load(p, i) - lr * direction);
-  }
+  descend(call, sgd_direction);
 }
 
 void etude_reference_adam(const kernel_call *call) {
-  const tensor *p = &call->out[0];
-  const tensor *means = &call->out[2];
-  const tensor *squares = &call->out[3];
-  const double lr = call->scalars[0].real;
-  const double shrink = call->scalars[1].real;
-  const double beta1 = call->scalars[2].real;
-  const double beta2 = call->scalars[3].real;
-  const double eps = call->scalars[4].real;
-  if (has_fault(call)) return;
+  descend(call, adam_direction);
+}
 
-  const double step = (double)count_step(&call->out[1]);
-  const double correction1 = 1 - pow(beta1, step);
-  const double correction2 = 1 - pow(beta2, step);
-  const int64_t count = numel(p);
-  for (int64_t i = 0; i < count; i++) {
-    const double g = load(&call->in[0], i);
-    const double m = beta1 * load(means, i) + (1 - beta1) * g;
-    const double v = beta2 * load(squares, i) + (1 - beta2) * g * g;
-    store(means, i, m);
-    store(squares, i, v);
-    store(p, i, shrink * load(p, i) - lr * m / correction1 / (sqrt(v / correction2) + eps));
-  }
+void etude_reference_rmsprop(const kernel_call *call) {
+  descend(call, rmsprop_direction);
 }

@@ -32,6 +32,7 @@ static reference_kernel *const kernels[ETUDE_KERNEL_COUNT] = {
     [ETUDE_KERNEL_CHECK_FINITE] = etude_reference_check_finite,
     [ETUDE_KERNEL_SGD] = etude_reference_sgd,
     [ETUDE_KERNEL_ADAM] = etude_reference_adam,
+    [ETUDE_KERNEL_RMSPROP] = etude_reference_rmsprop,
 };
 
 static tensor stored(const etude_operand *operand, const void *elements) {

@@ -1,4 +1,4 @@
-/* The engine's half of an optimizer. etude/optim.lua checks the settings and chooses the groups. */
+/* The engine's half of an optimizer. etude/optim checks the settings and chooses the groups. */
 #include "bindings/optimizer.h"
 
 static const char *const TYPE = "etude.NativeOptimizer";
@@ -42,6 +42,13 @@ static double setting(lua_State *L, int table, const char *name) {
   return value;
 }
 
+static bool flag(lua_State *L, int table, const char *name) {
+  lua_getfield(L, table, name);
+  const bool value = lua_toboolean(L, -1);
+  lua_pop(L, 1);
+  return value;
+}
+
 static int optimizer_configure(lua_State *L) {
   enum { SETTINGS = 3, BETAS };
   etude_optimizer *optimizer = etude_lua_check_optimizer(L, 1);
@@ -49,9 +56,11 @@ static int optimizer_configure(lua_State *L) {
   luaL_checktype(L, SETTINGS, LUA_TTABLE);
   lua_settop(L, SETTINGS);
   group->lr = setting(L, SETTINGS, "lr");
+  group->initial_lr = setting(L, SETTINGS, "initial_lr");
   group->weight_decay = setting(L, SETTINGS, "weight_decay");
   group->momentum = setting(L, SETTINGS, "momentum");
   group->dampening = setting(L, SETTINGS, "dampening");
+  group->alpha = setting(L, SETTINGS, "alpha");
   group->eps = setting(L, SETTINGS, "eps");
   if (lua_getfield(L, SETTINGS, "betas") == LUA_TTABLE) {
     lua_rawgeti(L, BETAS, 1);
@@ -59,8 +68,10 @@ static int optimizer_configure(lua_State *L) {
     group->beta1 = lua_tonumber(L, -2);
     group->beta2 = lua_tonumber(L, -1);
   }
-  lua_getfield(L, SETTINGS, "nesterov");
-  group->nesterov = lua_toboolean(L, -1);
+  group->nesterov = flag(L, SETTINGS, "nesterov");
+  group->amsgrad = flag(L, SETTINGS, "amsgrad");
+  group->centered = flag(L, SETTINGS, "centered");
+  group->decoupled_weight_decay = flag(L, SETTINGS, "decoupled_weight_decay");
   return 0;
 }
 
@@ -95,19 +106,55 @@ static int optimizer_step(lua_State *L) {
   return 0;
 }
 
+static etude_parameter *check_parameter(lua_State *L, int index, const etude_optimizer *optimizer) {
+  const lua_Integer position = luaL_checkinteger(L, index);
+  luaL_argcheck(L, position >= 1 && (size_t)position <= optimizer->parameters.count, index,
+                "no such parameter");
+  return &optimizer->parameters.items[position - 1];
+}
+
 /* The live state of the parameter at a position in the bound list, under PyTorch's names. */
 static int optimizer_state(lua_State *L) {
   const etude_optimizer *optimizer = etude_lua_check_optimizer(L, 1);
-  const lua_Integer position = luaL_checkinteger(L, 2);
-  luaL_argcheck(L, position >= 1 && (size_t)position <= optimizer->parameters.count, 2,
-                "no such parameter");
-  const etude_parameter *parameter = &optimizer->parameters.items[position - 1];
+  const etude_parameter *parameter = check_parameter(L, 2, optimizer);
   lua_newtable(L);
   etude_lua_push_held(L, &parameter->steps);
   lua_setfield(L, -2, "step");
   for (int i = 0; i < ETUDE_MAX_MOMENTS && optimizer->rule->moment_names[i]; i++) {
     etude_lua_push_held(L, &parameter->moments[i]);
     lua_setfield(L, -2, optimizer->rule->moment_names[i]);
+  }
+  return 1;
+}
+
+static void adopt_field(lua_State *L, int table, const char *name, etude_tensor **slot,
+                        const etude_layout *shape) {
+  lua_getfield(L, table, name);
+  etude_tensor *tensor = etude_lua_optional_tensor(L, -1);
+  luaL_argcheck(L, !tensor || etude_same_shape(&tensor->layout, shape), table, "wrong shape");
+  etude_tensor_store(etude_lua_context(L), slot, tensor);
+  lua_pop(L, 1);
+}
+
+/* The reverse. The tensors themselves become the state, so nothing else may use them. */
+static int optimizer_set_state(lua_State *L) {
+  enum { STATE = 3 };
+  const etude_optimizer *optimizer = etude_lua_check_optimizer(L, 1);
+  etude_parameter *parameter = check_parameter(L, 2, optimizer);
+  luaL_checktype(L, STATE, LUA_TTABLE);
+  adopt_field(L, STATE, "step", &parameter->steps, &(etude_layout){.rank = 0});
+  for (int i = 0; i < ETUDE_MAX_MOMENTS && optimizer->rule->moment_names[i]; i++)
+    adopt_field(L, STATE, optimizer->rule->moment_names[i], &parameter->moments[i],
+                &parameter->tensor->layout);
+  return 0;
+}
+
+static int optimizer_moment_names(lua_State *L) {
+  const etude_update_rule *rule = etude_lua_check_optimizer(L, 1)->rule;
+  lua_newtable(L);
+  for (int i = 0; i < ETUDE_MAX_MOMENTS && rule->moment_names[i]; i++) {
+    lua_pushstring(L, rule->moment_names[i]);
+    lua_rawseti(L, -2, i + 1);
   }
   return 1;
 }
@@ -120,6 +167,8 @@ void etude_lua_open_optimizer(lua_State *L) {
       {"zero_grad", optimizer_zero_grad},
       {"step", optimizer_step},
       {"state", optimizer_state},
+      {"set_state", optimizer_set_state},
+      {"moment_names", optimizer_moment_names},
       {0},
   };
   etude_lua_define_type(L, TYPE, methods);

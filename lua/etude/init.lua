@@ -27,6 +27,7 @@ end
 local etude = lazy.table("etude", tables.merge(native.functions), {
   Classifier = from("etude.model", "Classifier"),
   Evaluator = from("etude.trainer.evaluator"),
+  Profiler = from("etude.profiler"),
   Regressor = from("etude.model", "Regressor"),
   Trainer = from("etude.trainer"),
   algorithm = from("etude.algorithm", "define"),
@@ -42,7 +43,9 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   models = folder("etude.models"),
   nn = from("etude.nn"),
   optim = from("etude.optim"),
+  optimizer = from("etude.optim.custom", "define"),
   option = from("etude.option"),
+  options = from("etude.recipe_options", "read"),
   random = from("etude.random"),
   seed = from("etude.random", "seed"),
 })

@@ -7,7 +7,9 @@
 ---@field Classifier etude.Supervised A module with cross-entropy and accuracy.
 ---@field Regressor etude.Supervised A module with the mean squared error.
 ---@field Evaluator etude.Evaluator
+---@field Profiler etude.Profiler
 ---@field Trainer etude.Trainer
+---@field options fun(schema: etude.Schema, arguments?: string[]): table<string, any>
 ---@field algorithms etude.Folder
 ---@field callbacks etude.Folder
 ---@field loggers etude.Folder
@@ -24,6 +26,7 @@ etude.fail = require("etude.errors").fail
 etude.metric = require("etude.metric").define
 etude.model = require("etude.model").define
 etude.optim = require("etude.optim")
+etude.optimizer = require("etude.optim.custom").define
 etude.option = require("etude.option")
 etude.random = require("etude.random")
 etude.seed = require("etude.random").seed

@@ -207,7 +207,7 @@ static void check_group(deferred *device, const etude_task *tasks, int count) {
     const etude_task *task = &tasks[use / SLOTS];
     const int buffer = operand_in(task, use % SLOTS)->buffer;
     if (task->kernel == ETUDE_KERNEL_SGD || task->kernel == ETUDE_KERNEL_ADAM ||
-        task->kernel == ETUDE_KERNEL_RUNNING_MOMENTS)
+        task->kernel == ETUDE_KERNEL_RMSPROP || task->kernel == ETUDE_KERNEL_RUNNING_MOMENTS)
       complain(device, "task %d of a group updates memory in place", use / SLOTS);
     for (int earlier = 0; buffer >= 0 && earlier < use; earlier++)
       if (operand_in(&tasks[earlier / SLOTS], earlier % SLOTS)->buffer == buffer)

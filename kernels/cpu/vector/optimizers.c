@@ -3,16 +3,26 @@
 #include "cpu/split.h"
 #include "cpu/vector/lanes.h"
 #include "cpu/vector/planners.h"
+#include "reference/reference.h"
 
 enum { GRAIN = 256 };
-enum { WEIGHTS, STEPS, FIRST_STATE, SECOND_STATE };
+enum { WEIGHTS, STEPS, STATE };
+enum { LR, DECAY, SHRINK, OWN_SCALARS };
 
 /* What a launch works out once, for all of its ranges. */
 typedef struct update {
   etude_range *range;
   bool is_first_step;
-  float step_size, inverse_root_correction;
+  float step_size;
+  float root_scale, root_offset; /* Adam divides by sqrt(v) * root_scale + root_offset */
 } update;
+
+/* What all rules do to a range, before and after they find its direction. */
+typedef struct descent {
+  const float *gradients;
+  float *weights;
+  floats decay, shrink, rate;
+} descent;
 
 static int64_t count_of(const etude_stage_call *call) {
   return *(const int64_t *)call->stage->state;
@@ -60,71 +70,133 @@ static void update_range(const etude_stage_call *call, int64_t first, int64_t co
 #endif
 }
 
+ETUDE_INLINE descent descent_from(const etude_stage_call *call, int64_t first) {
+  return (descent){.gradients = (const float *)call->arguments.in[0] + first,
+                   .weights = (float *)call->arguments.out[WEIGHTS] + first,
+                   .decay = splat(scalar(call, DECAY)),
+                   .shrink = splat(scalar(call, SHRINK)),
+                   .rate = splat(-((const update *)call->shared)->step_size)};
+}
+
+ETUDE_INLINE floats gradient_at(const descent *range, int64_t at, int lanes) {
+  return multiply_add(range->decay, load_lanes(range->weights + at, lanes),
+                      load_lanes(range->gradients + at, lanes));
+}
+
+ETUDE_INLINE void descend(const descent *range, int64_t at, int lanes, floats direction) {
+  const floats shrunk = range->shrink * load_lanes(range->weights + at, lanes);
+  store_lanes(range->weights + at, multiply_add(range->rate, direction, shrunk), lanes);
+}
+
+/* NULL if it is absent. */
+static float *state_from(const etude_stage_call *call, int index, int64_t first) {
+  float *state = call->arguments.out[STATE + index];
+  return state ? state + first : NULL;
+}
+
+/* Sets the state to kept * state + added, and returns that. */
+ETUDE_INLINE floats accumulate(float *state, int lanes, floats kept, floats added) {
+  const floats value = multiply_add(kept, load_lanes(state, lanes), added);
+  store_lanes(state, value, lanes);
+  return value;
+}
+
 static void sgd_range(const etude_stage_call *call, int64_t first, int64_t count) {
-  const float *gradients = (const float *)call->arguments.in[0] + first;
-  float *weights = (float *)call->arguments.out[WEIGHTS] + first;
-  float *velocities = call->arguments.out[FIRST_STATE];
-  if (velocities) velocities += first;
-  const floats descent = splat(-scalar(call, 0));
-  const floats decay = splat(scalar(call, 1));
-  const floats momentum = splat(scalar(call, 2));
-  const floats undamped = splat(one_less(call, 3));
-  const bool is_nesterov = call->stage->task->attributes.variant == 1;
+  const descent range = descent_from(call, first);
+  float *velocities = state_from(call, 0, first);
   const bool is_first_step = ((const update *)call->shared)->is_first_step;
+  const bool is_nesterov = call->stage->task->attributes.variant == 1;
+  const floats momentum = splat(scalar(call, OWN_SCALARS));
+  const floats undamped = splat(one_less(call, OWN_SCALARS + 1));
 
   FOR_EACH_VECTOR(count, {
-    const floats p = load_lanes(weights + at, lanes);
-    const floats g = multiply_add(decay, p, load_lanes(gradients + at, lanes));
-    floats direction = g;
-    if (velocities) {
-      floats b = g;
-      if (!is_first_step)
-        b = multiply_add(momentum, load_lanes(velocities + at, lanes), undamped * g);
-      store_lanes(velocities + at, b, lanes);
-      direction = is_nesterov ? multiply_add(momentum, b, g) : b;
-    }
-    store_lanes(weights + at, multiply_add(descent, direction, p), lanes);
+    const floats g = gradient_at(&range, at, lanes);
+    floats b = g;
+    if (velocities && is_first_step) store_lanes(velocities + at, g, lanes);
+    if (velocities && !is_first_step)
+      b = accumulate(velocities + at, lanes, momentum, undamped * g);
+    descend(&range, at, lanes, velocities && is_nesterov ? multiply_add(momentum, b, g) : b);
   });
 }
 
 static void adam_range(const etude_stage_call *call, int64_t first, int64_t count) {
   const update *step = call->shared;
-  const float *gradients = (const float *)call->arguments.in[0] + first;
-  float *weights = (float *)call->arguments.out[WEIGHTS] + first;
-  float *means = (float *)call->arguments.out[FIRST_STATE] + first;
-  float *squares = (float *)call->arguments.out[SECOND_STATE] + first;
-  const floats shrink = splat(scalar(call, 1));
-  const floats beta1 = splat(scalar(call, 2));
-  const floats beta2 = splat(scalar(call, 3));
-  const floats eps = splat(scalar(call, 4));
-  const floats fresh1 = splat(one_less(call, 2));
-  const floats fresh2 = splat(one_less(call, 3));
-  const floats descent = splat(-step->step_size);
-  const floats unbias = splat(step->inverse_root_correction);
+  const descent range = descent_from(call, first);
+  float *means = state_from(call, 0, first);
+  float *squares = state_from(call, 1, first);
+  float *tops = state_from(call, 2, first);
+  const floats beta1 = splat(scalar(call, OWN_SCALARS));
+  const floats beta2 = splat(scalar(call, OWN_SCALARS + 1));
+  const floats fresh1 = splat(one_less(call, OWN_SCALARS));
+  const floats fresh2 = splat(one_less(call, OWN_SCALARS + 1));
+  const floats root_scale = splat(step->root_scale);
+  const floats root_offset = splat(step->root_offset);
+  const bool divides = step->root_scale != 0;
 
   FOR_EACH_VECTOR(count, {
-    const floats g = load_lanes(gradients + at, lanes);
-    const floats m = multiply_add(beta1, load_lanes(means + at, lanes), fresh1 * g);
-    const floats v = multiply_add(beta2, load_lanes(squares + at, lanes), fresh2 * g * g);
-    const floats change = descent * m / multiply_add(square_root(v), unbias, eps);
-    const floats p = multiply_add(shrink, load_lanes(weights + at, lanes), change);
-    store_lanes(means + at, m, lanes);
-    store_lanes(squares + at, v, lanes);
-    store_lanes(weights + at, p, lanes);
+    const floats g = gradient_at(&range, at, lanes);
+    const floats m = accumulate(means + at, lanes, beta1, fresh1 * g);
+    floats v = accumulate(squares + at, lanes, beta2, fresh2 * g * g);
+    if (tops) {
+      v = larger(load_lanes(tops + at, lanes), v);
+      store_lanes(tops + at, v, lanes);
+    }
+    descend(&range, at, lanes,
+            divides ? m / multiply_add(square_root(v), root_scale, root_offset) : m);
   });
+}
+
+static void rmsprop_range(const etude_stage_call *call, int64_t first, int64_t count) {
+  const descent range = descent_from(call, first);
+  float *squares = state_from(call, 0, first);
+  float *velocities = state_from(call, 1, first);
+  float *means = state_from(call, 2, first);
+  const floats alpha = splat(scalar(call, OWN_SCALARS));
+  const floats fresh = splat(one_less(call, OWN_SCALARS));
+  const floats momentum = splat(scalar(call, OWN_SCALARS + 1));
+  const floats eps = splat(scalar(call, OWN_SCALARS + 2));
+
+  FOR_EACH_VECTOR(count, {
+    const floats g = gradient_at(&range, at, lanes);
+    floats v = accumulate(squares + at, lanes, alpha, fresh * g * g);
+    if (means) {
+      const floats m = accumulate(means + at, lanes, alpha, fresh * g);
+      v = larger(multiply_add(-m, m, v), splat(0));
+    }
+    const floats u = g / (square_root(v) + eps);
+    descend(&range, at, lanes, velocities ? accumulate(velocities + at, lanes, momentum, u) : u);
+  });
+}
+
+static update adam_update(const etude_stage_call *call, double step) {
+  const etude_scalar *scalars = call->arguments.scalars;
+  const double beta2 = scalars[OWN_SCALARS + 1].real;
+  const double rate = scalars[LR].real / (1 - pow(scalars[OWN_SCALARS].real, step));
+  const double root_correction = sqrt(1 - pow(beta2, step));
+  update adam = {.range = adam_range,
+                 .step_size = (float)rate,
+                 .root_scale = (float)(1 / root_correction),
+                 .root_offset = scalar(call, OWN_SCALARS + 2)};
+  if (call->stage->task->attributes.variant != 1) return adam;
+
+  const double rectifier = etude_adam_rectifier(beta2, step);
+  adam.root_scale = rectifier == 0 ? 0 : 1;
+  if (rectifier != 0) adam.step_size = (float)(rate * rectifier * root_correction);
+  return adam;
 }
 
 static etude_status run_update(const etude_stage_call *call) {
   if (call->cpu->fault.kind) return ETUDE_OK;
-  const etude_scalar *scalars = call->arguments.scalars;
-  const int64_t steps = (int64_t)++ * (uint64_t *)call->arguments.out[STEPS];
+  uint64_t *steps = call->arguments.out[STEPS];
+  *steps += 1;
+  const etude_kernel kernel = call->stage->task->kernel;
   update *step = call->shared;
-  *step = (update){.range = sgd_range, .is_first_step = steps == 1};
-  if (call->stage->task->kernel == ETUDE_KERNEL_ADAM) {
-    step->range = adam_range;
-    step->step_size = (float)(scalars[0].real / (1 - pow(scalars[2].real, (double)steps)));
-    step->inverse_root_correction = (float)(1 / sqrt(1 - pow(scalars[3].real, (double)steps)));
-  }
+  if (kernel == ETUDE_KERNEL_ADAM)
+    *step = adam_update(call, (double)*steps);
+  else
+    *step = (update){.range = kernel == ETUDE_KERNEL_SGD ? sgd_range : rmsprop_range,
+                     .is_first_step = *steps == 1,
+                     .step_size = scalar(call, LR)};
   etude_split(call, count_of(call), GRAIN, update_range);
   return ETUDE_OK;
 }
@@ -142,7 +214,7 @@ etude_status ETUDE_ISA_NAME(plan_optimizer)(etude_cpu *cpu, etude_stage *stage) 
   if (!etude_holds_floats(&task->in[0]) || !etude_holds_floats(&task->out[WEIGHTS]))
     return ETUDE_OK;
   const int64_t count = etude_numel(&task->in[0].layout);
-  stage->nanoseconds = (double)count * (task->kernel == ETUDE_KERNEL_ADAM ? 0.4 : 0.2);
+  stage->nanoseconds = (double)count * (task->kernel == ETUDE_KERNEL_SGD ? 0.2 : 0.4);
   stage->shared_bytes = etude_padded_bytes(1, sizeof(update));
   stage->run = run_update;
   return etude_stage_keep(cpu, stage, &count, sizeof count);

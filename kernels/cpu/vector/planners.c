@@ -32,6 +32,7 @@ static etude_stage_planner *const planners[ETUDE_KERNEL_COUNT] = {
     [ETUDE_KERNEL_CHECK_FINITE] = ETUDE_ISA_NAME(plan_check_finite),
     [ETUDE_KERNEL_SGD] = ETUDE_ISA_NAME(plan_optimizer),
     [ETUDE_KERNEL_ADAM] = ETUDE_ISA_NAME(plan_optimizer),
+    [ETUDE_KERNEL_RMSPROP] = ETUDE_ISA_NAME(plan_optimizer),
 };
 
 etude_status ETUDE_ISA_NAME(plan)(etude_cpu *cpu, etude_stage *stage) {

@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { WEIGHTS = 70001 };
+enum { WEIGHTS = 61001 };
 
 static const etude_attributes plain = {0};
 
@@ -86,20 +86,27 @@ static etude_operand counter(program *p) {
   return uniform(p, etude_row_major(ETUDE_INT64, 0, NULL), 0, 0);
 }
 
-static void add_twice(program *p, etude_kernel kernel, int variant, etude_operand g, int states,
-                      const double *settings) {
-  const etude_operand out[] = {uniform(p, g.layout, -1, 1), counter(p), uniform(p, g.layout, -1, 1),
-                               uniform(p, g.layout, 0, 1)};
+/* `states` has a bit for each one that is present. */
+static void add_twice(program *p, etude_kernel kernel, int variant, etude_operand g,
+                      unsigned states, const double *settings) {
+  /* RAdam's rectifier starts at the second of its two steps. */
+  const double steps = kernel == ETUDE_KERNEL_ADAM && variant == 1 ? 4 : 0;
+  etude_operand out[] = {uniform(p, g.layout, -1, 1),
+                         uniform(p, etude_row_major(ETUDE_INT64, 0, NULL), steps, steps), absent,
+                         absent, absent};
+  for (int i = 0; i < 3; i++)
+    if (states >> i & 1) out[2 + i] = uniform(p, g.layout, i ? 0.1 : 1, i ? 0.9 : 2);
   for (int step = 0; step < 2; step++) {
     etude_scalar *scalars =
-        add_task(p, kernel, (etude_attributes){.variant = variant}, 1, &g, 2 + states, out);
+        add_task(p, kernel, (etude_attributes){.variant = variant}, 1, &g, 5, out);
     for (int i = 0; i < ETUDE_MAX_SCALARS; i++) scalars[i].real = settings[i];
   }
 }
 
 static program *updates_after_checking(float last_gradient) {
-  static const double sgd[ETUDE_MAX_SCALARS] = {0.1, 0.01, 0.9, 0.2};
-  static const double adam[ETUDE_MAX_SCALARS] = {0.01, 0.99, 0.9, 0.999, 1e-8};
+  static const double sgd[ETUDE_MAX_SCALARS] = {0.1, 0.01, 0.98, 0.9, 0.2};
+  static const double adam[ETUDE_MAX_SCALARS] = {0.01, 0.02, 0.99, 0.9, 0.999, 1e-3};
+  static const double rmsprop[ETUDE_MAX_SCALARS] = {0.01, 0.02, 0.99, 0.9, 0.5, 1e-3};
   program *p = new_program();
   const etude_operand g = uniform(p, FLOATS(WEIGHTS), -1, 1);
   ((float *)p->initial[g.buffer])[WEIGHTS - 1] = last_gradient;
@@ -107,7 +114,11 @@ static program *updates_after_checking(float last_gradient) {
   add_twice(p, ETUDE_KERNEL_SGD, 0, g, 0, sgd);
   add_twice(p, ETUDE_KERNEL_SGD, 0, g, 1, sgd);
   add_twice(p, ETUDE_KERNEL_SGD, 1, g, 1, sgd);
-  add_twice(p, ETUDE_KERNEL_ADAM, 0, g, 2, adam);
+  add_twice(p, ETUDE_KERNEL_ADAM, 0, g, 3, adam);
+  add_twice(p, ETUDE_KERNEL_ADAM, 0, g, 7, adam);
+  add_twice(p, ETUDE_KERNEL_ADAM, 1, g, 3, adam);
+  for (unsigned states = 1; states < 8; states += 2)
+    add_twice(p, ETUDE_KERNEL_RMSPROP, 0, g, states, rmsprop);
   const etude_operand statistic = viewed(g, FLOATS(5));
   etude_scalar *scalars =
       add_task(p, ETUDE_KERNEL_RUNNING_MOMENTS, plain, OPERANDS(statistic, statistic),
