@@ -13,54 +13,109 @@ local metric = {}
 ---@field name string Under which it is logged, unless it is given in a table by name.
 ---@field schema etude.Schema
 ---@field options table
----@field sums etude.Sums
+---@field sums etude.Sums Since the last reset.
+---@field latest etude.Sums Since the last begin_batch.
+---@field setup? fun(self: any) Runs once the options are known.
 ---@field measure fun(self: etude.Metric, outputs: any, batch: etude.Batch): etude.Sums
 ---@field finish fun(self: etude.Metric, sums: table<string, any>): any
+---@field _names string[] The keys of `sums`, in the order in which they go on the tape.
 local Metric = class.new("Metric")
 metric.Metric = Metric
+
+local is_tensor, no_grad, scope = etude.is_tensor, etude.no_grad, etude.scope
 
 ---@param options? table
 function Metric:init(options)
   self.options = etude.option.resolve(self.class_name, self.schema, options)
+  if self.setup then
+    self:setup()
+  end
   self:reset()
 end
 
 function Metric:reset()
-  self.sums = {}
+  self.sums, self.latest, self._names = {}, {}, {}
 end
 
----Returns the new totals and the batch's own sums. Totals are float64, and stay on the device.
+---Starts `latest` afresh. The updates that follow are the microbatches of one batch.
+function Metric:begin_batch()
+  self.latest = {}
+end
+
+---In a type that a long run can neither overflow nor round away.
+---@param sum etude.Tensor|number
+---@return etude.Tensor|number
+local function widened(sum)
+  if type(sum) == "number" or sum:dtype() == "int64" then
+    return sum
+  end
+  return sum:is_floating_point() and sum:double() or sum:long()
+end
+
+---@param sum etude.Tensor|number
+---@return etude.Tensor|number
+local function kept(sum)
+  return type(sum) == "number" and sum or sum:keep()
+end
+
 ---@param self etude.Metric
----@param outputs any
----@param batch etude.Batch
----@return etude.Sums totals
----@return etude.Sums latest
-local function add_batch(self, outputs, batch)
-  local latest = self:measure(outputs, batch)
-  if type(latest) ~= "table" then
-    errors.fail("%s:measure must return a table of sums, but gave %s", self.class_name, errors.describe(latest))
+---@param measured any
+local function check_sums(self, measured)
+  if type(measured) ~= "table" then
+    errors.fail(
+      "%s:measure must return a table of sums, but gave %s",
+      self.class_name,
+      errors.describe(measured)
+    )
   end
-  local totals = {}
-  for _, name in ipairs(tables.sorted_keys(latest)) do
-    local sum = latest[name]
-    totals[name] = (self.sums[name] or 0) + (type(sum) == "number" and sum or sum:double())
+  for name, sum in pairs(measured) do
+    if not is_tensor(sum) and type(sum) ~= "number" then
+      errors.fail(
+        "%s: the sum '%s' must be a tensor or a number, but is %s",
+        self.class_name,
+        name,
+        errors.describe(sum)
+      )
+    end
+    if not self.sums[name] then
+      self._names = tables.sorted_keys(tables.merge(self.sums, measured))
+    end
   end
-  return totals, latest
 end
 
----Adds a batch.
+---Adds a batch or a microbatch. The sums stay on the device.
 ---@param outputs any
 ---@param batch etude.Batch|etude.Tensor The batch, or just its target.
 function Metric:update(outputs, batch)
-  local _ <close> = etude.no_grad()
-  if etude.is_tensor(batch) then
-    batch = { target = batch }
+  local _ <close> = no_grad()
+  local _ <close> = scope()
+  local measured = self:measure(outputs, is_tensor(batch) and { target = batch } or batch)
+  check_sums(self, measured)
+
+  local sums, latest = self.sums, self.latest
+  for _, name in ipairs(self._names) do
+    if measured[name] then
+      local sum = widened(measured[name])
+      sums[name] = kept((sums[name] or 0) + sum)
+      latest[name] = kept(latest[name] and latest[name] + sum or sum)
+    end
   end
-  local totals, latest = etude.scope(add_batch, self, outputs, batch)
-  for name, total in pairs(totals) do
-    self.sums[name] = type(total) == "number" and total or total:keep()
+end
+
+---The sums since the last reset. Updates replace them, so this stays as it is.
+---@return etude.Sums
+function Metric:state_dict()
+  return tables.merge(self.sums)
+end
+
+---@param saved etude.Sums
+function Metric:load_state_dict(saved)
+  self:reset()
+  check_sums(self, saved)
+  for _, name in ipairs(self._names) do
+    local sum = saved[name]
+    self.sums[name] = type(sum) == "number" and sum or sum:clone():keep()
   end
-  self.latest = latest
 end
 
 ---The value over all that was added since the last reset; nil if that is nothing.
@@ -93,7 +148,7 @@ end
 function metric.define(class_name, schema)
   etude.option.check_definition("metric", class_name, schema)
   local defined = class.new(class_name, Metric)
-  defined.name = class_name:gsub("(%l)(%u)", "%1_%2"):lower()
+  defined.name = class_name:gsub("([%l%d])(%u)", "%1_%2"):lower()
   defined.schema = schema or {}
   return defined
 end

@@ -1,5 +1,7 @@
 local etude = require("etude")
+local residuals = require("etude.measuring.residuals")
 
+---The mean is over all elements.
 ---@class etude.metrics.MeanSquaredError: etude.Metric
 ---@overload fun(): etude.metrics.MeanSquaredError
 local MeanSquaredError = etude.metric("MeanSquaredError")
@@ -7,14 +9,13 @@ local MeanSquaredError = etude.metric("MeanSquaredError")
 ---@param outputs etude.Tensor
 ---@param batch etude.Batch
 ---@return etude.Sums
-function MeanSquaredError:measure(outputs, batch) -- luacheck: no self
-  local total = etude.mse_loss(outputs, batch.target, { reduction = "sum" })
-  return { total = total, count = outputs:numel() }
+function MeanSquaredError:measure(outputs, batch)
+  return { total = residuals(self, outputs, batch):square():sum(), count = outputs:numel() }
 end
 
 ---@param sums table<string, number>
 ---@return number
-function MeanSquaredError:finish(sums) -- luacheck: no self
+function MeanSquaredError:finish(sums)
   return sums.total / sums.count
 end
 
