@@ -1,7 +1,7 @@
 ---How the command ends when something is wrong: one message, the user's frames, an exit status.
 local failure = {}
 
-local FAILED, BAD_USAGE = 1, 2
+local DONE, FAILED, BAD_USAGE = 0, 1, 2
 local MOST_FRAMES = 8
 local TRACEBACK = "\nstack traceback:"
 
@@ -21,6 +21,12 @@ end
 ---@param message string
 function failure.usage(message)
   error(new_failure(message, BAD_USAGE))
+end
+
+---Ends the command over a problem that the message explains in full.
+---@param message string
+function failure.fail(message)
+  error(new_failure(message, FAILED))
 end
 
 ---@param value any What was raised.
@@ -75,6 +81,10 @@ function failure.capture(raised)
   if debug.getmetatable(raised) == Failure then
     return raised
   end
+  local recipe_options = package.loaded["etude.recipe_options"]
+  if recipe_options and recipe_options.is_usage(raised) then
+    return new_failure(raised.message, raised.is_help and DONE or BAD_USAGE)
+  end
 
   -- An error that has crossed the trainer's loop carries the stack as it was at the time.
   local text = as_text(raised)
@@ -88,6 +98,10 @@ end
 function failure.report(problem)
   if type(problem) == "string" then
     problem = new_failure(problem, FAILED)
+  end
+  if problem.status == DONE then
+    print(problem.message)
+    return DONE
   end
   io.stdout:flush()
   io.stderr:write("etude: " .. problem.message .. "\n")
