@@ -69,6 +69,9 @@ static bool check_weight(etude_context *ctx, const etude_tensor *x, const etude_
 
 etude_tensor *etude_conv2d(etude_context *ctx, etude_tensor *x, etude_tensor *weight,
                            etude_tensor *bias, etude_attributes geometry) {
+  weight = etude_in_precision(ctx, weight);
+  bias = etude_in_precision(ctx, bias);
+  x = etude_in_precision(ctx, x);
   const int64_t *filters = weight->layout.shape;
   if (!etude_require_images(ctx, "conv2d", x) || !check_weight(ctx, x, weight, geometry.groups) ||
       !etude_require_vector(ctx, "conv2d", "bias", bias, filters[0]) ||

@@ -53,6 +53,8 @@ etude_tensor *etude_map(etude_context *ctx, etude_map_function function, etude_t
     return etude_reject(ctx, "%s needs a tensor, but got only numbers", entry->op.name);
 
   etude_dtype dtype = etude_common_type(&call.in[first], MOST_INPUTS - first);
+  const bool rounds = function == ETUDE_MAP_FLOOR || function == ETUDE_MAP_ROUND;
+  if (rounds && !etude_dtype_is_float(dtype)) return etude_clone(ctx, a);
   if (entry->domain == ETUDE_OVER_FLOATS && !etude_dtype_is_float(dtype)) dtype = ETUDE_FLOAT32;
   if (entry->domain == ETUDE_OVER_NUMBERS && dtype == ETUDE_BOOL)
     return etude_reject(ctx, "%s is not defined on bool; call :long() or :float() first",
@@ -61,7 +63,13 @@ etude_tensor *etude_map(etude_context *ctx, etude_map_function function, etude_t
   call.out[0] = new_result(ctx, &call, entry->domain == ETUDE_COMPARES ? ETUDE_BOOL : dtype);
   for (size_t i = first; i < MOST_INPUTS && call.in[i]; i++)
     if (!etude_is_number(call.in[i])) call.in[i] = etude_cast(ctx, call.in[i], dtype);
-  return etude_record(ctx, &call);
+  etude_tensor *result = etude_record(ctx, &call);
+
+  /* `loss * 0.5 + penalty` is still a mean over the loss's count. */
+  etude_tensor *count = a->count || !b ? a->count : b->count;
+  if (count && !etude_failed(ctx) && result->layout.rank == 0)
+    etude_tensor_store(ctx, &result->count, count);
+  return result;
 }
 
 const etude_op *etude_map_op(etude_map_function function) {

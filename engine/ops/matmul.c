@@ -75,6 +75,8 @@ static etude_tensor *batched_product(etude_context *ctx, etude_tensor *a, etude_
 }
 
 etude_tensor *etude_matmul(etude_context *ctx, etude_tensor *a, etude_tensor *b) {
+  a = etude_in_precision(ctx, a);
+  b = etude_in_precision(ctx, b);
   if (!etude_require_float(ctx, "matmul", a) ||
       !etude_require_same_type(ctx, "matmul", a, "other", b))
     return etude_invalid(ctx);
@@ -99,6 +101,9 @@ etude_tensor *etude_matmul(etude_context *ctx, etude_tensor *a, etude_tensor *b)
 
 etude_tensor *etude_linear(etude_context *ctx, etude_tensor *x, etude_tensor *weight,
                            etude_tensor *bias) {
+  weight = etude_in_precision(ctx, weight);
+  bias = etude_in_precision(ctx, bias);
+  x = etude_in_precision(ctx, x);
   const int rank = x->layout.rank;
   if (weight->layout.rank != 2)
     return etude_reject(ctx, "linear: the weight must be [outputs, inputs], but is %s",

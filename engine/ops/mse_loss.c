@@ -9,6 +9,8 @@ etude_tensor *etude_mse_loss(etude_context *ctx, etude_tensor *x, etude_tensor *
                         ETUDE_TYPE_OF(x), ETUDE_TYPE_OF(target));
   if (!etude_require_float(ctx, "mse_loss", x)) return etude_invalid(ctx);
 
+  if (ctx->precision != ETUDE_FLOAT32)
+    x = etude_cast(ctx, x, etude_statistic_type(x->layout.dtype));
   etude_tensor *error = etude_sub(ctx, x, target);
   etude_tensor *squares = etude_mul(ctx, error, error);
   if (reduction == ETUDE_LOSS_NONE) return squares;

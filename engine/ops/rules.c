@@ -34,6 +34,13 @@ etude_dtype etude_common_type(etude_tensor *const *operands, size_t count) {
   return common;
 }
 
+etude_tensor *etude_in_precision(etude_context *ctx, etude_tensor *x) {
+  if (!x || ctx->precision == ETUDE_FLOAT32) return x;
+  const etude_dtype dtype = x->layout.dtype;
+  return etude_dtype_is_float(dtype) && dtype != ETUDE_FLOAT64 ? etude_cast(ctx, x, ctx->precision)
+                                                               : x;
+}
+
 bool etude_broadcast_shape(etude_layout *shape, const etude_layout *other) {
   const int rank = shape->rank > other->rank ? shape->rank : other->rank;
   for (int back = 1; back <= rank; back++) {

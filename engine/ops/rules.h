@@ -18,6 +18,9 @@ static inline etude_dtype etude_statistic_type(etude_dtype dtype) {
   return dtype == ETUDE_FLOAT64 ? ETUDE_FLOAT64 : ETUDE_FLOAT32;
 }
 
+/** An operand of a product, in the context's mixed precision. NULL and float64 stay as they are. */
+etude_tensor *etude_in_precision(etude_context *ctx, etude_tensor *x);
+
 /** Widens `shape`'s rank and sizes to cover `other`. False if they cannot be broadcast together. */
 bool etude_broadcast_shape(etude_layout *shape, const etude_layout *other);
 

@@ -2,6 +2,7 @@ target_sources(etude_engine PRIVATE
   arena.c
   backward.c
   context.c
+  forecast.c
   frame.c
   graph.c
   labels.c

@@ -80,6 +80,7 @@ etude_status etude_context_open(const etude_allocator *allocator, const etude_se
   if (!ctx) return etude_fail(error, ETUDE_ERR_MEMORY, "out of memory for a context");
   ctx->allocator = *allocator;
   ctx->grad_enabled = true;
+  ctx->precision = ETUDE_FLOAT32;
 
   const etude_status status = etude_context_configure(ctx, settings);
   if (status) {

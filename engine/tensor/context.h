@@ -34,6 +34,8 @@ struct etude_context {
   etude_locator locator;
   bool eager;
   bool grad_enabled;
+  etude_dtype precision;           /* what products cast float32 operands to */
+  etude_fault_kind reported_fault; /* by the latest etude_wait */
 
   etude_pool pool;
   etude_tape tape;

@@ -137,5 +137,6 @@ etude_status etude_wait(etude_context *ctx) {
   ETUDE_TRY(etude_flush(ctx));
   etude_fault fault = {0};
   ETUDE_TRY(ctx->backend->functions->wait(ctx->backend, &fault));
+  ctx->reported_fault = fault.kind;
   return fault.kind ? explain_fault(ctx, &fault) : ETUDE_OK;
 }

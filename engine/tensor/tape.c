@@ -43,6 +43,7 @@ static etude_tape_operand *push_operand(etude_tape *tape, const etude_tensor *te
     tape->buffers.items[tape->buffers.count++] = storage;
   }
   operand->layout = tensor->layout;
+  if (!storage && tensor->layout.dtype == ETUDE_BOOL) operand->layout.dtype = ETUDE_INT64;
   operand->buffer = storage ? storage->buffer : ETUDE_IMMEDIATE;
   operand->offset = (size_t)tensor->offset * etude_dtype_bytes(tensor->layout.dtype);
   return operand;
@@ -160,6 +161,10 @@ bool etude_tape_is_full(const etude_context *ctx) {
 etude_status etude_flush(etude_context *ctx) {
   ETUDE_TRY(settle_commits(ctx, true));
   return etude_tape_run(ctx);
+}
+
+void etude_tape_drop_commits(etude_context *ctx) {
+  settle_commits(ctx, false);
 }
 
 void etude_tape_release_collected(etude_context *ctx) {

@@ -61,6 +61,9 @@ etude_status etude_tape_run(etude_context *ctx);
 /** Runs the tape together with the commits. Does not wait for the device. */
 etude_status etude_flush(etude_context *ctx);
 
+/** Forgets the commits that are held back. */
+void etude_tape_drop_commits(etude_context *ctx);
+
 /** Flushes, waits, and reports what a kernel found wrong. The context stays usable. */
 etude_status etude_wait(etude_context *ctx);
 

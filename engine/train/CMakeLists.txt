@@ -3,6 +3,7 @@ target_sources(etude_engine PRIVATE
   clock.c
   evaluate.c
   fit.c
+  gradients.c
   listeners.c
   state.c
   trainer.c

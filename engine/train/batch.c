@@ -1,49 +1,81 @@
-/* One training batch. */
-#include "tensor/graph.h"
+/* One training batch: its gradients, as often as methods ask for them, and then the update. */
 #include "train/loop.h"
 
-static etude_status backward(etude_trainer *trainer) {
-  etude_state *state = &trainer->state;
-  if (!state->loss || !state->loss->requires_grad)
-    return etude_fail(&state->ctx->error, ETUDE_ERR_ARGUMENT,
-                      "the loss depends on no parameter that requires a gradient; was something "
-                      "detached, frozen, or computed under no_grad?");
-  ETUDE_TRY(etude_backward(state->ctx, state->loss, NULL));
+#include <inttypes.h>
 
-  /* Surgery can come at any event. Its new parameters show here, at no cost to a steady step. */
-  return state->ctx->met_new_leaf ? etude_loop_act(trainer, ETUDE_ACTION_BIND) : ETUDE_OK;
+enum { MAX_REPLAYS = 100, CLEAN_STEPS_TO_GROW = 2000 };
+
+/* A gradient that overflows even when scaled down this far is no matter of float16's range. */
+static const double LEAST_LOSS_SCALE = 0x1p-16;
+static const double GREATEST_LOSS_SCALE = 0x1p64;
+
+/* The run reports the loss at the weights that the batch began with. */
+static etude_status replay(etude_trainer *trainer, int64_t pieces, int64_t rows) {
+  etude_state *state = &trainer->state;
+  etude_tensor *first_loss = etude_tensor_retain(state->loss);
+  etude_status status = ETUDE_OK;
+  while (state->replay_wanted && !status) {
+    state->replay_wanted = false;
+    if (++state->replay > MAX_REPLAYS)
+      status = etude_loop_refuse(trainer, "a batch was replayed 100 times; look at state.replay "
+                                          "before calling replay_batch");
+    else
+      status = etude_loop_compute_gradients(trainer, pieces, rows);
+  }
+  etude_tensor_store(state->ctx, &state->loss, first_loss);
+  etude_tensor_release(state->ctx, first_loss);
+  return status;
 }
 
-static etude_status compute_gradients(etude_trainer *trainer) {
-  ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_BEFORE_FORWARD));
-  ETUDE_TRY(etude_loop_act(trainer, ETUDE_ACTION_FORWARD));
-  ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_AFTER_FORWARD));
+/* Under float16 an overflow is how the scale is found, so it skips the update and is no failure. */
+static etude_status adjust_loss_scale(etude_trainer *trainer, etude_status status) {
+  etude_progress *progress = &trainer->progress;
+  const bool overflowed =
+      status == ETUDE_ERR_DATA && trainer->state.ctx->reported_fault == ETUDE_FAULT_NOT_FINITE;
+  if (overflowed && progress->loss_scale > LEAST_LOSS_SCALE) {
+    progress->loss_scale /= 2;
+    progress->clean_steps = 0;
+    progress->skipped_updates++;
+    return ETUDE_OK;
+  }
+  if (!status && ++progress->clean_steps == CLEAN_STEPS_TO_GROW) {
+    if (progress->loss_scale < GREATEST_LOSS_SCALE) progress->loss_scale *= 2;
+    progress->clean_steps = 0;
+  }
+  return status;
+}
 
-  ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_BEFORE_LOSS));
-  ETUDE_TRY(etude_loop_act(trainer, ETUDE_ACTION_LOSS));
-  ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_AFTER_LOSS));
+static etude_status update(etude_trainer *trainer) {
+  etude_state *state = &trainer->state;
+  etude_context *ctx = state->ctx;
+  ETUDE_TRY(etude_optimizers_step(ctx, trainer->optimizers.items, trainer->optimizers.count));
 
-  ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_BEFORE_BACKWARD));
-  ETUDE_TRY(backward(trainer));
-  ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_AFTER_BACKWARD));
-  return etude_loop_act(trainer, ETUDE_ACTION_MEASURE);
+  etude_status status = etude_wait(ctx);
+  const bool sound = status == ETUDE_OK;
+  if (state->precision == ETUDE_FLOAT16) status = adjust_loss_scale(trainer, status);
+  if (status)
+    return etude_fail(&ctx->error, status, "%s (in batch %" PRId64 " of the run)",
+                      ctx->error.message, state->timestamp.batch + 1);
+  return sound ? etude_loop_act(trainer, ETUDE_ACTION_UPDATE) : ETUDE_OK;
+}
+
+static etude_status train(etude_trainer *trainer) {
+  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_AFTER_DATALOADER));
+  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_BATCH_START));
+  etude_answer split;
+  ETUDE_TRY(etude_loop_ask(trainer, ETUDE_ACTION_SPLIT, ETUDE_TRAINING, &split));
+  ETUDE_TRY(etude_loop_compute_gradients(trainer, split.first, split.second));
+  ETUDE_TRY(replay(trainer, split.first, split.second));
+  return update(trainer);
 }
 
 etude_status etude_loop_train_batch(etude_trainer *trainer) {
-  etude_context *ctx = trainer->state.ctx;
-  ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_AFTER_DATALOADER));
-  ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_BATCH_START));
-  ETUDE_TRY(etude_loop_act(trainer, ETUDE_ACTION_SETTLE));
+  trainer->in_batch = true;
+  const etude_status status = train(trainer);
+  trainer->in_batch = trainer->state.replay_wanted = false;
+  trainer->state.replay = 0;
 
-  ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_BEFORE_TRAIN_BATCH));
-  for (size_t i = 0; i < trainer->optimizers.count; i++)
-    etude_optimizer_zero_grad(ctx, trainer->optimizers.items[i]);
-  ETUDE_TRY(compute_gradients(trainer));
-  ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_AFTER_TRAIN_BATCH));
-
-  ETUDE_TRY(etude_optimizers_step(ctx, trainer->optimizers.items, trainer->optimizers.count));
-  const etude_status status = etude_wait(ctx);
-  if (!status) return ETUDE_OK;
-  return etude_fail(&ctx->error, status, "%s (in batch %lld of the run)", ctx->error.message,
-                    (long long)trainer->state.timestamp.batch + 1);
+  /* The batch did not happen, so its running statistics must not be committed later. */
+  if (status) etude_tape_drop_commits(trainer->state.ctx);
+  return status;
 }

@@ -12,6 +12,8 @@ typedef enum etude_unit {
   ETUDE_BATCHES,
   ETUDE_SAMPLES,
   ETUDE_TOKENS,
+  ETUDE_ITERATIONS,
+  ETUDE_SECONDS,
   ETUDE_DURATION, /* a fraction of max_duration, and the one unit that is not whole */
   ETUDE_UNIT_COUNT,
 } etude_unit;
@@ -25,21 +27,34 @@ typedef struct etude_time {
   etude_unit unit;
 } etude_time;
 
-/** Reads a number and a unit, in any case and any locale. */
+/** Reads a number and a unit, or hours, minutes and seconds as in "1h30m"; in any case and locale.
+ */
 etude_status etude_time_parse(etude_error *error, const char *text, etude_time *out);
 
+#define ETUDE_COUNTER_MAP(X)                                                                       \
+  X(iteration)                                                                                     \
+  X(epoch) X(batch) X(sample) X(token) X(epoch_in_iteration) X(token_in_iteration)                 \
+      X(batch_in_epoch) X(sample_in_epoch) X(token_in_epoch)
+
+/** In seconds. Those of training leave evaluation out. */
+#define ETUDE_WALL_CLOCK_MAP(X) X(total_wct) X(iteration_wct) X(epoch_wct) X(batch_wct)
+
 typedef struct etude_timestamp {
-  int64_t epoch, batch, sample, token;
-  int64_t batch_in_epoch, sample_in_epoch, token_in_epoch;
-  double total_wct, epoch_wct, batch_wct; /* in seconds; training's leave evaluation out */
+#define ETUDE_COUNTER_FIELD(name) int64_t name;
+#define ETUDE_WALL_CLOCK_FIELD(name) double name;
+  ETUDE_COUNTER_MAP(ETUDE_COUNTER_FIELD)
+  ETUDE_WALL_CLOCK_MAP(ETUDE_WALL_CLOCK_FIELD)
+#undef ETUDE_COUNTER_FIELD
+#undef ETUDE_WALL_CLOCK_FIELD
 } etude_timestamp;
 
 /** Takes any unit but ETUDE_DURATION. */
-int64_t etude_timestamp_in(const etude_timestamp *timestamp, etude_unit unit);
+double etude_timestamp_in(const etude_timestamp *timestamp, etude_unit unit);
 
 void etude_timestamp_add_batch(etude_timestamp *timestamp, int64_t samples, int64_t tokens,
                                double seconds);
 void etude_timestamp_add_epoch(etude_timestamp *timestamp);
+void etude_timestamp_add_iteration(etude_timestamp *timestamp);
 
 /** Whether a multiple of the interval lies after `before`, up to and including `after`. */
 bool etude_interval_passed(etude_time interval, const etude_timestamp *before,

@@ -1,129 +1,170 @@
-/* A fit, cut into steps so that a host can keep its own loop. */
+/* A fit, cut into steps so that a host can keep its own loop. What to do next follows from the
+ * clock and the progress alone, so a run restored at any checkpoint event goes on as if it had not
+ * stopped. */
 #include "train/loop.h"
 
-static etude_status refuse(etude_trainer *trainer, const char *reason) {
-  return etude_fail(&trainer->state.ctx->error, ETUDE_ERR_ARGUMENT, "%s", reason);
+static etude_status check_fit(etude_trainer *trainer) {
+  const etude_state *state = &trainer->state;
+  if (!state->has_max_duration)
+    return etude_loop_refuse(trainer,
+                             "fit needs the Trainer's max_duration, or a duration of its own");
+  if (state->max_duration.unit == ETUDE_EPOCHS && state->batches_per_epoch == ETUDE_UNKNOWN_LENGTH)
+    return etude_loop_refuse(trainer, "max_duration is in epochs, but the train_dataloader has no "
+                                      "length and may never end; use another unit, or set "
+                                      "train_subset_num_batches");
+  if (state->max_duration.unit == ETUDE_ITERATIONS && trainer->iteration_length.value == 0)
+    return etude_loop_refuse(trainer, "max_duration is in iterations, so set iteration_length");
+  return ETUDE_OK;
 }
 
 static etude_status start_fit(etude_trainer *trainer) {
-  etude_state *state = &trainer->state;
-  if (!state->has_max_duration)
-    return refuse(trainer, "fit needs the Trainer's max_duration, or a duration of its own");
-  if (etude_state_is_finished(state))
-    return refuse(trainer, "the run has reached its max_duration; to train on, call fit with a "
-                           "duration, as in trainer:fit({ duration = \"1ep\" })");
-  for (size_t i = 0; i < trainer->evaluators.count; i++) {
-    etude_time interval;
-    ETUDE_TRY(etude_state_resolve(state, trainer->evaluators.items[i].interval, &interval));
-  }
+  ETUDE_TRY(check_fit(trainer));
   trainer->fitting = true;
-  return etude_loop_raise(trainer, ETUDE_EVENT_FIT_START);
+  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_FIT_START));
+  trainer->counted_until = etude_seconds_now();
+  return etude_loop_evaluate_unfinished(trainer);
 }
 
-static etude_status start_epoch(etude_trainer *trainer) {
-  if (trainer->state.timestamp.batch_in_epoch == 0)
-    ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_EPOCH_START));
-  trainer->in_epoch = true;
-  return etude_loop_act(trainer, ETUDE_ACTION_BEGIN_PASS);
-}
-
-static etude_status leave_epoch(etude_trainer *trainer, etude_status status) {
-  if (!trainer->in_epoch) return status;
-  trainer->in_epoch = false;
+static etude_status stop_reading(etude_trainer *trainer, etude_status status) {
+  if (!trainer->reading) return status;
+  trainer->reading = false;
   return etude_loop_end_pass(trainer, status);
 }
 
 static etude_status finish_epoch(etude_trainer *trainer) {
   etude_state *state = &trainer->state;
-  const etude_timestamp *now = &state->timestamp;
+  const etude_unit unit = state->max_duration.unit;
+  const bool counts_tokens =
+      unit == ETUDE_TOKENS ||
+      (unit == ETUDE_ITERATIONS && trainer->iteration_length.unit == ETUDE_TOKENS);
 
-  /* Either would loop for ever. */
-  if (now->batch_in_epoch == 0) return refuse(trainer, "the train_dataloader has no batches");
-  if (state->max_duration.unit == ETUDE_TOKENS && now->token_in_epoch == 0)
-    return refuse(trainer, "max_duration is in tokens, but no batch has the field input_ids");
+  /* Each of these would loop for ever. */
+  if (state->timestamp.batch_in_epoch == 0)
+    return etude_loop_refuse(trainer, "the train_dataloader has no batches");
+  if (counts_tokens && state->timestamp.token_in_epoch == 0)
+    return etude_loop_refuse(trainer, "the run is measured in tokens, but no batch has any; name "
+                                      "the field input_ids, or give get_num_tokens_in_batch");
 
-  ETUDE_TRY(leave_epoch(trainer, etude_loop_act(trainer, ETUDE_ACTION_LOG_PASS)));
+  ETUDE_TRY(stop_reading(trainer, etude_loop_act(trainer, ETUDE_ACTION_LOG_PASS)));
+  trainer->progress.epoch_started = false;
   state->previous_timestamp = state->timestamp;
   etude_timestamp_add_epoch(&state->timestamp);
-  ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_EPOCH_END));
+  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_EPOCH_END));
   ETUDE_TRY(etude_loop_evaluate_due(trainer, ETUDE_EVENT_EPOCH_END));
-  return etude_loop_raise(trainer, ETUDE_EVENT_EPOCH_CHECKPOINT);
+  return etude_trainer_raise(trainer, ETUDE_EVENT_EPOCH_CHECKPOINT);
 }
 
-static etude_status run_batch(etude_trainer *trainer, double start) {
+static bool epoch_is_complete(const etude_trainer *trainer) {
+  const int64_t batches = trainer->state.timestamp.batch_in_epoch;
+  return batches > 0 && batches == trainer->state.batches_per_epoch;
+}
+
+/* An epoch that is complete ends first. */
+static bool iteration_is_complete(const etude_trainer *trainer) {
+  const etude_time length = trainer->iteration_length;
+  const etude_timestamp *now = &trainer->state.timestamp;
+  const int64_t done =
+      length.unit == ETUDE_EPOCHS ? now->epoch_in_iteration : now->token_in_iteration;
+  return length.value > 0 && (double)done >= length.value && !epoch_is_complete(trainer);
+}
+
+static etude_status finish_iteration(etude_trainer *trainer) {
   etude_state *state = &trainer->state;
-  trainer->in_batch = true;
-  const etude_status status = etude_loop_train_batch(trainer);
-  trainer->in_batch = false;
-  ETUDE_TRY(status);
+  trainer->progress.iteration_started = false;
+  state->previous_timestamp = state->timestamp;
+  etude_timestamp_add_iteration(&state->timestamp);
+  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_ITERATION_END));
+  ETUDE_TRY(etude_loop_evaluate_due(trainer, ETUDE_EVENT_ITERATION_END));
+  return etude_trainer_raise(trainer, ETUDE_EVENT_ITERATION_CHECKPOINT);
+}
+
+static etude_status run_batch(etude_trainer *trainer, int64_t samples, int64_t tokens) {
+  etude_state *state = &trainer->state;
+  ETUDE_TRY(etude_loop_train_batch(trainer));
 
   /* The weights have moved, so the clock must too, even if logging fails. */
   const etude_status logged = etude_loop_act(trainer, ETUDE_ACTION_LOG_BATCH);
+  const double now = etude_seconds_now();
   state->previous_timestamp = state->timestamp;
-  etude_timestamp_add_batch(&state->timestamp, trainer->batch.samples, trainer->batch.tokens,
-                            etude_seconds_now() - start);
+  etude_timestamp_add_batch(&state->timestamp, samples, tokens, now - trainer->counted_until);
+  trainer->counted_until = now;
   ETUDE_TRY(logged);
 
-  ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_BATCH_END));
+  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_BATCH_END));
   ETUDE_TRY(etude_loop_evaluate_due(trainer, ETUDE_EVENT_BATCH_END));
-  return etude_loop_raise(trainer, ETUDE_EVENT_BATCH_CHECKPOINT);
+  return etude_trainer_raise(trainer, ETUDE_EVENT_BATCH_CHECKPOINT);
 }
 
-/* As in Composer, an epoch ends with a fetch that finds nothing. A loader of known length is asked
- * at once, so that the epoch ends in the same step as its last batch. */
-static etude_status advance(etude_trainer *trainer) {
-  etude_state *state = &trainer->state;
-  bool trained = false;
-  while (!etude_state_is_finished(state)) {
-    if (trained && state->timestamp.batch_in_epoch != state->batches_per_epoch) break;
-    if (!trainer->in_epoch) {
-      ETUDE_TRY(start_epoch(trainer));
-      continue;
-    }
+/* As in Composer, an epoch ends with a fetch that finds nothing. */
+static etude_status fetch_and_train(etude_trainer *trainer, bool *trained) {
+  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_BEFORE_DATALOADER));
+  etude_answer batch;
+  ETUDE_TRY(etude_loop_ask(trainer, ETUDE_ACTION_FETCH, ETUDE_TRAINING, &batch));
+  if (!batch.given) return finish_epoch(trainer);
+  *trained = true;
+  return run_batch(trainer, batch.first, batch.second);
+}
 
-    const double start = etude_seconds_now();
-    ETUDE_TRY(etude_loop_raise(trainer, ETUDE_EVENT_BEFORE_DATALOADER));
-    ETUDE_TRY(etude_loop_fetch(trainer));
-    const bool fetched = trainer->batch.fetched;
-    ETUDE_TRY(fetched ? run_batch(trainer, start) : finish_epoch(trainer));
-    trained = trained || fetched;
+/* Does the next thing on the way to a batch. */
+static etude_status go_on(etude_trainer *trainer, bool *trained) {
+  etude_progress *progress = &trainer->progress;
+  if (!progress->iteration_started) {
+    progress->iteration_started = true;
+    return etude_trainer_raise(trainer, ETUDE_EVENT_ITERATION_START);
   }
-  return ETUDE_OK;
+  if (!progress->epoch_started) {
+    progress->epoch_started = true;
+    return etude_trainer_raise(trainer, ETUDE_EVENT_EPOCH_START);
+  }
+  if (!trainer->reading) {
+    trainer->reading = true;
+    return etude_loop_act(trainer, ETUDE_ACTION_BEGIN_PASS);
+  }
+  return fetch_and_train(trainer, trained);
 }
 
-static etude_status finish_fit(etude_trainer *trainer) {
-  const etude_state *state = &trainer->state;
-  const int64_t batches = state->timestamp.batch_in_epoch;
-  if (trainer->in_epoch && batches > 0 && batches == state->batches_per_epoch)
-    ETUDE_TRY(finish_epoch(trainer));
-  if (!etude_state_is_finished(state)) return ETUDE_OK; /* a listener has extended the run */
-
-  ETUDE_TRY(leave_epoch(trainer, ETUDE_OK));
+/* Does the next thing on the way out. A listener may extend the run at any of them. */
+static etude_status wind_up(etude_trainer *trainer) {
+  if (epoch_is_complete(trainer)) return finish_epoch(trainer);
+  ETUDE_TRY(stop_reading(trainer, ETUDE_OK));
   ETUDE_TRY(etude_loop_evaluate_due(trainer, ETUDE_EVENT_FIT_END));
-  if (!etude_state_is_finished(state)) return ETUDE_OK;
+  if (!etude_state_is_finished(&trainer->state)) return ETUDE_OK;
   trainer->fitting = false;
-  return etude_loop_raise(trainer, ETUDE_EVENT_FIT_END);
+  return etude_trainer_raise(trainer, ETUDE_EVENT_FIT_END);
 }
 
 static etude_status step(etude_trainer *trainer) {
   if (!trainer->fitting) ETUDE_TRY(start_fit(trainer));
-  ETUDE_TRY(advance(trainer));
-  return etude_state_is_finished(&trainer->state) ? finish_fit(trainer) : ETUDE_OK;
+  bool trained = false;
+  while (trainer->fitting) {
+    if (iteration_is_complete(trainer))
+      ETUDE_TRY(finish_iteration(trainer));
+    else if (etude_state_is_finished(&trainer->state))
+      ETUDE_TRY(wind_up(trainer));
+    else if (!trained || epoch_is_complete(trainer))
+      ETUDE_TRY(go_on(trainer, &trained));
+    else
+      break;
+  }
+  return ETUDE_OK;
 }
 
 etude_status etude_trainer_step(etude_trainer *trainer) {
   const etude_state *state = &trainer->state;
-  if (trainer->stepping || state->event != ETUDE_NO_EVENT || state->evaluator != ETUDE_TRAINING)
-    return refuse(trainer, "fit cannot be called from inside the same trainer's run");
+  if (trainer->stepping || state->event != ETUDE_NO_EVENT || state->pass != ETUDE_TRAINING)
+    return etude_loop_refuse(trainer, "fit cannot be called from inside the same trainer's run");
 
   etude_context *ctx = state->ctx;
   const bool grad_was_enabled = ctx->grad_enabled;
-  ctx->grad_enabled = true;
-  trainer->stepping = true;
+  ctx->grad_enabled = trainer->stepping = true;
+
+  /* Between steps the mark is kept as an age, so that the host's own time is not counted. */
+  trainer->counted_until += etude_seconds_now();
   etude_status status = step(trainer);
+  trainer->counted_until -= etude_seconds_now();
   if (status) {
     trainer->fitting = false;
-    status = leave_epoch(trainer, status);
+    status = stop_reading(trainer, status);
   }
   trainer->stepping = false;
   ctx->grad_enabled = grad_was_enabled;

@@ -3,7 +3,7 @@
 static bool closes_a_pair(etude_event event) {
   return event == ETUDE_EVENT_AFTER_FORWARD || event == ETUDE_EVENT_AFTER_LOSS ||
          event == ETUDE_EVENT_AFTER_BACKWARD || event == ETUDE_EVENT_AFTER_TRAIN_BATCH ||
-         event == ETUDE_EVENT_EVAL_AFTER_FORWARD;
+         event == ETUDE_EVENT_EVAL_AFTER_FORWARD || event == ETUDE_EVENT_PREDICT_AFTER_FORWARD;
 }
 
 static void subscribe(etude_listeners *listeners, const etude_listener *listener, etude_event event,
@@ -53,10 +53,11 @@ etude_random_place etude_enter_random_place(etude_state *state, uint64_t stream,
                                             uint64_t occasion) {
   uint64_t key = etude_hash(stream, occasion);
   key = etude_hash(key, (uint64_t)state->timestamp.batch);
-  key = etude_hash(key, (uint64_t)state->evaluator);
-  if (state->evaluator != ETUDE_TRAINING)
-    key = etude_hash(key, (uint64_t)state->eval_timestamp.batch);
-  return etude_random_enter(state->ctx, key, 0);
+  key = etude_hash(key, (uint64_t)state->pass);
+  const bool training = state->pass == ETUDE_TRAINING;
+  key =
+      etude_hash(key, (uint64_t)(training ? state->replay : etude_state_pass_clock(state)->batch));
+  return etude_random_enter(state->ctx, key, state->first_row);
 }
 
 etude_status etude_listeners_raise(const etude_listeners *listeners, etude_state *state,

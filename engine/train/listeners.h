@@ -14,7 +14,7 @@ typedef struct etude_listener {
   const char *name; /* keys its random numbers */
   etude_role role;
   /** Algorithms run by rising phase, then as added. At the events that close a pair (after_forward,
-   *  after_loss, after_backward, after_train_batch, eval_after_forward) they unwind in reverse. */
+   *  after_loss, after_backward, after_train_batch, and their kin) they unwind in reverse. */
   int phase;
   etude_handler *handlers[ETUDE_EVENT_COUNT]; /* NULL for the events that it does not hear */
   void *user;

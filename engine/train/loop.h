@@ -4,19 +4,31 @@
 
 #include "train/trainer.h"
 
-etude_status etude_loop_raise(etude_trainer *trainer, etude_event event);
+etude_status etude_loop_ask(etude_trainer *trainer, etude_action action, int64_t index,
+                            etude_answer *answer);
+
+/** For an action on the present pass that has no answer. */
 etude_status etude_loop_act(etude_trainer *trainer, etude_action action);
 
-/** Afterwards trainer->batch says what came. */
-etude_status etude_loop_fetch(etude_trainer *trainer);
+/** Shows a microbatch, or ETUDE_WHOLE_BATCH, and tells its rows unless `rows` is NULL. */
+etude_status etude_loop_select(etude_trainer *trainer, int64_t index, int64_t *rows);
 
 /** Ends the pass. If `status` is a failure, it and its explanation are the ones that stay. */
 etude_status etude_loop_end_pass(etude_trainer *trainer, etude_status status);
 
+etude_status etude_loop_refuse(etude_trainer *trainer, const char *reason);
+
 /** From after_dataloader to the update, for the batch that was fetched. */
 etude_status etude_loop_train_batch(etude_trainer *trainer);
 
-/** Runs the evaluators that are due after `event`: batch_end or epoch_end; or before fit_end. */
+/** From before_train_batch to after_train_batch: leaves the whole batch's gradients and loss. */
+etude_status etude_loop_compute_gradients(etude_trainer *trainer, int64_t pieces, int64_t rows);
+
+/** Runs the evaluators that are due after `event`: the end of a batch, an epoch or an iteration; or
+ * before fit_end. */
 etude_status etude_loop_evaluate_due(etude_trainer *trainer, etude_event event);
+
+/** Runs them again if the run was saved, or failed, in the middle of them. */
+etude_status etude_loop_evaluate_unfinished(etude_trainer *trainer);
 
 #endif

@@ -11,22 +11,23 @@ const char *const etude_state_field_names[ETUDE_STATE_FIELD_COUNT + 1] = {
 
 #define AT(name) (UINT64_C(1) << ETUDE_EVENT_##name)
 #define FROM(first, last) ((AT(last) << 1) - AT(first))
-#define BETWEEN_RUNS (UINT64_C(1) << ETUDE_NO_EVENT)
+#define IN_A_PASS (FROM(EVAL_START, EVAL_END) | FROM(PREDICT_START, PREDICT_END))
 
 static const struct {
   uint64_t events;
   const char *when;
 } writable[ETUDE_STATE_FIELD_COUNT] = {
-    [ETUDE_STATE_BATCH] = {FROM(AFTER_DATALOADER, BATCH_START) |
-                               FROM(BEFORE_FORWARD, AFTER_BACKWARD) |
-                               FROM(EVAL_BATCH_START, EVAL_AFTER_FORWARD),
-                           "at after_dataloader or batch_start, from before_forward to "
-                           "after_backward, or from eval_batch_start to eval_after_forward"},
-    [ETUDE_STATE_OUTPUTS] = {FROM(AFTER_FORWARD, BEFORE_LOSS) | AT(EVAL_AFTER_FORWARD),
-                             "at after_forward, before_loss or eval_after_forward"},
+    [ETUDE_STATE_BATCH] =
+        {FROM(AFTER_DATALOADER, BATCH_START) | FROM(BEFORE_FORWARD, AFTER_BACKWARD) |
+             FROM(EVAL_BATCH_START, EVAL_AFTER_FORWARD) |
+             FROM(PREDICT_BATCH_START, PREDICT_BEFORE_FORWARD),
+         "at after_dataloader or batch_start, from before_forward to "
+         "after_backward, or before the forward of an evaluation or a prediction"},
+    [ETUDE_STATE_OUTPUTS] =
+        {FROM(AFTER_FORWARD, BEFORE_LOSS) | AT(EVAL_AFTER_FORWARD) | AT(PREDICT_AFTER_FORWARD),
+         "at after_forward, before_loss, eval_after_forward or predict_after_forward"},
     [ETUDE_STATE_LOSS] = {FROM(AFTER_LOSS, BEFORE_BACKWARD), "at after_loss or before_backward"},
-    [ETUDE_STATE_MODEL] = {FROM(INIT, BATCH_START) | FROM(BATCH_END, EVAL_BEFORE_ALL) |
-                               FROM(EVAL_AFTER_ALL, EVAL_STANDALONE_END) | BETWEEN_RUNS,
+    [ETUDE_STATE_MODEL] = {~(FROM(BEFORE_TRAIN_BATCH, AFTER_TRAIN_BATCH) | IN_A_PASS),
                            "up to batch_start or from batch_end on, and not during an evaluation"},
 };
 
@@ -39,11 +40,13 @@ etude_status etude_state_check_write(etude_state *state, etude_state_field field
                     between_runs ? "" : etude_event_names[state->event], writable[field].when);
 }
 
-etude_status etude_state_set_loss(etude_state *state, etude_tensor *loss) {
+etude_status etude_state_set_loss(etude_state *state, etude_tensor *loss, bool inherits) {
   if (etude_numel(&loss->layout) != 1 || !etude_dtype_is_float(loss->layout.dtype))
     return etude_fail(&state->ctx->error, ETUDE_ERR_ARGUMENT,
                       "the loss must be one floating-point number, but is %s; take its :mean()",
                       etude_describe(&loss->layout).text);
+  if (inherits && state->loss && !loss->count)
+    etude_tensor_store(state->ctx, &loss->count, state->loss->count);
   etude_tensor_store(state->ctx, &state->loss, loss);
   return ETUDE_OK;
 }
@@ -51,7 +54,7 @@ etude_status etude_state_set_loss(etude_state *state, etude_tensor *loss) {
 etude_status etude_state_set_max_duration(etude_state *state, etude_time max_duration) {
   if (max_duration.unit == ETUDE_DURATION || max_duration.value < 0)
     return etude_fail(&state->ctx->error, ETUDE_ERR_ARGUMENT,
-                      "max_duration must be in ep, ba, sp or tok, and not negative");
+                      "max_duration cannot be negative, or in dur");
   state->max_duration = max_duration;
   state->has_max_duration = true;
   return ETUDE_OK;
@@ -64,19 +67,19 @@ void etude_state_stop_training(etude_state *state) {
 
 bool etude_state_is_finished(const etude_state *state) {
   const etude_time end = state->max_duration;
-  return (double)etude_timestamp_in(&state->timestamp, end.unit) >= end.value;
+  return etude_timestamp_in(&state->timestamp, end.unit) >= end.value;
 }
 
 double etude_state_elapsed(const etude_state *state) {
   if (etude_state_is_finished(state)) return 1;
   const etude_time end = state->max_duration;
-  double done = (double)etude_timestamp_in(&state->timestamp, end.unit);
+  double done = etude_timestamp_in(&state->timestamp, end.unit);
   if (end.unit == ETUDE_EPOCHS && state->batches_per_epoch > 0)
     done += (double)state->timestamp.batch_in_epoch / (double)state->batches_per_epoch;
   return fmin(1, done / end.value);
 }
 
-etude_status etude_state_resolve(const etude_state *state, etude_time time, etude_time *out) {
+static etude_status resolve(const etude_state *state, etude_time time, etude_time *out) {
   *out = time;
   if (time.unit != ETUDE_DURATION) return ETUDE_OK;
 
@@ -93,4 +96,22 @@ etude_status etude_state_resolve(const etude_state *state, etude_time time, etud
   const double length = time.value * total.value;
   *out = (etude_time){fmin(ceil(length * (1 - 0x1p-50)), 0x1p53), total.unit};
   return ETUDE_OK;
+}
+
+etude_status etude_state_is_due(const etude_state *state, etude_time interval, bool *due) {
+  ETUDE_TRY(resolve(state, interval, &interval));
+  *due = etude_interval_passed(interval, &state->previous_timestamp, &state->timestamp);
+  return ETUDE_OK;
+}
+
+etude_status etude_state_replay_batch(etude_state *state) {
+  if (state->event != ETUDE_EVENT_AFTER_TRAIN_BATCH)
+    return etude_fail(&state->ctx->error, ETUDE_ERR_ARGUMENT,
+                      "replay_batch can be called only at after_train_batch");
+  state->replay_wanted = true;
+  return ETUDE_OK;
+}
+
+etude_timestamp *etude_state_pass_clock(etude_state *state) {
+  return state->pass == ETUDE_PREDICTING ? &state->predict_timestamp : &state->eval_timestamp;
 }

@@ -7,18 +7,22 @@
 #include "optim/optimizer.h"
 #include "train/listeners.h"
 
-/* A pass is an epoch of training or an evaluation: state->evaluator says which. */
+/* A pass is one reading of a loader; state->pass says which. Each action takes an index, which is
+ * that pass unless it says otherwise, and some give answers. */
 #define ETUDE_ACTION_MAP(X)                                                                        \
-  X(BEGIN_PASS, "begin_pass") /* start the loader where the clock stands; set the model's mode */  \
-  X(FETCH, "fetch")           /* take the next batch and call etude_trainer_count_batch, if any */ \
-  X(SETTLE, "settle")         /* the batch and the model are now final */                          \
+  X(BEGIN_PASS, "begin_pass") /* start the loader where the clock stands, and set the mode */      \
+  X(FETCH, "fetch")           /* take a batch; answer its samples and tokens, or nothing */        \
+  X(SPLIT, "split")           /* the batch is now final; answer its microbatches and its rows */   \
+  X(SELECT, "select")         /* show microbatch `index`, or all for -1; answer first row, rows */ \
   X(FORWARD, "forward")                                                                            \
   X(LOSS, "loss")           /* call etude_state_set_loss */                                        \
   X(BIND, "bind")           /* bind the optimizers again: the parameters may have changed */       \
   X(MEASURE, "measure")     /* add the outputs to the metrics */                                   \
+  X(UPDATE, "update")       /* the gradients are sound: run any optimizers of your own */          \
   X(LOG_BATCH, "log_batch") /* the update is done, and the clock is about to advance */            \
   X(LOG_PASS, "log_pass")   /* the pass is complete */                                             \
-  X(END_PASS, "end_pass")   /* undo begin_pass, after a failure too */
+  X(END_PASS, "end_pass")   /* undo begin_pass, after a failure too */                             \
+  X(IS_DUE, "is_due")       /* answer anything if evaluator `index` should run now */
 
 typedef enum etude_action {
 #define ETUDE_ACTION_CONSTANT(name, text) ETUDE_ACTION_##name,
@@ -28,35 +32,51 @@ typedef enum etude_action {
 
 extern const char *const etude_action_names[];
 
-typedef struct etude_trainer etude_trainer;
+enum { ETUDE_WHOLE_BATCH = -1 };
+
+typedef struct etude_answer {
+  bool given;
+  int64_t first, second;
+} etude_answer;
 
 typedef struct etude_workload {
-  etude_status (*act)(etude_trainer *trainer, etude_action action, void *user);
+  /** The answer starts as all zero. */
+  etude_status (*act)(etude_state *state, etude_action action, int64_t index, etude_answer *answer,
+                      void *user);
   void *user;
 } etude_workload;
 
 typedef struct etude_evaluator {
-  etude_time interval;  /* 0 leaves it to standalone evaluation */
-  int64_t evaluated_at; /* the batch count at its latest pass in a fit, or -1 */
+  bool asks;           /* the workload decides when it is due */
+  etude_time interval; /* otherwise; 0 leaves it to standalone evaluation */
 } etude_evaluator;
 
-typedef struct etude_batch_count {
-  bool fetched;
-  int64_t samples, tokens;
-} etude_batch_count;
+/** Where the loop stands, beyond its clocks: all that a checkpoint needs to go on exactly. */
+typedef struct etude_progress {
+  bool iteration_started, epoch_started;
+  int64_t evaluating;  /* 1, 2 or 3 while evaluations after a batch, an epoch or an iteration run */
+  double loss_scale;   /* for float16 */
+  int64_t clean_steps; /* since the scale last changed */
+  int64_t skipped_updates;
+} etude_progress;
 
-struct etude_trainer {
+typedef struct etude_trainer {
   etude_state state;
+  etude_progress progress;
+  etude_time iteration_length; /* in epochs or tokens; with 0 the first iteration never ends */
+
   etude_workload workload;
   etude_listeners listeners;
   ETUDE_LIST(etude_optimizer *) optimizers;
   ETUDE_LIST(etude_evaluator) evaluators;
+  ETUDE_LIST(int64_t) evaluated_at; /* each evaluator's latest batch count in a fit, or -1 */
 
-  etude_batch_count batch;
   bool fitting;  /* between fit_start and fit_end */
-  bool in_epoch; /* a training pass has begun */
-  bool stepping, in_batch;
-};
+  bool reading;  /* a training pass has begun */
+  bool stepping; /* inside etude_trainer_step */
+  bool in_batch;
+  double counted_until; /* the moment up to which time is on the clock, or is not to be */
+} etude_trainer;
 
 /** The caller owns *out. */
 etude_status etude_trainer_open(etude_context *ctx, etude_workload workload, etude_trainer **out);
@@ -67,25 +87,26 @@ void etude_trainer_close(etude_trainer *trainer);
 /** Borrows the optimizer for as long as the trainer lives. */
 etude_status etude_trainer_add_optimizer(etude_trainer *trainer, etude_optimizer *optimizer);
 
-/** Evaluators are numbered from 0, as added. */
-etude_status etude_trainer_add_evaluator(etude_trainer *trainer, etude_time interval);
+/** Evaluators are the passes from 0 on, as added. */
+etude_status etude_trainer_add_evaluator(etude_trainer *trainer, etude_evaluator evaluator);
+void etude_trainer_clear_evaluators(etude_trainer *trainer);
 
-/** Raises init, before_load and after_load. Call it once, when the listeners are in place. */
-etude_status etude_trainer_init(etude_trainer *trainer);
+/** For init, before_load and after_load, which are the caller's to raise, in that order. */
+etude_status etude_trainer_raise(etude_trainer *trainer, etude_event event);
 
 /** Trains one batch, with whatever starts before it and ends after it: the fit, an epoch, due
  *  evaluations. `fitting` turns false with the last. After a failure the fit is over, the clock
  *  shows the completed work, and a new fit goes on from there. */
 etude_status etude_trainer_step(etude_trainer *trainer);
 
-/** Steps until max_duration. */
+/** Steps until max_duration. If that is reached already, it only does what was left to do. */
 etude_status etude_trainer_fit(etude_trainer *trainer);
 
-/** Runs the workload's evaluators `first` to `first + count - 1`, which need not have been added. A
- *  listener may call it between batches. */
+/** Evaluates the workload's passes `first` to `first + count - 1`, which need not have been added
+ *  as evaluators. A listener may call this, or the next, between batches. */
 etude_status etude_trainer_eval(etude_trainer *trainer, int first, int count);
 
-/** For the workload's fetch. */
-void etude_trainer_count_batch(etude_trainer *trainer, int64_t samples, int64_t tokens);
+/** Runs the model over the pass ETUDE_PREDICTING. */
+etude_status etude_trainer_predict(etude_trainer *trainer);
 
 #endif

@@ -74,6 +74,9 @@ void etude_lua_define_type(lua_State *L, const char *name, const luaL_Reg *metam
 /** Pushes one of our Lua modules. */
 void etude_lua_require(lua_State *L, const char *name);
 
+/** Calls the function above the guard at index 1, and closes the guard however that ends. */
+int etude_lua_call_guarded(lua_State *L);
+
 /* Errors. Each names the user's line, and the layer if a module is running. */
 
 /** Takes lua_pushfstring's formats. */
@@ -158,8 +161,12 @@ void etude_lua_open_shapes(lua_State *L);
 void etude_lua_open_reductions(lua_State *L);
 void etude_lua_open_layers(lua_State *L);
 void etude_lua_open_optimizer(lua_State *L);
+void etude_lua_open_precision(lua_State *L);
 void etude_lua_open_trainer(lua_State *L);
 void etude_lua_open_data(lua_State *L);
+void etude_lua_open_safetensors(lua_State *L);
+void etude_lua_open_checkpoint_json(lua_State *L);
+void etude_lua_open_checkpoint_folder(lua_State *L);
 void etude_lua_open_logging(lua_State *L);
 void etude_lua_open_log_formats(lua_State *L);
 

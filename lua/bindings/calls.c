@@ -32,8 +32,7 @@ int etude_lua_call_module(lua_State *L) {
   return lua_gettop(L) - below_results;
 }
 
-/* Calls the function above the guard at index 1, and closes the guard however that ends. */
-static int call_guarded(lua_State *L) {
+int etude_lua_call_guarded(lua_State *L) {
   lua_toclose(L, 1);
   lua_call(L, lua_gettop(L) - 2, LUA_MULTRET);
   return lua_gettop(L) - 1;
@@ -52,7 +51,7 @@ static int set_grad_mode(lua_State *L) {
   luaL_setmetatable(L, GRAD_GUARD_TYPE);
   lua_insert(L, 1);
   ctx->grad_enabled = *(const bool *)lua_touserdata(L, lua_upvalueindex(2));
-  return lua_gettop(L) == 1 ? 1 : call_guarded(L);
+  return lua_gettop(L) == 1 ? 1 : etude_lua_call_guarded(L);
 }
 
 static int is_grad_enabled(lua_State *L) {
@@ -73,7 +72,7 @@ static int with_random_place(lua_State *L) {
   luaL_setmetatable(L, PLACE_GUARD_TYPE);
   lua_replace(L, 1);
   *outer = etude_random_enter(etude_lua_context(L), key, 0);
-  return call_guarded(L);
+  return etude_lua_call_guarded(L);
 }
 
 static int call_wrapped(lua_State *L) {

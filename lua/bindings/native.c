@@ -110,8 +110,12 @@ int etude_lua_open_native(lua_State *L) {
     etude_lua_open_layers(L);
     etude_lua_open_properties(L);
     etude_lua_open_optimizer(L);
+    etude_lua_open_precision(L);
     etude_lua_open_trainer(L);
     etude_lua_open_data(L);
+    etude_lua_open_safetensors(L);
+    etude_lua_open_checkpoint_json(L);
+    etude_lua_open_checkpoint_folder(L);
     etude_lua_open_logging(L);
     etude_lua_open_log_formats(L);
   }

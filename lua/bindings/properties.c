@@ -119,7 +119,7 @@ static int is_trainable_leaf(lua_State *L) {
 static int backward(lua_State *L) {
   etude_tensor *x = etude_lua_check_tensor(L, 1);
   etude_tensor *seed = etude_lua_optional_tensor(L, 2);
-  etude_lua_check(L, etude_backward(etude_lua_context(L), x, seed));
+  etude_lua_check(L, etude_backward(etude_lua_before_frame(L), x, seed));
   return 0;
 }
 
@@ -168,15 +168,29 @@ static int get(lua_State *L) {
   return etude_lua_finish(L, etude_select(etude_lua_begin(L), x, 0, row));
 }
 
+static int set_count(lua_State *L, etude_tensor *loss) {
+  etude_lua_check_operand(L, 3);
+  etude_context *ctx = etude_lua_begin(L);
+  etude_tensor *count = etude_lua_operand(L, ctx, 3);
+  if (etude_numel(&count->layout) != 1)
+    etude_reject(ctx, "a loss's count is one number, but got %s",
+                 etude_describe(&count->layout).text);
+  if (!etude_is_number(count)) count = etude_reshape(ctx, etude_detach(ctx, count), 0, NULL);
+  count = etude_copy_as(ctx, count, etude_row_major(ETUDE_FLOAT32, 0, NULL));
+  if (!etude_failed(ctx)) etude_tensor_store(ctx, &loss->count, count);
+  return etude_lua_finish_in_place(L);
+}
+
 static int set(lua_State *L) {
   etude_tensor *x = etude_lua_check_tensor(L, 1);
+  if (is_key(L, "count")) return set_count(L, x);
   if (is_key(L, "grad")) {
     etude_tensor *value = etude_lua_optional_tensor(L, 3);
-    etude_lua_check(L, etude_set_grad(etude_lua_context(L), x, value));
+    etude_lua_check(L, etude_set_grad(etude_lua_before_frame(L), x, value));
     return 0;
   }
   if (lua_type(L, 2) != LUA_TNUMBER)
-    etude_lua_raise(L, "only a tensor's grad and its rows by number can be assigned");
+    etude_lua_raise(L, "only a tensor's grad, its count and its rows by number can be assigned");
 
   const int64_t row = check_row(L, x);
   etude_lua_check_operand(L, 3);

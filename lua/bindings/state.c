@@ -19,41 +19,12 @@ int etude_lua_push_time(lua_State *L, etude_time time) {
   return 2;
 }
 
-static void set_count(lua_State *L, const char *name, int64_t count) {
-  lua_pushinteger(L, count);
-  lua_setfield(L, -2, name);
-}
-
-static void set_seconds(lua_State *L, const char *name, double seconds) {
-  lua_pushnumber(L, seconds);
-  lua_setfield(L, -2, name);
-}
-
-static int timestamp(lua_State *L) {
-  static const char *const names[] = {"timestamp", "previous_timestamp", "eval_timestamp", NULL};
-  const etude_state *state = check_state(L);
-  const etude_timestamp *clocks[] = {&state->timestamp, &state->previous_timestamp,
-                                     &state->eval_timestamp};
-  const etude_timestamp *clock = clocks[luaL_checkoption(L, 2, NULL, names)];
-  lua_createtable(L, 0, 10);
-  set_count(L, "epoch", clock->epoch);
-  set_count(L, "batch", clock->batch);
-  set_count(L, "sample", clock->sample);
-  set_count(L, "token", clock->token);
-  set_count(L, "batch_in_epoch", clock->batch_in_epoch);
-  set_count(L, "sample_in_epoch", clock->sample_in_epoch);
-  set_count(L, "token_in_epoch", clock->token_in_epoch);
-  set_seconds(L, "total_wct", clock->total_wct);
-  set_seconds(L, "epoch_wct", clock->epoch_wct);
-  set_seconds(L, "batch_wct", clock->batch_wct);
-  return 1;
-}
-
 static int position(lua_State *L) {
   const etude_state *state = check_state(L);
   lua_pushinteger(L, state->timestamp.epoch);
   lua_pushinteger(L, state->timestamp.batch_in_epoch);
-  return 2;
+  lua_pushinteger(L, state->timestamp.batch);
+  return 3;
 }
 
 static int event(lua_State *L) {
@@ -73,7 +44,7 @@ static int loss(lua_State *L) {
 }
 
 static int set_loss(lua_State *L) {
-  etude_lua_check(L, etude_state_set_loss(check_state(L), etude_lua_check_tensor(L, 2)));
+  etude_lua_check(L, etude_state_set_loss(check_state(L), etude_lua_check_tensor(L, 2), true));
   return 0;
 }
 
@@ -104,8 +75,46 @@ static int elapsed_duration(lua_State *L) {
   return 1;
 }
 
+static int is_finished(lua_State *L) {
+  const etude_state *state = check_state(L);
+  lua_pushboolean(L, state->has_max_duration && etude_state_is_finished(state));
+  return 1;
+}
+
+static int is_due(lua_State *L) {
+  bool due = false;
+  etude_lua_check(L, etude_state_is_due(check_state(L), etude_lua_check_time(L, 2), &due));
+  lua_pushboolean(L, due);
+  return 1;
+}
+
+static int replay(lua_State *L) {
+  lua_pushinteger(L, check_state(L)->replay);
+  return 1;
+}
+
+static int replay_batch(lua_State *L) {
+  etude_lua_check(L, etude_state_replay_batch(check_state(L)));
+  return 0;
+}
+
+static int set_precision(lua_State *L) {
+  check_state(L)->precision = (etude_dtype)luaL_checkoption(L, 2, NULL, etude_dtype_names);
+  return 0;
+}
+
+static int set_iteration_length(lua_State *L) {
+  etude_lua_check_loop(L)->trainer->iteration_length = etude_lua_check_time(L, 2);
+  return 0;
+}
+
 const luaL_Reg etude_lua_state_methods[] = {
-    {"timestamp", timestamp},
+    {"is_finished", is_finished},
+    {"is_due", is_due},
+    {"replay", replay},
+    {"replay_batch", replay_batch},
+    {"set_precision", set_precision},
+    {"set_iteration_length", set_iteration_length},
     {"position", position},
     {"event", event},
     {"check_write", check_write},

@@ -13,6 +13,8 @@ typedef struct lua_listener {
 typedef struct errand {
   const lua_listener *listener; /* NULL for the workload */
   int which;                    /* the event or the action */
+  int64_t index;
+  etude_answer *answer;
 } errand;
 
 /* The stack of a binding that runs the loop. The functions are made first, as that can raise. */
@@ -31,14 +33,15 @@ static int add_traceback(lua_State *L) {
   return 1;
 }
 
-static void take_results(lua_State *L, etude_trainer *trainer, etude_action action) {
-  if (action == ETUDE_ACTION_FETCH && !lua_isnil(L, -2))
-    etude_trainer_count_batch(trainer, lua_tointeger(L, -2), lua_tointeger(L, -1));
-  if (action == ETUDE_ACTION_LOSS)
-    etude_lua_check(L, etude_state_set_loss(&trainer->state, etude_lua_check_tensor(L, -2)));
+static void take_results(lua_State *L, etude_trainer *trainer, const errand *task) {
+  if (task->which == ETUDE_ACTION_LOSS)
+    etude_lua_check(L, etude_state_set_loss(&trainer->state, etude_lua_check_tensor(L, -2), false));
+  else
+    *task->answer =
+        (etude_answer){lua_toboolean(L, -2), lua_tointeger(L, -2), lua_tointeger(L, -1)};
 }
 
-/* Calls workload:ACTION(evaluator), or workload:notify(listener, event). */
+/* Calls workload:ACTION(index + 1), or workload:notify(listener, event). */
 static int run_errand(lua_State *L) {
   const etude_lua_loop *loop = lua_touserdata(L, LOOP);
   const errand *task = lua_touserdata(L, 2);
@@ -52,9 +55,9 @@ static int run_errand(lua_State *L) {
     lua_pushstring(L, etude_event_names[task->which]);
     lua_call(L, 3, 0);
   } else {
-    lua_pushinteger(L, loop->trainer->state.evaluator + 1);
+    lua_pushinteger(L, task->index + 1);
     lua_call(L, 2, 2);
-    take_results(L, loop->trainer, (etude_action)task->which);
+    take_results(L, loop->trainer, task);
   }
   etude_lua_self(L); /* a coroutine that the errand ran may be gone */
   return 0;
@@ -74,15 +77,16 @@ static etude_status protect(const etude_lua_loop *loop, errand task) {
   return ETUDE_ERR_SCRIPT;
 }
 
-static etude_status act(etude_trainer *trainer, etude_action action, void *loop) {
-  (void)trainer;
-  return protect(loop, (errand){NULL, (int)action});
+static etude_status act(etude_state *state, etude_action action, int64_t index,
+                        etude_answer *answer, void *loop) {
+  (void)state;
+  return protect(loop, (errand){NULL, (int)action, index, answer});
 }
 
 static etude_status notify(etude_state *state, etude_event event, void *user) {
   (void)state;
   const lua_listener *listener = user;
-  return protect(listener->loop, (errand){listener, (int)event});
+  return protect(listener->loop, (errand){listener, (int)event, 0, NULL});
 }
 
 /* Returns the coroutine that was running the loop before, if any. */
@@ -106,10 +110,17 @@ static int leave(lua_State *L, etude_lua_loop *loop, lua_State *outer, etude_sta
   return 0;
 }
 
-static int loop_init(lua_State *L) {
+static int loop_raise(lua_State *L) {
+  etude_lua_loop *loop = etude_lua_check_loop(L);
+  const etude_event event = (etude_event)luaL_checkoption(L, 2, NULL, etude_event_names);
+  lua_State *outer = enter(L, loop);
+  return leave(L, loop, outer, etude_trainer_raise(loop->trainer, event));
+}
+
+static int loop_predict(lua_State *L) {
   etude_lua_loop *loop = etude_lua_check_loop(L);
   lua_State *outer = enter(L, loop);
-  return leave(L, loop, outer, etude_trainer_init(loop->trainer));
+  return leave(L, loop, outer, etude_trainer_predict(loop->trainer));
 }
 
 static int loop_fit(lua_State *L) {
@@ -171,9 +182,17 @@ static int loop_add_optimizer(lua_State *L) {
   return 0;
 }
 
+/* Without an interval, the workload is asked. */
 static int loop_add_evaluator(lua_State *L) {
   const etude_lua_loop *loop = etude_lua_check_loop(L);
-  etude_lua_check(L, etude_trainer_add_evaluator(loop->trainer, etude_lua_check_time(L, 2)));
+  etude_evaluator evaluator = {.asks = lua_isnoneornil(L, 2)};
+  if (!evaluator.asks) evaluator.interval = etude_lua_check_time(L, 2);
+  etude_lua_check(L, etude_trainer_add_evaluator(loop->trainer, evaluator));
+  return 0;
+}
+
+static int loop_clear_evaluators(lua_State *L) {
+  etude_trainer_clear_evaluators(etude_lua_check_loop(L)->trainer);
   return 0;
 }
 
@@ -221,7 +240,9 @@ static int parse_time(lua_State *L) {
 void etude_lua_open_trainer(lua_State *L) {
   static const luaL_Reg methods[] = {
       {"__gc", loop_collect},
-      {"init", loop_init},
+      {"raise", loop_raise},
+      {"predict", loop_predict},
+      {"clear_evaluators", loop_clear_evaluators},
       {"fit", loop_fit},
       {"eval", loop_eval},
       {"add_listener", loop_add_listener},
@@ -237,5 +258,6 @@ void etude_lua_open_trainer(lua_State *L) {
   };
   etude_lua_define_type(L, ETUDE_LOOP_TYPE, methods);
   etude_lua_define_type(L, ETUDE_LOOP_TYPE, etude_lua_state_methods);
+  etude_lua_define_type(L, ETUDE_LOOP_TYPE, etude_lua_progress_methods);
   etude_lua_register(L, ETUDE_NATIVE, natives);
 }

@@ -23,6 +23,9 @@ etude_lua_loop *etude_lua_check_loop(lua_State *L);
 /** The methods that read and write the state. */
 extern const luaL_Reg etude_lua_state_methods[];
 
+/** Those that read and write the clocks, and all else of the loop that a checkpoint holds. */
+extern const luaL_Reg etude_lua_progress_methods[];
+
 /** Reads the value and the unit at `index` and after it. */
 etude_time etude_lua_check_time(lua_State *L, int index);
 

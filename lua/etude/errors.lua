@@ -9,6 +9,25 @@ local errors = {}
 function errors.fail(format, ...)
   native.fail(format:format(...))
 end
+errors.fail = native.keeping_caller(errors.fail)
+
+---Reads raw fields only, since some tables refuse names that they do not have.
+---@param value table
+---@return string
+local function describe_table(value)
+  if rawget(value, "class_name") then
+    return "the class " .. tostring(value.class_name)
+  end
+  local own = getmetatable(value)
+  return "a " .. tostring(type(own) == "table" and rawget(own, "class_name") or "table")
+end
+
+---Gives a formatted warning through Lua's `warn`, which the host decides how to show.
+---@param format string
+---@param ... any
+function errors.warn(format, ...)
+  warn(format:format(...), "")
+end
 
 ---Names a value for a message.
 ---@param value any
@@ -19,7 +38,7 @@ function errors.describe(value)
   elseif type(value) == "string" then
     return ("'%s'"):format(value)
   elseif type(value) == "table" then
-    return value.class_name and "a " .. tostring(value.class_name) or "a table"
+    return describe_table(value)
   elseif type(value) == "function" or type(value) == "userdata" or type(value) == "thread" then
     return "a " .. type(value)
   end
@@ -76,7 +95,8 @@ function errors.unknown(owner, kind, name, known)
   local sorted = table.move(known, 1, #known, 1, {})
   table.sort(sorted)
   local meant = type(name) == "string" and errors.suggest(name, sorted)
-  local advice = #sorted == 0 and "it takes none" or "the choices are " .. table.concat(sorted, ", ")
+  local advice = #sorted == 0 and "it takes none"
+    or "the choices are " .. table.concat(sorted, ", ")
   if meant then
     advice = ("did you mean '%s'?"):format(meant)
   end

@@ -29,13 +29,16 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   Evaluator = from("etude.trainer.evaluator"),
   Profiler = from("etude.profiler"),
   Regressor = from("etude.model", "Regressor"),
+  Time = from("etude.time"),
   Trainer = from("etude.trainer"),
   algorithm = from("etude.algorithm", "define"),
   algorithms = folder("etude.algorithms"),
   batch_field = from("etude.model", "batch_field"),
   callback = from("etude.listener", "define"),
+  callbacks = folder("etude.callbacks"),
   data = from("etude.data"),
   fail = from("etude.errors", "fail"),
+  load = from("etude.checkpoints.tensors", "load"),
   loggers = folder("etude.loggers"),
   metric = from("etude.metric", "define"),
   metrics = folder("etude.metrics"),
@@ -47,7 +50,9 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   option = from("etude.option"),
   options = from("etude.recipe_options", "read"),
   random = from("etude.random"),
+  save = from("etude.checkpoints.tensors", "save"),
   seed = from("etude.random", "seed"),
+  warn = from("etude.errors", "warn"),
 })
 
 return etude

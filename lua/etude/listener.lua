@@ -68,9 +68,17 @@ function listener.events_of(object)
   while type(holder) == "table" and not searched[holder] do
     searched[holder] = true
     for key, value in next, holder do
-      local meant = type(value) == "function" and type(key) == "string" and not heard[key] and misspelt_event(key)
+      local meant = type(value) == "function"
+        and type(key) == "string"
+        and not heard[key]
+        and misspelt_event(key)
       if meant and not heard[meant] then
-        errors.fail("%s has a method '%s', which is no event; did you mean '%s'?", listener.name_of(object), key, meant)
+        errors.fail(
+          "%s has a method '%s', which is no event; did you mean '%s'?",
+          listener.name_of(object),
+          key,
+          meant
+        )
       end
     end
     holder = (getmetatable(holder) or {}).__index

@@ -134,8 +134,17 @@ end
 ---@param spec? etude.OptionSpec
 ---@return etude.Option
 function option.time(spec)
-  local expected = "a time such as '10ep', '500ba', '1e6sp' or '0.5dur', with a whole number unless in dur"
+  local expected =
+    "a time such as '10ep', '500ba', '1e6sp' or '0.5dur', with a whole number unless in dur"
   return option.custom(expected, require("etude.time").convert, spec)
+end
+
+---How often: a time, or a function of the state and the event. It resolves to an etude.Interval.
+---@param spec? etude.OptionSpec
+---@return etude.Option
+function option.interval(spec)
+  local expected = "a time such as '1ep', '500ba' or '10m' that is not negative, or a function"
+  return option.custom(expected, require("etude.interval").convert, spec)
 end
 
 ---Checks one value.
@@ -157,7 +166,13 @@ function option.check(owner, name, declared, value)
 
   local accepted = declared.accept(value)
   if accepted == nil then
-    errors.fail("%s: %s must be %s, but is %s", owner, name, declared.expected, errors.describe(value))
+    errors.fail(
+      "%s: %s must be %s, but is %s",
+      owner,
+      name,
+      declared.expected,
+      errors.describe(value)
+    )
   end
   return accepted
 end
@@ -197,7 +212,11 @@ function option.check_definition(noun, name, schema)
   schema = option.check(name, "the schema", option.table({ default = {} }), schema)
   for key, declared in pairs(schema) do
     if type(declared) ~= "table" or not declared.accept then
-      errors.fail("%s: declare %s with etude.option, as in option.number({ default = 1 })", name, key)
+      errors.fail(
+        "%s: declare %s with etude.option, as in option.number({ default = 1 })",
+        name,
+        key
+      )
     end
   end
 end

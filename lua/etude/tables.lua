@@ -59,6 +59,7 @@ end
 function tables.read_only(name, fields)
   local errors = require("etude.errors")
   return setmetatable({}, {
+    __name = "read-only",
     __index = function(_, key)
       if fields[key] == nil then
         errors.unknown(name, "field", key, tables.sorted_keys(fields))

@@ -1,46 +1,58 @@
 ---A length of training, such as "10ep".
+local class = require("etude.class")
 local errors = require("etude.errors")
 local native = require("etude.native")
 
----@class etude.Time
+---@alias etude.Unit "ep"|"ba"|"sp"|"tok"|"iter"|"sec"|"dur"
+---@alias etude.TimeLike etude.Time|string|number
+
+---@class etude.Time: etude.Object
 ---@field value number An integer, unless the unit is dur.
----@field unit "ep"|"ba"|"sp"|"tok"|"dur"
-local Time = { class_name = "Time" }
-Time.__index = Time
-
----@alias etude.TimeLike etude.Time|string|integer
-
----@return string
-function Time:__tostring()
-  return tostring(self.value):gsub(",", ".") .. self.unit
-end
-
----@param other etude.Time
----@return boolean
-function Time:__eq(other)
-  return self.value == other.value and self.unit == other.unit
-end
-
-local time = {}
+---@field unit etude.Unit
+---@operator add(etude.TimeLike): etude.Time
+---@operator sub(etude.TimeLike): etude.Time
+---@operator mul(etude.TimeLike): etude.Time
+---@operator div(etude.TimeLike): etude.Time
+---@operator mod(etude.TimeLike): etude.Time
+---@overload fun(given: etude.TimeLike, unit?: etude.Unit): etude.Time
+local Time = class.new("Time")
 
 ---The field of a timestamp that counts each unit.
-time.COUNTERS = { ep = "epoch", ba = "batch", sp = "sample", tok = "token" }
+local COUNTERS = {
+  ep = "epoch",
+  ba = "batch",
+  sp = "sample",
+  tok = "token",
+  iter = "iteration",
+  sec = "total_wct",
+}
 
 ---@param value number
----@param unit string
+---@param unit etude.Unit
 ---@return etude.Time
-function time.new(value, unit)
+local function new(value, unit)
   return setmetatable({ value = value, unit = unit }, Time)
 end
 
----@param given any
+---In as few digits as give the number back, whatever the locale.
+---@param value number
+---@return string
+local function spell(value)
+  local text = tostring(value)
+  if tonumber(text) ~= value then
+    text = ("%.17g"):format(value)
+  end
+  return (text:gsub(",", "."))
+end
+
+---@param given any A time, a string, or a bare integer, which counts epochs.
 ---@return etude.Time? time
 ---@return string? problem
-function time.convert(given)
+function Time.convert(given)
   if getmetatable(given) == Time then
-    given = tostring(given)
-  elseif type(given) == "number" and math.tointeger(given) then
-    given = math.tointeger(given) .. "ep"
+    return new(given.value, given.unit)
+  elseif type(given) == "number" then
+    given = spell(given) .. "ep"
   elseif type(given) ~= "string" then
     return nil, errors.describe(given) .. " is not a time: write a string such as '10ep'"
   end
@@ -49,18 +61,143 @@ function time.convert(given)
   if not value then
     return nil, unit
   end
-  return time.new(value, unit)
+  return new(value, unit)
 end
 
----Like `convert`, but raises the problem.
 ---@param given etude.TimeLike
----@return etude.Time
-function time.parse(given)
-  local converted, problem = time.convert(given)
-  if not converted then
-    errors.fail("%s", problem)
+---@param unit? etude.Unit For a number.
+function Time:init(given, unit)
+  if unit ~= nil and type(given) == "number" then
+    given = spell(given) .. tostring(unit)
   end
-  return converted --[[@as etude.Time]]
+  local converted, problem = Time.convert(given)
+  if not converted then
+    return errors.fail("%s", problem)
+  end
+  self.value, self.unit = converted.value, converted.unit
 end
 
-return time
+for name, unit in pairs({
+  from_epoch = "ep",
+  from_batch = "ba",
+  from_sample = "sp",
+  from_token = "tok",
+  from_iteration = "iter",
+  from_second = "sec",
+  from_duration = "dur",
+}) do
+  Time[name] = function(value)
+    return Time(value, unit)
+  end
+end
+
+---@param text string
+---@return etude.Time
+function Time.from_timestring(text)
+  return Time(text)
+end
+
+---What a timestamp shows in a unit other than dur.
+---@param timestamp etude.Timestamp
+---@param unit etude.Unit
+---@return number
+function Time.of(timestamp, unit)
+  if not COUNTERS[unit] then
+    errors.fail("a timestamp has no count in %s", errors.describe(unit))
+  end
+  return timestamp[COUNTERS[unit]]
+end
+
+---@return string
+function Time:__tostring()
+  return spell(self.value) .. self.unit
+end
+
+---@param a any
+---@param b any
+---@return string
+function Time.__concat(a, b)
+  return tostring(a) .. tostring(b)
+end
+
+---Two values in one unit. A bare number takes the other side's.
+---@param a any
+---@param b any
+---@return number, number, etude.Unit
+local function aligned(a, b)
+  if type(a) == "number" then
+    return a, b.value, b.unit
+  elseif type(b) == "number" then
+    return a.value, b, a.unit
+  end
+  a, b = Time(a), Time(b)
+  if a.unit ~= b.unit then
+    errors.fail("%s and %s have different units, so they cannot be compared or combined", a, b)
+  end
+  return a.value, b.value, a.unit
+end
+
+---@param value number
+---@param unit etude.Unit
+---@return etude.Time
+local function truncated(value, unit)
+  return Time(unit == "dur" and value or (math.modf(value)), unit)
+end
+
+function Time.__eq(a, b)
+  if getmetatable(a) ~= getmetatable(b) then
+    return false
+  end
+  local first, second = aligned(a, b)
+  return first == second
+end
+
+function Time.__lt(a, b)
+  local first, second = aligned(a, b)
+  return first < second
+end
+
+function Time.__le(a, b)
+  local first, second = aligned(a, b)
+  return first <= second
+end
+
+function Time.__add(a, b)
+  local first, second, unit = aligned(a, b)
+  return Time(first + second, unit)
+end
+
+function Time.__sub(a, b)
+  local first, second, unit = aligned(a, b)
+  return Time(first - second, unit)
+end
+
+function Time.__mod(a, b)
+  local first, second, unit = aligned(a, b)
+  if second == 0 then
+    errors.fail("a time cannot be divided by zero")
+  end
+  return Time(first % second, unit)
+end
+
+---One side is a number or in dur. The result is cut to a whole number.
+function Time.__mul(a, b)
+  a, b =
+    type(a) == "number" and new(a, "dur") or Time(a),
+    type(b) == "number" and new(b, "dur") or Time(b)
+  if a.unit ~= "dur" and b.unit ~= "dur" then
+    errors.fail("%s cannot be multiplied by %s: one side must be a number, or in dur", a, b)
+  end
+  return truncated(a.value * b.value, a.unit == "dur" and b.unit or a.unit)
+end
+
+---By a time it gives a fraction, in dur; by a number, a shorter time.
+function Time.__div(a, b)
+  local first, second, unit = aligned(a, b)
+  if second == 0 then
+    errors.fail("a time cannot be divided by zero")
+  end
+  return truncated(first / second, type(b) == "number" and unit or "dur")
+end
+
+return Time

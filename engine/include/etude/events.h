@@ -7,6 +7,7 @@
   X(BEFORE_LOAD, "before_load")                                                                    \
   X(AFTER_LOAD, "after_load")                                                                      \
   X(FIT_START, "fit_start")                                                                        \
+  X(ITERATION_START, "iteration_start")                                                            \
   X(EPOCH_START, "epoch_start")                                                                    \
   X(BEFORE_DATALOADER, "before_dataloader")                                                        \
   X(AFTER_DATALOADER, "after_dataloader")                                                          \
@@ -23,6 +24,8 @@
   X(BATCH_CHECKPOINT, "batch_checkpoint")                                                          \
   X(EPOCH_END, "epoch_end")                                                                        \
   X(EPOCH_CHECKPOINT, "epoch_checkpoint")                                                          \
+  X(ITERATION_END, "iteration_end")                                                                \
+  X(ITERATION_CHECKPOINT, "iteration_checkpoint")                                                  \
   X(FIT_END, "fit_end")                                                                            \
   X(EVAL_STANDALONE_START, "eval_standalone_start")                                                \
   X(EVAL_BEFORE_ALL, "eval_before_all")                                                            \
@@ -33,7 +36,13 @@
   X(EVAL_BATCH_END, "eval_batch_end")                                                              \
   X(EVAL_END, "eval_end")                                                                          \
   X(EVAL_AFTER_ALL, "eval_after_all")                                                              \
-  X(EVAL_STANDALONE_END, "eval_standalone_end")
+  X(EVAL_STANDALONE_END, "eval_standalone_end")                                                    \
+  X(PREDICT_START, "predict_start")                                                                \
+  X(PREDICT_BATCH_START, "predict_batch_start")                                                    \
+  X(PREDICT_BEFORE_FORWARD, "predict_before_forward")                                              \
+  X(PREDICT_AFTER_FORWARD, "predict_after_forward")                                                \
+  X(PREDICT_BATCH_END, "predict_batch_end")                                                        \
+  X(PREDICT_END, "predict_end")
 
 typedef enum etude_event {
 #define ETUDE_EVENT_CONSTANT(name, text) ETUDE_EVENT_##name,

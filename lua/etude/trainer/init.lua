@@ -1,66 +1,79 @@
 ---The Trainer: checks a recipe, and hands it to the loop in C.
+local Fits = require("etude.trainer.fits")
 local Logger = require("etude.trainer.logger")
 local Pass = require("etude.trainer.pass")
 local Workload = require("etude.trainer.workload")
-local algorithm = require("etude.algorithm")
+local checkpoints = require("etude.checkpoints")
 local class = require("etude.class")
 local defaults = require("etude.trainer.defaults")
 local errors = require("etude.errors")
 local etude = require("etude")
-local listener = require("etude.listener")
+local listeners = require("etude.trainer.listeners")
+local loaders = require("etude.trainer.loaders")
 local new_state = require("etude.trainer.state")
 local option = require("etude.option")
 local schemas = require("etude.trainer.options")
-local time = require("etude.time")
+local settings = require("etude.trainer.settings")
+local tables = require("etude.tables")
 
 ---@class etude.Trainer: etude.Object
 ---@field state etude.State
 ---@field logger etude.Logger
+---@field _workload etude.Workload
 ---@overload fun(options: table): etude.Trainer
 local Trainer = class.new("Trainer")
-
----@param evaluators etude.Evaluator[]
-local function check_labels(evaluators)
-  local taken = { train = true, train_epoch = true }
-  for _, evaluator in ipairs(evaluators) do
-    if taken[evaluator.label] then
-      errors.fail("the label '%s' is taken; give each etude.Evaluator its own", evaluator.label)
-    end
-    taken[evaluator.label] = true
-  end
-end
-
----@param loop etude.Loop
----@param objects table[]
----@param role "algorithm"|"callback"|"logger"
-local function add_listeners(loop, objects, role)
-  for index, object in ipairs(objects) do
-    local heard = listener.events_of(object)
-    if next(heard) == nil and not (role == "logger" and (object.log_metrics or object.log_hyperparameters)) then
-      errors.fail("%s %d has no method named after an event, such as batch_end", role, index)
-    end
-    local phase = role == "algorithm" and algorithm.phase_number(object) or 0
-    loop:add_listener(object, listener.name_of(object), role, phase, heard)
-  end
-end
 
 ---@param given table
 ---@return table
 local function resolve(given)
-  local options = option.resolve("Trainer", schemas.TRAINER, given)
+  local options = tables.merge(schemas.DEFAULTS, option.resolve("Trainer", schemas.TRAINER, given))
   options.optimizers = options.optimizers or { etude.optim.SGD({ lr = 0.1 }) }
-  options.evaluators = options.eval_dataloader or {}
-  check_labels(options.evaluators)
-  algorithm.check_conflicts(options.algorithms)
-
-  local has_bar = false
-  for _, logger in ipairs(options.loggers) do
-    has_bar = has_bar or logger.class_name == "ProgressBar"
+  options.run_name = options.run_name or os.getenv("RUN_NAME")
+  local length = options.iteration_length
+  if length and (length.value < 1 or length.unit ~= "ep" and length.unit ~= "tok") then
+    errors.fail("iteration_length must be at least 1, in ep or tok, but is %s", length)
   end
-  if not has_bar and (options.progress_bar or options.progress_bar == nil and defaults.progress_bar) then
-    table.insert(options.loggers, etude.loggers.ProgressBar())
-  end
+  listeners.complete(options)
   return options
+end
+
+---@param options table
+---@return etude.Workload
+local function new_workload(options)
+  local workload = Workload(options)
+  workload.state, workload.logger = new_state(workload), Logger(options.loggers, workload.loop)
+  workload.fits, workload.notices = Fits(workload), {}
+  workload.run_name = options.run_name or os.date("run-%Y%m%d-%H%M%S") --[[@as string]]
+  settings.apply(workload, tables.merge(options))
+  if options.max_duration then
+    workload.state.max_duration = workload.fits:scaled(options.max_duration)
+  end
+  if options.iteration_length then
+    workload.loop:set_iteration_length(
+      options.iteration_length.value,
+      options.iteration_length.unit
+    )
+  end
+  listeners.attach(workload)
+
+  -- Made last, so that it is finalized before the loop and the listeners can still see the state.
+  workload.closer = setmetatable({}, {
+    __gc = function()
+      listeners.close(workload)
+    end,
+  })
+  return workload
+end
+
+---@param workload etude.Workload
+local function start(workload)
+  workload.loop:raise("init")
+  workload.loop:raise("before_load")
+  if not defaults.dry_run then
+    local resumed = checkpoints.load(workload.options, workload.state)
+    workload.fits.resuming = resumed and workload.fits.saved ~= nil
+  end
+  workload.loop:raise("after_load")
 end
 
 ---@param given table
@@ -69,70 +82,100 @@ function Trainer:init(given)
   if options.seed then
     etude.seed(options.seed)
   end
+  local workload = new_workload(options)
+  self._workload, self.state, self.logger = workload, workload.state, workload.logger
 
-  local workload = Workload(options)
-  local loop = workload.loop
-  self.state, self.logger = new_state(workload), Logger(options.loggers, loop)
-  self._workload, workload.state, workload.logger = workload, self.state, self.logger
+  -- If this fails, what the listeners have taken, such as a folder's lock, is given back at once.
+  local guard <close> = setmetatable({}, {
+    __close = function(started)
+      if not started.done then
+        self:close()
+      end
+    end,
+  })
+  start(workload)
+  guard.done = true
+end
 
-  if options.train_dataloader then
-    workload:set_train_loader(options.train_dataloader)
+---@param method string
+---@return etude.Workload
+function Trainer:_open_workload(method)
+  local workload = self._workload
+  if not workload then
+    errors.fail("call %s with a colon, as in trainer:%s()", method, method)
+  elseif workload.closed then
+    errors.fail("%s cannot be called on a trainer that has been closed", method)
   end
-  if options.max_duration then
-    self.state.max_duration = options.max_duration
+  return workload
+end
+
+---@param workload etude.Workload
+local function announce(workload)
+  for _, notice in ipairs(workload.notices) do
+    errors.warn("%s", notice)
+    workload.logger:log_text("trainer/notice", notice)
   end
-  for number, evaluator in ipairs(options.evaluators) do
-    local interval = evaluator.eval_interval or options.eval_interval
-    loop:add_evaluator(interval.value, interval.unit)
-    workload.passes[number] = Pass(evaluator.label, evaluator.dataloader)
+  workload.notices = {}
+
+  local options, state = workload.options, workload.state
+  for _, scheduler in ipairs(options.schedulers) do
+    if type(scheduler) == "table" and scheduler.check then
+      scheduler:check(state, options.scale_schedule_ratio)
+    end
   end
-  add_listeners(loop, options.algorithms, "algorithm")
-  add_listeners(loop, options.callbacks, "callback")
-  add_listeners(loop, options.loggers, "logger")
-  loop:init()
+  if state.timestamp.batch == 0 then
+    workload.logger:log_hyperparameters({
+      model = state.model.class_name,
+      optimizer = options.optimizers[1] and options.optimizers[1].class_name,
+      max_duration = tostring(state.max_duration),
+      precision = options.precision,
+      seed = state.seed,
+    })
+  end
 end
 
 ---Trains until max_duration. After an error, calling it again goes on from the last completed batch.
----@param options? { duration?: etude.TimeLike, train_dataloader?: etude.Batches }
-function Trainer:fit(options)
-  local workload = self._workload
-  options = option.resolve("fit", schemas.FIT, options)
+---@param given? table
+function Trainer:fit(given)
+  local workload = Trainer._open_workload(self or {}, "fit")
   if workload.loop:event() then
     errors.fail("fit cannot be called from inside the same trainer's run")
   end
-  if options.train_dataloader then
-    workload:set_train_loader(options.train_dataloader)
-  elseif not workload.passes[0] then
+  local options = option.resolve("fit", schemas.FIT, given)
+  local duration, reset_time = options.duration, options.reset_time
+  options.duration, options.reset_time = nil, nil
+  settings.apply(workload, options)
+  if not workload.passes[Workload.TRAINING] then
     errors.fail("fit needs a train_dataloader")
   end
 
-  local duration = options.duration
-  if duration then
-    local counter = time.COUNTERS[duration.unit] or errors.fail("fit: the duration cannot be in dur")
-    self.state.max_duration = time.new(self.state.timestamp[counter] + duration.value, duration.unit)
+  if workload.fits:begin(duration, reset_time) then
+    workload:set_model(workload.model) -- it may have had surgery since the last fit
+    announce(workload)
+    workload.loop:fit()
+    workload.fits:finish()
   end
-  workload.model_is_new = true
-  workload.loop:fit()
 end
 
 ---Evaluates now, and returns the metrics by label and then by name.
----@param options? { eval_dataloader?: etude.Batches|etude.Evaluator|etude.Evaluator[] }
+---@param given? { eval_dataloader?: any, subset_num_batches?: integer }
 ---@return table<string, table<string, any>>
-function Trainer:eval(options)
-  local workload = self._workload
+function Trainer:eval(given)
+  local workload = Trainer._open_workload(self or {}, "eval")
+  local options = option.resolve("eval", schemas.EVAL, given)
   local own = workload.options.evaluators
-  local others = option.resolve("eval", schemas.EVAL, options).eval_dataloader
-  local evaluators = others or own
+  local evaluators = options.eval_dataloader or own
   if #evaluators == 0 then
     errors.fail("eval needs an eval_dataloader")
   end
-  check_labels(evaluators)
+  settings.check_labels(evaluators)
 
-  local first = others and #own + 1 or 1
-  for offset, evaluator in ipairs(others or {}) do
-    workload.passes[#own + offset] = Pass(evaluator.label, evaluator.dataloader)
+  local is_own = evaluators == own and not options.subset_num_batches
+  for offset, evaluator in ipairs(is_own and {} or evaluators) do
+    workload.passes[#own + offset] =
+      settings.pass_for(evaluator, workload.options, options.subset_num_batches)
   end
-  workload.loop:eval(first, #evaluators)
+  workload.loop:eval(is_own and 1 or #own + 1, #evaluators)
 
   local results = {}
   for _, evaluator in ipairs(evaluators) do
@@ -140,5 +183,31 @@ function Trainer:eval(options)
   end
   return results
 end
+
+---Runs the model over a loader, in evaluation mode and without gradients.
+---@param loader etude.Batches
+---@param given? { subset_num_batches?: integer, return_outputs?: boolean }
+---@return any[]? outputs One for each batch.
+function Trainer:predict(loader, given)
+  local workload = Trainer._open_workload(self or {}, "predict")
+  loader =
+    option.check("predict", "its first argument", loaders.option({ required = true }), loader)
+  local options = option.resolve("predict", schemas.PREDICT, given)
+  local outputs = options.return_outputs and {} or nil
+  workload.passes[Workload.PREDICTING] =
+    Pass({ label = "predict", loader = loader, subset = options.subset_num_batches })
+  workload.predictions = outputs
+  workload.loop:predict()
+  workload.predictions = nil
+  return outputs
+end
+
+---Lets the listeners finish: files are flushed and locks given back. It also happens when the
+---trainer is collected, or held in a <close> variable that goes out of scope.
+function Trainer:close()
+  listeners.close(self._workload)
+end
+
+Trainer.__close = Trainer.close
 
 return Trainer

@@ -21,8 +21,21 @@ end
 ---@param spec? etude.OptionSpec
 ---@return etude.Option
 function loaders.option(spec)
-  return option.custom("a loader, such as data.Loader(dataset, { batch_size = 32 })", function(value)
-    return loaders.is_loader(value) and value or nil
+  return option.custom(
+    "a loader, such as data.Loader(dataset, { batch_size = 32 })",
+    function(value)
+      return loaders.is_loader(value) and value or nil
+    end,
+    spec
+  )
+end
+
+---@param spec? etude.OptionSpec
+---@return etude.Option
+function loaders.subset_option(spec)
+  return option.custom("a number of batches of at least 1, or -1 for all", function(value)
+    local count = option.integer({ min = -1 }).accept(value)
+    return count ~= 0 and count or nil
   end, spec)
 end
 
@@ -39,24 +52,40 @@ local function has_rows(value)
   return is_tensor(value) and value:dim() > 0
 end
 
----@param batch any
----@return integer samples
----@return integer tokens
-function loaders.count(batch)
-  if type(batch) ~= "table" then
-    errors.fail("a batch must be a table of named tensors, but is %s", errors.describe(batch))
-  end
-  local tokens = has_rows(batch.input_ids) and batch.input_ids:numel() or 0
+---@param batch etude.Batch
+---@return integer
+function loaders.count_rows(batch)
   if has_rows(batch.input) then
-    return #batch.input, tokens
+    return #batch.input
   end
   for _, name in ipairs(tables.sorted_keys(batch)) do
     if has_rows(batch[name]) then
-      return #batch[name], tokens
+      return #batch[name]
     end
   end
-  errors.fail("a batch needs a tensor with one row for each sample, but this one has none")
-  return 0, 0
+  return errors.fail("a batch needs a tensor with one row for each sample, but this one has none")
+end
+
+---@param batch etude.Batch
+---@return integer
+local function count_tokens(batch)
+  return has_rows(batch.input_ids) and batch.input_ids:numel() or 0
+end
+
+local COUNT = option.integer({ min = 0, required = true })
+
+---@param batch any
+---@param options table The Trainer's.
+---@return integer samples
+---@return integer tokens
+function loaders.count(batch, options)
+  if type(batch) ~= "table" then
+    errors.fail("a batch must be a table of named tensors, but is %s", errors.describe(batch))
+  end
+  local custom = options.get_num_tokens_in_batch
+  local tokens = custom
+    and option.check("get_num_tokens_in_batch", "its result", COUNT, custom(batch))
+  return loaders.count_rows(batch), tokens or count_tokens(batch)
 end
 
 return loaders

@@ -2,8 +2,10 @@
 local Evaluator = require("etude.trainer.evaluator")
 local Module = require("etude.nn.module")
 local Optimizer = require("etude.optim.optimizer")
+local checkpoints = require("etude.checkpoints")
 local class = require("etude.class")
 local loaders = require("etude.trainer.loaders")
+local microbatches = require("etude.trainer.microbatches")
 local option = require("etude.option")
 local tables = require("etude.tables")
 
@@ -12,7 +14,7 @@ local options = {}
 ---One item or a list of them, resolved to a list.
 ---@param expected string
 ---@param accept fun(item: any): any
----@param spec etude.OptionSpec
+---@param spec? etude.OptionSpec
 ---@return etude.Option
 local function one_or_more(expected, accept, spec)
   return option.custom(expected .. ", or a list of them", function(value)
@@ -35,40 +37,102 @@ local function instance_of(wanted)
   end
 end
 
+---@param value any
+---@return table?
+local function as_object(value)
+  return type(value) == "table" and not rawget(value, "class_name") and value or nil
+end
+
 ---@param noun string
 ---@return etude.Option
 local function listeners(noun)
-  return one_or_more(noun .. " (call a class to make one)", function(value)
-    return type(value) == "table" and not rawget(value, "class_name") and value or nil
-  end, { default = {} })
+  return one_or_more(noun .. " (call a class to make one)", as_object, { default = {} })
 end
 
-local as_evaluator = instance_of(Evaluator)
+---@param value any
+---@return etude.Evaluator?
+local function as_evaluator(value)
+  if loaders.is_loader(value) then
+    return Evaluator({ label = "eval", dataloader = value })
+  end
+  return instance_of(Evaluator)(value)
+end
 
-local EVALUATORS = one_or_more("a loader or an etude.Evaluator", function(value)
-  return loaders.is_loader(value) and Evaluator({ label = "eval", dataloader = value }) or as_evaluator(value)
-end, {})
+---@param value any
+---@return any
+local function as_scheduler(value)
+  local callable = type(value) == "function"
+    or as_object(value) and (getmetatable(value) or {}).__call
+  return callable and value or nil
+end
 
-options.TRAINER = {
-  model = option.custom("a model, such as etude.Classifier(module)", instance_of(Module), { required = true }),
+local EVALUATORS = one_or_more("a loader or an etude.Evaluator", as_evaluator)
+
+---What a later fit can change. Each stays changed for the fits after it.
+local SETTINGS = {
   train_dataloader = loaders.option(),
+  train_subset_num_batches = loaders.subset_option({
+    doc = "An epoch is the first so many batches.",
+  }),
   eval_dataloader = EVALUATORS,
+  eval_interval = option.interval({ doc = "1ep by default; 0 turns evaluation in a fit off." }),
+  eval_subset_num_batches = loaders.subset_option(),
+  schedulers = one_or_more("a scheduler or a function of the state", as_scheduler),
+  scale_schedule_ratio = option.number({ above = 0, doc = "Stretches the run and its schedules." }),
+  device_train_microbatch_size = microbatches.size_option(),
+  grad_accum = microbatches.size_option({ doc = "How many microbatches to cut a batch into." }),
+  memory_limit = microbatches.memory_option({
+    doc = "What 'auto' fits; 80% of the device by default.",
+  }),
+  precision = option.choice({ choices = { "fp32", "amp_bf16", "amp_fp16" } }),
+}
+
+options.DEFAULTS = option.resolve("Trainer", SETTINGS, {
+  eval_dataloader = {},
+  eval_interval = "1ep",
+  schedulers = {},
+  scale_schedule_ratio = 1,
+  precision = "fp32",
+})
+
+options.TRAINER = tables.merge(SETTINGS, checkpoints.OPTIONS, {
+  model = option.custom(
+    "a model, such as etude.Classifier(module)",
+    instance_of(Module),
+    { required = true }
+  ),
   max_duration = option.time({ doc = "When training ends." }),
-  eval_interval = option.time({ default = "1ep", doc = "0 turns evaluation in a fit off." }),
-  optimizers = one_or_more("an optimizer", instance_of(Optimizer), { doc = "SGD at 0.1 by default." }),
+  iteration_length = option.time({ doc = "In epochs or tokens." }),
+  optimizers = one_or_more(
+    "an optimizer",
+    instance_of(Optimizer),
+    { doc = "SGD at 0.1 by default." }
+  ),
   algorithms = listeners("an algorithm"),
   callbacks = listeners("a callback"),
   loggers = listeners("a logger"),
+  profiler = option.custom("an etude.Profiler", as_object),
   progress_bar = option.boolean({ doc = "On under `etude run`, and otherwise off." }),
-  run_name = option.string(),
-  seed = option.integer({ doc = "Seeds the run. To fix the initial weights too, call etude.seed first." }),
-}
+  log_to_console = option.boolean({ doc = "Adds a Console logger in place of the progress bar." }),
+  get_num_tokens_in_batch = option.func({ doc = "By default, the elements of `input_ids`." }),
+  run_name = option.string({
+    doc = "By default RUN_NAME from the environment, or the date and time.",
+  }),
+  seed = option.integer({
+    doc = "Seeds the run. To fix the initial weights too, call etude.seed first.",
+  }),
+})
 
-options.FIT = {
+options.FIT = tables.merge(SETTINGS, {
   duration = option.time({ doc = "How much longer to train." }),
-  train_dataloader = loaders.option(),
-}
+  reset_time = option.boolean({ default = false, doc = "Sets the clock to zero first." }),
+})
 
-options.EVAL = { eval_dataloader = EVALUATORS }
+options.EVAL = { eval_dataloader = EVALUATORS, subset_num_batches = loaders.subset_option() }
+
+options.PREDICT = {
+  subset_num_batches = loaders.subset_option(),
+  return_outputs = option.boolean({ default = true }),
+}
 
 return options

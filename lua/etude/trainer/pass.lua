@@ -1,58 +1,104 @@
----One reading of a loader: an epoch of training, or an evaluation.
+---A loader as the Trainer reads it: for training, for one evaluator, or for prediction.
 local class = require("etude.class")
 local errors = require("etude.errors")
 local loaders = require("etude.trainer.loaders")
 local tables = require("etude.tables")
 
----@class etude.Pass: etude.Object
+---@class etude.PassSettings
 ---@field label string
 ---@field loader etude.Batches
+---@field subset? integer The most batches to read; -1 for all.
+---@field metric_patterns? string[]
+---@field microbatch_size? integer|"auto"
+---@field microbatch_count? integer
+---@field interval? etude.Interval
+
+---@class etude.Pass: etude.Object, etude.PassSettings
 ---@field length? integer
 ---@field metrics table<string, etude.Metric> Its own copies of the model's.
 ---@field metric_names string[]
----@overload fun(label: string, loader: etude.Batches): etude.Pass
+---@field fitted? { size: integer, rows: integer, elements_per_row: integer } What "auto" has found.
+---@overload fun(settings: etude.PassSettings): etude.Pass
 local Pass = class.new("Pass")
 
----@param label string
----@param loader etude.Batches
-function Pass:init(label, loader)
-  self.label, self.loader = label, loader
-  self.length = loaders.length_of(loader)
+---@param settings etude.PassSettings
+function Pass:init(settings)
+  for name, value in pairs(settings) do
+    self[name] = value
+  end
   self.metrics, self.metric_names = {}, {}
+  self:measure_length()
+end
+
+function Pass:measure_length()
+  self.limit = self.subset ~= -1 and self.subset or nil
+  local length = loaders.length_of(self.loader)
+  self.length = length and self.limit and math.min(length, self.limit) or length or self.limit
+end
+
+---@param named table<string, etude.Metric>
+---@return table<string, etude.Metric>
+function Pass:_choose(named)
+  local chosen = {}
+  for _, pattern in ipairs(self.metric_patterns) do
+    local found = false
+    for name, metric in pairs(named) do
+      if
+        name:lower():find(pattern) or name:gsub("_", ""):lower():find(pattern:lower(), 1, true)
+      then
+        chosen[name], found = metric, true
+      end
+    end
+    if not found then
+      errors.unknown("the model", "metric that matches", pattern, tables.sorted_keys(named))
+    end
+  end
+  return chosen
 end
 
 ---@param given etude.Metrics
 function Pass:use_metrics(given)
   local Metric = require("etude.metric").Metric
-  self.metrics = {}
+  local named = {}
   for key, metric in pairs(given) do
     if not class.is_instance(metric, Metric) then
-      errors.fail("a metric must be one such as etude.metrics.Accuracy(), but is %s", errors.describe(metric))
+      errors.fail(
+        "a metric must be one such as etude.metrics.Accuracy(), but is %s",
+        errors.describe(metric)
+      )
     end
     local name = type(key) == "string" and key or metric.name
-    if self.metrics[name] then
+    if named[name] then
       errors.fail("two metrics are named '%s'; give them in a table by name", name)
     end
-    self.metrics[name] = metric:clone()
+    named[name] = metric:clone()
   end
+  self.metrics = self.metric_patterns and self:_choose(named) or named
   self.metric_names = tables.sorted_keys(self.metrics)
 end
 
 ---@param epoch integer
 ---@param first_batch integer
 function Pass:open(epoch, first_batch)
-  self.length = loaders.length_of(self.loader)
+  self:measure_length()
   if first_batch == 0 then
     for _, metric in pairs(self.metrics) do
       metric:reset()
     end
   end
-  self.iterate, self.invariant, self.control, self.closer =
-    self.loader:batches({ epoch = epoch, first_batch = first_batch })
+  self.position = first_batch
+  if not self.length or first_batch < self.length then
+    self.iterate, self.invariant, self.control, self.closer =
+      self.loader:batches({ epoch = epoch, first_batch = first_batch })
+  end
 end
 
 ---@return etude.Batch?
 function Pass:next_batch()
+  if not self.iterate or self.position == self.limit then
+    return nil
+  end
+  self.position = self.position + 1
   self.control = self.iterate(self.invariant, self.control)
   return self.control
 end
@@ -60,6 +106,12 @@ end
 function Pass:close()
   local _ <close> = self.closer
   self.iterate, self.invariant, self.control, self.closer = nil, nil, nil, nil
+end
+
+function Pass:begin_batch()
+  for _, metric in pairs(self.metrics) do
+    metric:begin_batch()
+  end
 end
 
 ---@param outputs any

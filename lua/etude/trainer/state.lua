@@ -1,20 +1,25 @@
 ---The `state` that listeners get: a live view of the run, in both directions.
+local Time = require("etude.time")
 local class = require("etude.class")
 local errors = require("etude.errors")
+local losses = require("etude.trainer.losses")
 local native = require("etude.native")
 local tables = require("etude.tables")
-local time = require("etude.time")
 
 ---Counts of completed work, and the seconds that it took.
 ---@class etude.Timestamp
+---@field iteration integer
 ---@field epoch integer
 ---@field batch integer
 ---@field sample integer
 ---@field token integer
+---@field epoch_in_iteration integer
+---@field token_in_iteration integer
 ---@field batch_in_epoch integer
 ---@field sample_in_epoch integer
 ---@field token_in_epoch integer
 ---@field total_wct number
+---@field iteration_wct number
 ---@field epoch_wct number
 ---@field batch_wct number
 
@@ -27,7 +32,15 @@ local time = require("etude.time")
 ---@field timestamp etude.Timestamp
 ---@field previous_timestamp etude.Timestamp
 ---@field eval_timestamp etude.Timestamp
----@field event? string
+---@field predict_timestamp etude.Timestamp
+---@field event string Nil outside an event.
+---@field replay integer How often this batch has been run before.
+---@field total_loss_dict table<string, number>
+---@field precision "fp32"|"amp_bf16"|"amp_fp16"
+---@field device_train_microbatch_size? integer
+---@field train_dataloader_len? integer
+---@field schedulers function[]
+---@field loggers table[]
 ---@field dataloader? etude.Batches
 ---@field dataloader_label? string
 ---@field dataloader_len? integer
@@ -37,10 +50,14 @@ local time = require("etude.time")
 ---@field algorithms etude.Algorithm[]
 ---@field callbacks table[]
 ---@field evaluators etude.Evaluator[]
----@field run_name? string
+---@field run_name string
 ---@field seed integer
 ---@field stop_training fun(self: etude.State)
 ---@field elapsed_duration fun(self: etude.State): number
+---@field has_passed fun(self: etude.State, interval: etude.TimeLike): boolean
+---@field replay_batch fun(self: etude.State)
+---@field state_dict fun(self: etude.State): table
+---@field load_state_dict fun(self: etude.State, saved: table, options?: table)
 
 ---@type table<string, fun(workload: etude.Workload, name: string): any>
 local getters = {}
@@ -48,25 +65,37 @@ local getters = {}
 ---@type table<string, fun(workload: etude.Workload, value: any)>
 local setters = {}
 
-for _, name in ipairs({ "model", "batch", "outputs", "eval_metrics" }) do
+for _, name in ipairs({ "model", "batch", "outputs", "eval_metrics", "run_name" }) do
   getters[name] = function(workload)
     return workload[name]
   end
 end
 
-for _, name in ipairs({ "optimizers", "algorithms", "callbacks", "evaluators", "run_name" }) do
+for _, name in ipairs({
+  "optimizers",
+  "algorithms",
+  "callbacks",
+  "evaluators",
+  "schedulers",
+  "loggers",
+  "precision",
+}) do
   getters[name] = function(workload)
     return workload.options[name]
   end
 end
 
-for _, name in ipairs({ "timestamp", "previous_timestamp", "eval_timestamp" }) do
+for _, name in ipairs({ "timestamp", "previous_timestamp", "eval_timestamp", "predict_timestamp" }) do
   getters[name] = function(workload)
     return tables.read_only("state." .. name, workload.loop:timestamp(name))
   end
 end
 
-for name, field in pairs({ dataloader = "loader", dataloader_label = "label", dataloader_len = "length" }) do
+for name, field in pairs({
+  dataloader = "loader",
+  dataloader_label = "label",
+  dataloader_len = "length",
+}) do
   getters[name] = function(workload)
     return workload.pass and workload.pass[field]
   end
@@ -82,25 +111,60 @@ function getters.loss(workload)
   return workload.loop:loss()
 end
 
+function getters.replay(workload)
+  return workload.loop:replay()
+end
+
+function getters.total_loss_dict(workload)
+  local loss = workload.loop:loss()
+  return loss and losses.read(loss, workload.loss_parts, "loss/train/") or {}
+end
+
 function getters.max_duration(workload)
   local value, unit = workload.loop:max_duration()
-  return value and time.new(value, unit)
+  return value and setmetatable({ value = value, unit = unit }, Time)
 end
 
 function getters.train_metrics(workload)
-  return workload.passes[0] and workload.passes[0]:values() or {}
+  local pass = workload.passes[workload.TRAINING]
+  return pass and pass:values() or {}
 end
 
-function getters.stop_training(workload)
-  return function()
-    workload.loop:stop_training()
-  end
+function getters.train_dataloader_len(workload)
+  local pass = workload.passes[workload.TRAINING]
+  return pass and pass.length
 end
 
-function getters.elapsed_duration(workload)
-  return function()
-    return workload.loop:elapsed_duration()
-  end
+function getters.device_train_microbatch_size(workload)
+  return (workload.paused or workload).size
+end
+
+---@type table<string, fun(workload: etude.Workload, ...: any): any>
+local methods = {}
+
+function methods.stop_training(workload)
+  workload.loop:stop_training()
+end
+
+function methods.elapsed_duration(workload)
+  return workload.loop:elapsed_duration()
+end
+
+function methods.has_passed(workload, interval)
+  interval = getmetatable(interval) == Time and interval or Time(interval)
+  return workload.loop:is_due(interval.value, interval.unit)
+end
+
+function methods.replay_batch(workload)
+  workload.loop:replay_batch()
+end
+
+function methods.state_dict(workload)
+  return require("etude.trainer.snapshot").take(workload)
+end
+
+function methods.load_state_dict(workload, saved, options)
+  require("etude.trainer.snapshot").restore(workload, saved, options)
 end
 
 ---@param name string
@@ -125,10 +189,7 @@ end
 
 function setters.loss(workload, loss)
   workload.loop:check_write("loss")
-  if not native.functions.is_tensor(loss) then
-    refuse("loss", "a tensor", loss)
-  end
-  workload.loop:set_loss(loss)
+  workload.loop:set_loss((losses.combine(loss, "setting state.loss")))
 end
 
 function setters.model(workload, model)
@@ -140,24 +201,33 @@ function setters.model(workload, model)
 end
 
 function setters.max_duration(workload, given)
-  local duration = time.parse(given)
+  local duration = Time(given)
   workload.loop:set_max_duration(duration.value, duration.unit)
 end
 
 ---@param name any
 local function require_field(name)
-  if not getters[name] then
-    errors.unknown("state", "field", name, tables.sorted_keys(getters))
+  if not getters[name] and not methods[name] then
+    errors.unknown("state", "field", name, tables.sorted_keys(tables.merge(getters, methods)))
   end
 end
 
 ---@param workload etude.Workload
 ---@return etude.State
 return function(workload)
+  local bound = {}
+  for name, method in pairs(methods) do
+    bound[name] = function(_, ...)
+      return method(workload, ...)
+    end
+  end
+
   return setmetatable({}, {
     __index = function(_, name)
-      require_field(name)
-      return getters[name](workload, name)
+      if getters[name] then
+        return getters[name](workload, name)
+      end
+      return bound[name] or require_field(name)
     end,
     __newindex = function(_, name, value)
       require_field(name)

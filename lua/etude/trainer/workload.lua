@@ -1,34 +1,40 @@
 ---The Lua half of a run: the model, the batches and the metrics. The loop in C calls the methods
----named in engine/train/trainer.h, each with the number of the evaluator, or 0 in training.
-local Pass = require("etude.trainer.pass")
+---that engine/train/trainer.h names, with its indices counted from 1.
 local class = require("etude.class")
 local errors = require("etude.errors")
 local loaders = require("etude.trainer.loaders")
+local losses = require("etude.trainer.losses")
+local microbatches = require("etude.trainer.microbatches")
 local native = require("etude.native")
 local tables = require("etude.tables")
 
-local TRAINING = 0
+local TRAINING, PREDICTING, WHOLE_BATCH = 0, -1, 0
 
 ---@class etude.Workload: etude.Object
 ---@field loop etude.Loop
 ---@field state etude.State
 ---@field logger etude.Logger
----@field options table The Trainer's.
+---@field options table The Trainer's, with what later fits have changed.
+---@field run_name string
 ---@field model etude.Model
+---@field compute_type etude.Dtype
+---@field memory_limit? integer
 ---@field batch? etude.Batch
 ---@field outputs any
----@field passes table<integer, etude.Pass>
+---@field predictions? any[]
+---@field passes table<integer, etude.Pass> By the loop's number for each.
 ---@field pass? etude.Pass The one that is being read, or else the training one.
 ---@field eval_metrics table<string, table<string, any>>
+---@field fits etude.Fits
 ---@overload fun(options: table): etude.Workload
 local Workload = class.new("Workload")
+Workload.TRAINING, Workload.PREDICTING = TRAINING, PREDICTING
 
 ---@param options table
 function Workload:init(options)
   self.options, self.model = options, options.model
   self.loop = native.loop(self)
   self.passes, self.eval_metrics = {}, {}
-  self.model_is_new = true
 
   -- An optimizer that the user has bound stays with what it was bound to.
   self.follows_model = {}
@@ -38,21 +44,14 @@ function Workload:init(options)
   end
 end
 
----@param loader etude.Batches
-function Workload:set_train_loader(loader)
-  self.pass = Pass("train", loader)
-  self.passes[TRAINING], self.model_is_new = self.pass, true
-  self.loop:set_batches_per_epoch(self.pass.length)
-end
-
 ---@param model etude.Model
 function Workload:set_model(model)
-  self.model, self.model_is_new = model, true
+  self.model, self.is_bound = model, false
 end
 
 ---@param is_train boolean
 ---@return etude.Metrics
-function Workload:_metrics(is_train)
+function Workload:metrics_of_model(is_train)
   return self.model.get_metrics and self.model:get_metrics(is_train) or {}
 end
 
@@ -62,20 +61,20 @@ function Workload:notify(object, event)
   object[event](object, self.state, self.logger)
 end
 
----Evaluation puts each module's mode back as it was, so a frozen batch norm stays frozen.
-function Workload:_enter_evaluation()
-  self.paused = { batch = self.batch, outputs = self.outputs, modes = {} }
+---Afterwards each module gets back the mode that it had, so a frozen batch norm stays frozen.
+function Workload:_pause_training()
+  self.paused = { batch = self.batch, outputs = self.outputs, size = self.size, modes = {} }
   for _, module in ipairs(self.model:modules()) do
     self.paused.modes[module] = module.training
   end
   self.model:eval()
 end
 
-function Workload:_leave_evaluation()
+function Workload:_resume_training()
   for module, training in pairs(self.paused.modes) do
     module.training = training
   end
-  self.batch, self.outputs = self.paused.batch, self.paused.outputs
+  self.batch, self.outputs, self.size = self.paused.batch, self.paused.outputs, self.paused.size
   self.paused = nil
 end
 
@@ -85,17 +84,17 @@ function Workload:begin_pass(number)
   if number == TRAINING then
     self.pass:open(self.loop:position())
     self.loop:set_batches_per_epoch(self.pass.length)
-  else
-    self:_enter_evaluation()
-    self.pass:use_metrics(self:_metrics(false))
-    self.pass:open(0, 0)
+    return
   end
+  self:_pause_training()
+  self.pass:use_metrics(number == PREDICTING and {} or self:metrics_of_model(false))
+  self.pass:open(0, 0)
 end
 
 ---@param number integer
 function Workload:end_pass(number)
   if self.paused then
-    self:_leave_evaluation()
+    self:_resume_training()
   end
   self.pass = self.passes[TRAINING]
   self.passes[number]:close()
@@ -106,7 +105,7 @@ end
 function Workload:fetch()
   local batch = self.pass:next_batch()
   if batch ~= nil then
-    local samples, tokens = loaders.count(batch)
+    local samples, tokens = loaders.count(batch, self.options)
     self.batch = tables.merge(batch) -- algorithms edit it, and a loader may hand it out again
     return samples, tokens
   end
@@ -116,67 +115,220 @@ function Workload:bind()
   for _, optimizer in ipairs(self.options.optimizers) do
     optimizer:bind(self.follows_model[optimizer] and self.model or optimizer.target)
   end
+  self.is_bound = true
 end
 
-function Workload:settle()
-  if self.model_is_new then
+---Binds the optimizers and takes the training metrics, if the model is new to them.
+function Workload:adopt_model()
+  if not self.is_bound then
     self:bind()
-    if self.measured_model ~= self.model or #self.pass.metric_names == 0 then
-      self.pass:use_metrics(self:_metrics(true))
+  end
+  local pass = self.passes[TRAINING]
+  if pass and pass.measured_model ~= self.model then
+    pass:use_metrics(self:metrics_of_model(true))
+    pass.measured_model = self.model
+  end
+end
+
+function Workload:_follow_schedule()
+  local schedulers = self.options.schedulers
+  if #schedulers == 0 then
+    return
+  end
+  local multiplier = 1
+  for index, scheduler in ipairs(schedulers) do
+    local factor = scheduler(self.state, self.options.scale_schedule_ratio)
+    if type(factor) ~= "number" or not (factor >= 0 and factor < math.huge) then
+      errors.fail(
+        "scheduler %d must give a finite number of 0 or more, but gave %s",
+        index,
+        errors.describe(factor)
+      )
     end
-    self.model_is_new, self.measured_model = false, self.model
+    multiplier = multiplier * factor
   end
-  if not self.model.training then
-    self.model:train()
+  for _, optimizer in ipairs(self.options.optimizers) do
+    optimizer:scale_lr(multiplier)
   end
-  -- Metrics compare with the targets as they are now, before methods mix or smooth them.
-  self.measured_batch = self.pass.metric_names[1] and tables.merge(self.batch)
+end
+
+---@param rows integer
+---@param training boolean
+---@return integer
+function Workload:_microbatch_size(rows, training)
+  local pass = assert(self.pass)
+  if pass.microbatch_size ~= "auto" then
+    return pass.microbatch_size or -(-rows // (pass.microbatch_count or 1)) --[[@as integer]]
+  end
+  local fitted, elements = pass.fitted, microbatches.elements_per_row(self.batch, rows)
+  if
+    not fitted
+    or elements > fitted.elements_per_row
+    or (rows > fitted.rows and fitted.size == fitted.rows)
+  then
+    local size = require("etude.trainer.rehearsal").fit_microbatch(self, rows, training)
+    fitted = { size = size, rows = rows, elements_per_row = elements }
+    pass.fitted = fitted
+  end
+  return fitted.size
+end
+
+---@param number integer
+---@return integer pieces
+---@return integer rows
+function Workload:split(number)
+  if number == TRAINING then
+    self:adopt_model()
+    if not self.model.training then
+      self.model:train()
+    end
+    self:_follow_schedule()
+    self.loss_parts = nil
+  end
+  self.pass:begin_batch()
+
+  local rows = loaders.count_rows(self.batch)
+  if rows == 0 then
+    errors.fail("the batch has no rows")
+  end
+  self.whole, self.rows = self.batch, rows
+  self.size = math.min(rows, self:_microbatch_size(rows, number == TRAINING))
+  return -(-rows // self.size), rows
+end
+
+---Each microbatch, and each replay of one, gets a fresh table.
+---@param index integer
+---@return integer first_row From 0.
+---@return integer rows
+function Workload:select(index)
+  if index == WHOLE_BATCH then
+    self.batch = self.whole
+    return 0, self.rows
+  end
+  local first = (index - 1) * self.size
+  self.piece_rows = math.min(self.size, self.rows - first)
+  local piece = self.size == self.rows and self.whole
+    or microbatches.cut(self.whole, self.rows, first + 1, self.piece_rows)
+  self.piece, self.batch = piece, tables.merge(piece)
+  return first, self.piece_rows
+end
+
+---@param batch etude.Batch
+---@return any
+function Workload:outputs_for(batch)
+  local model = self.model
+  if
+    self.pass ~= self.passes[TRAINING]
+    and self.pass ~= self.passes[PREDICTING]
+    and model.eval_forward
+  then
+    return native.functions.scope(model.eval_forward, model, batch)
+  end
+  return model(batch)
 end
 
 function Workload:forward()
-  self.outputs = self.model(self.batch)
+  self.outputs = self:outputs_for(self.batch)
+end
+
+---@param outputs any
+---@param batch etude.Batch
+---@return etude.Tensor total
+---@return table<string, etude.Tensor>? parts
+function Workload:total_loss(outputs, batch)
+  local model = self.model
+  if not model.loss then
+    errors.fail(
+      "%s has no loss(outputs, batch); wrap a plain module in etude.Classifier or etude.Regressor",
+      model.class_name
+    )
+  end
+  return losses.combine(model:loss(outputs, batch), "the model's loss")
 end
 
 ---@return etude.Tensor
 function Workload:loss()
-  local model = self.model
-  if not model.loss then
-    errors.fail("%s has no loss(outputs, batch); wrap a plain module in etude.Classifier or etude.Regressor", model.class_name)
+  local total, parts = self:total_loss(self.outputs, self.batch)
+  if parts and self.loop:replay() == 0 then
+    self.loss_parts = self.loss_parts or { sums = {}, counts = {} }
+    losses.add(self.loss_parts, parts, self.piece_rows)
   end
-  local loss = model:loss(self.outputs, self.batch)
-  if not native.functions.is_tensor(loss) then
-    errors.fail("%s:loss must return a tensor, but gave %s", model.class_name, errors.describe(loss))
+  return total
+end
+
+---Training metrics compare with the targets as they were before methods mixed or smoothed them.
+---@param number integer
+function Workload:measure(number)
+  if number == PREDICTING and self.predictions then
+    table.insert(self.predictions, self.outputs)
   end
-  return loss
+  self.pass:measure(self.outputs, number == TRAINING and self.piece or self.batch)
+end
+
+function Workload:update()
+  self.has_updated = true
+  for _, optimizer in ipairs(self.options.optimizers) do
+    if optimizer._update_in_lua then
+      optimizer:_update_in_lua()
+    end
+  end
 end
 
 ---@param number integer
-function Workload:measure(number)
-  self.pass:measure(self.outputs, number == TRAINING and self.measured_batch or self.batch)
+---@return boolean
+function Workload:is_due(number)
+  return self.passes[number].interval:is_due(self.state)
+end
+
+local LOGGED_COUNTERS = {}
+for _, name in ipairs({
+  "epoch",
+  "batch",
+  "sample",
+  "token",
+  "batch_in_epoch",
+  "sample_in_epoch",
+  "token_in_epoch",
+}) do
+  LOGGED_COUNTERS[name] = "time/" .. name
 end
 
 function Workload:log_batch()
   if not self.logger.has_metric_readers then
     return
   end
-  local values = self.pass:values("metrics/train/", true)
-  values["loss/train/total"] = self.loop:loss()
-  for name, count in pairs(self.loop:timestamp("timestamp")) do
-    values["time/" .. name] = math.type(count) == "integer" and count or nil
+  local values = losses.read(self.loop:loss(), self.loss_parts, "loss/train/")
+  for name, value in pairs(self.pass:values("metrics/train/", true)) do
+    values[name] = value
+  end
+  local timestamp = self.loop:timestamp("timestamp")
+  for name, key in pairs(LOGGED_COUNTERS) do
+    values[key] = timestamp[name]
+  end
+  values["trainer/device_train_microbatch_size"] = self.size
+  if self.compute_type == "float16" then
+    local progress = self.loop:progress()
+    values["trainer/loss_scale"], values["trainer/skipped_updates"] =
+      progress.loss_scale, progress.skipped_updates
   end
   self.logger:log_metrics(values)
 end
 
 ---@param number integer
 function Workload:log_pass(number)
-  local pass = self.pass
-  if number ~= TRAINING then
+  local pass = assert(self.pass)
+  if number > TRAINING then
     self.eval_metrics[pass.label] = pass:values()
   end
-  if self.logger.has_metric_readers and pass.metric_names[1] then
-    local label = number == TRAINING and "train_epoch" or pass.label
-    self.logger:log_metrics(pass:values(("metrics/%s/"):format(label)))
+  if not self.logger.has_metric_readers or not pass.metric_names[1] then
+    return
   end
+  local values =
+    pass:values(("metrics/%s/"):format(number == TRAINING and "train_epoch" or pass.label))
+  if number > TRAINING and pass.fitted then
+    values[("trainer/%s/device_eval_microbatch_size"):format(pass.label)] = pass.fitted.size
+  end
+  self.logger:log_metrics(values)
 end
 
 return Workload

@@ -1,0 +1,119 @@
+---Puts into effect the options that both the Trainer and a later fit take.
+local Pass = require("etude.trainer.pass")
+local errors = require("etude.errors")
+local native = require("etude.native")
+
+local settings = {}
+
+local COMPUTE_TYPES = { fp32 = "float32", amp_bf16 = "bfloat16", amp_fp16 = "float16" }
+
+---@param evaluators etude.Evaluator[]
+function settings.check_labels(evaluators)
+  local taken = { train = true, train_epoch = true }
+  for _, evaluator in ipairs(evaluators) do
+    if taken[evaluator.label] then
+      errors.fail("the label '%s' is taken; give each etude.Evaluator its own", evaluator.label)
+    end
+    taken[evaluator.label] = true
+  end
+end
+
+---@param evaluator etude.Evaluator
+---@param options table
+---@param subset? integer Overrides the others.
+---@return etude.Pass
+function settings.pass_for(evaluator, options, subset)
+  return Pass({
+    label = evaluator.label,
+    loader = evaluator.dataloader,
+    subset = subset or evaluator.subset_num_batches or options.eval_subset_num_batches,
+    metric_patterns = evaluator.metric_names,
+    microbatch_size = evaluator.device_eval_microbatch_size,
+    interval = evaluator.eval_interval or options.eval_interval,
+  })
+end
+
+---@param workload etude.Workload
+local function set_evaluators(workload)
+  local options = workload.options
+  settings.check_labels(options.eval_dataloader)
+  options.evaluators = options.eval_dataloader
+  workload.loop:clear_evaluators()
+  for number, evaluator in ipairs(options.evaluators) do
+    local pass = settings.pass_for(evaluator, options)
+    local time = pass.interval.time or {}
+    workload.loop:add_evaluator(time.value, time.unit)
+    workload.passes[number] = pass
+  end
+end
+
+---@param workload etude.Workload
+---@param changed table
+local function set_training(workload, changed)
+  local options = workload.options
+  if changed.grad_accum and changed.device_train_microbatch_size then
+    errors.fail("give grad_accum or device_train_microbatch_size, not both")
+  elseif changed.grad_accum or changed.device_train_microbatch_size then
+    options.grad_accum, options.device_train_microbatch_size =
+      changed.grad_accum, changed.device_train_microbatch_size
+  end
+  if not options.train_dataloader then
+    return
+  end
+
+  local pass = workload.passes[workload.TRAINING]
+  if not pass then
+    pass = Pass({ label = "train", loader = options.train_dataloader })
+    workload.passes[workload.TRAINING], workload.pass = pass, pass
+  end
+  if changed.memory_limit then
+    pass.fitted = nil
+  end
+  local is_auto = options.grad_accum == "auto"
+  pass.loader, pass.subset = options.train_dataloader, options.train_subset_num_batches
+  pass.microbatch_size = is_auto and "auto" or options.device_train_microbatch_size
+  pass.microbatch_count = not is_auto and options.grad_accum or nil
+  pass:measure_length()
+  workload.loop:set_batches_per_epoch(pass.length)
+end
+
+---@param workload etude.Workload
+---@param precision string
+local function set_precision(workload, precision)
+  workload.compute_type = COMPUTE_TYPES[precision]
+  workload.loop:set_precision(workload.compute_type)
+  local is_native = precision == "fp32"
+    or precision == "amp_bf16" and native.functions.info().native_bfloat16
+  if not is_native then
+    errors.warn(
+      "this device has no %s arithmetic, so %s will be slower than fp32",
+      workload.compute_type,
+      precision
+    )
+  end
+end
+
+---@param workload etude.Workload
+---@param changed table Resolved options.
+function settings.apply(workload, changed)
+  local options = workload.options
+  for name, value in pairs(changed) do
+    options[name] = value
+  end
+  if options.scale_schedule_ratio ~= 1 and #options.schedulers == 0 then
+    errors.fail(
+      "scale_schedule_ratio needs a scheduler to scale; to train for less time, lower max_duration"
+    )
+  end
+
+  workload.memory_limit = options.memory_limit
+  set_training(workload, changed)
+  if changed.eval_dataloader or changed.eval_interval or changed.eval_subset_num_batches then
+    set_evaluators(workload)
+  end
+  if changed.precision then
+    set_precision(workload, changed.precision)
+  end
+end
+
+return settings

@@ -1,0 +1,32 @@
+---@meta
+
+---The training loop in C: see lua/bindings/trainer.c, state.c and progress.c.
+---@class etude.Loop
+---@field raise fun(self: etude.Loop, event: string)
+---@field fit fun(self: etude.Loop)
+---@field eval fun(self: etude.Loop, first: integer, count: integer)
+---@field predict fun(self: etude.Loop)
+---@field add_listener fun(self: etude.Loop, object: table, name: string, role: string, phase: integer, heard: table<string, boolean>)
+---@field add_optimizer fun(self: etude.Loop, engine: any)
+---@field add_evaluator fun(self: etude.Loop, value?: number, unit?: etude.Unit)
+---@field clear_evaluators fun(self: etude.Loop)
+---@field timestamp fun(self: etude.Loop, clock: string): etude.Timestamp
+---@field set_timestamp fun(self: etude.Loop, clock: string, timestamp: table)
+---@field progress fun(self: etude.Loop): table
+---@field set_progress fun(self: etude.Loop, progress: table)
+---@field position fun(self: etude.Loop): integer, integer, integer The epoch, batch_in_epoch and batch.
+---@field event fun(self: etude.Loop): string?
+---@field check_write fun(self: etude.Loop, field: string)
+---@field loss fun(self: etude.Loop): etude.Tensor
+---@field set_loss fun(self: etude.Loop, loss: etude.Tensor)
+---@field max_duration fun(self: etude.Loop): number?, etude.Unit
+---@field set_max_duration fun(self: etude.Loop, value: number, unit: etude.Unit)
+---@field set_batches_per_epoch fun(self: etude.Loop, count?: integer)
+---@field set_iteration_length fun(self: etude.Loop, value: number, unit: etude.Unit)
+---@field set_precision fun(self: etude.Loop, dtype: etude.Dtype)
+---@field stop_training fun(self: etude.Loop)
+---@field elapsed_duration fun(self: etude.Loop): number?
+---@field is_finished fun(self: etude.Loop): boolean
+---@field is_due fun(self: etude.Loop, value: number, unit: etude.Unit): boolean
+---@field replay fun(self: etude.Loop): integer
+---@field replay_batch fun(self: etude.Loop)
