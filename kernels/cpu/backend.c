@@ -84,6 +84,7 @@ etude_status etude_cpu_open(const etude_backend_options *options, etude_backend 
   *self = (cpu_backend){etude_host_device_new(&functions, "cpu", options), cpu, set->plan};
   self->device.backend.instruction_set = set->name;
   self->device.backend.libraries = etude_onednn_version();
+  self->device.backend.native_bfloat16 = etude_onednn_has_bfloat16();
   self->device.backend.threads = threads;
   *out = &self->device.backend;
   return ETUDE_OK;

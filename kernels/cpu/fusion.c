@@ -59,9 +59,11 @@ static bool shares_evenly(int64_t rows, int threads) {
 etude_tiling etude_choose_tiling(const etude_cpu *cpu, const etude_stage *stages, int count) {
   etude_tiling tiling = {.multiple = 1};
   traffic total = {.row_bytes = 1};
+  int64_t least_rows = 1;
   for (int i = 0; i < count; i++) {
     tiling.nanoseconds += stages[i].nanoseconds;
     tiling.multiple = etude_greatest(tiling.multiple, stages[i].tile_rows);
+    least_rows = etude_greatest(least_rows, stages[i].least_tile_rows);
     add_traffic(&total, &stages[i]);
   }
   const bool is_shared = tiling.nanoseconds >= ETUDE_SHARED_NANOSECONDS;
@@ -71,11 +73,13 @@ etude_tiling etude_choose_tiling(const etude_cpu *cpu, const etude_stage *stages
   const bool refetches = total.resident_bytes > RESIDENT_BYTES;
   const int64_t wanted_bytes = refetches ? 2 * total.resident_bytes : TILE_BYTES;
   const int64_t multiples = etude_greatest(wanted_bytes / total.row_bytes / tiling.multiple, 1);
-  tiling.rows = etude_least(multiples * tiling.multiple, etude_divide_up(stages->rows, threads));
+  const int64_t thread_rows = etude_divide_up(stages->rows, threads);
+  tiling.rows = etude_least(multiples * tiling.multiple, thread_rows);
 
   const int64_t tile_bytes = tiling.rows * total.row_bytes;
   tiling.pays = shares_evenly(stages->rows, threads) && tile_bytes <= LARGEST_TILE_BYTES &&
-                (!refetches || tile_bytes >= total.resident_bytes);
+                (!refetches || tile_bytes >= total.resident_bytes) &&
+                tiling.rows >= etude_least(least_rows, thread_rows);
   return tiling;
 }
 

@@ -57,7 +57,8 @@ struct etude_stage {
 
   /* The streaming form, which needs at least one row. A stage has either form, or both. */
   int64_t rows;
-  int64_t tile_rows; /* tiles of a multiple of this many rows are efficient; 0 means 1 */
+  int64_t tile_rows;       /* tiles of a multiple of this many rows are efficient; 0 means 1 */
+  int64_t least_tile_rows; /* smaller tiles lose more than any fusion gains */
   bool sliced_in[ETUDE_MAX_INPUTS], sliced_out[ETUDE_MAX_OUTPUTS]; /* by strides[0] */
   /** Optional. Before any tile, on the calling thread, without the sliced operands. */
   etude_status (*begin)(const etude_stage_call *call);

@@ -54,6 +54,8 @@ static int info(lua_State *L) {
   set_text(L, "libraries", backend->libraries);
   set_count(L, "threads", (uint64_t)backend->threads);
   set_count(L, "memory_bytes", backend->memory_bytes);
+  lua_pushboolean(L, backend->native_bfloat16);
+  lua_setfield(L, -2, "native_bfloat16");
   lua_pushboolean(L, ctx->eager);
   lua_setfield(L, -2, "eager");
 
@@ -103,7 +105,7 @@ static int get_seed(lua_State *L) {
 }
 
 static int random_key(lua_State *L) {
-  etude_context *ctx = etude_lua_context(L);
+  etude_context *ctx = etude_lua_before_frame(L);
   const etude_frame frame = etude_frame_open(ctx);
   const uint64_t key = etude_random_key(ctx, 0);
   etude_lua_check(L, etude_frame_close(ctx, frame));

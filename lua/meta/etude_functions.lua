@@ -13,7 +13,9 @@
 ---@field libraries string
 ---@field threads integer
 ---@field memory_bytes integer
+---@field native_bfloat16 boolean Whether products run in bfloat16 itself, and so gain by it.
 ---@field eager boolean
+---@field native_bfloat16 boolean
 
 ---@class etude.Stats
 ---@field plans_built integer
@@ -54,7 +56,7 @@
 ---@field randn_like etude.MakingLike
 ---@field full fun(shape: integer[], value: number|boolean, dtype?: etude.Dtype): etude.Tensor
 ---@field full_like fun(like: etude.Tensor, value: number|boolean, dtype?: etude.Dtype): etude.Tensor
----@field randint fun(low: integer, high: integer, shape: integer[], dtype?: etude.Dtype): etude.Tensor Leaves `high` out.
+---@field randint fun(low: integer, high: integer, shape: integer[], dtype?: etude.Dtype): etude.Tensor Below `high`.
 ---@field randperm fun(count: integer): etude.Tensor The numbers from 0, shuffled.
 ---@field cat fun(tensors: etude.Tensor[], axis?: integer): etude.Tensor
 ---@field stack fun(tensors: etude.Tensor[], axis?: integer): etude.Tensor

@@ -6,6 +6,10 @@ const char *etude_onednn_version(void) {
   return NULL;
 }
 
+bool etude_onednn_has_bfloat16(void) {
+  return false;
+}
+
 void etude_onednn_close(etude_onednn *onednn) {
   (void)onednn;
 }

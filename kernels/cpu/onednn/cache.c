@@ -20,6 +20,12 @@ const char *etude_onednn_version(void) {
   return VERSION_TEXT(DNNL_VERSION_MAJOR, DNNL_VERSION_MINOR, DNNL_VERSION_PATCH);
 }
 
+/* Each later instruction set has the bits of those that it includes. */
+bool etude_onednn_has_bfloat16(void) {
+  const unsigned wanted = dnnl_cpu_isa_avx512_core_bf16;
+  return ((unsigned)dnnl_get_effective_cpu_isa() & wanted) == wanted;
+}
+
 static etude_status explain(etude_cpu *cpu, dnnl_status_t status) {
   if (status == dnnl_out_of_memory)
     return etude_fail(cpu->error, ETUDE_ERR_MEMORY, "no memory to make a oneDNN kernel");

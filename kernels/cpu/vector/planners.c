@@ -35,7 +35,15 @@ static etude_stage_planner *const planners[ETUDE_KERNEL_COUNT] = {
     [ETUDE_KERNEL_RMSPROP] = ETUDE_ISA_NAME(plan_optimizer),
 };
 
+static bool may_update_in_place(etude_kernel kernel) {
+  return kernel == ETUDE_KERNEL_MAP || kernel == ETUDE_KERNEL_RUNNING_MOMENTS ||
+         planners[kernel] == ETUDE_ISA_NAME(plan_optimizer);
+}
+
 etude_status ETUDE_ISA_NAME(plan)(etude_cpu *cpu, etude_stage *stage) {
-  etude_stage_planner *const planner = planners[stage->task->kernel];
-  return planner ? planner(cpu, stage) : ETUDE_OK;
+  const etude_kernel kernel = stage->task->kernel;
+  if (!planners[kernel]) return ETUDE_OK;
+  ETUDE_TRY(planners[kernel](cpu, stage));
+  if (stage->run || stage->stream || may_update_in_place(kernel)) return ETUDE_OK;
+  return ETUDE_ISA_NAME(plan_widened)(cpu, stage, planners[kernel]);
 }

@@ -8,8 +8,14 @@
 /** Passes a stage to its kernel's planner. */
 etude_stage_planner ETUDE_ISA_NAME(plan);
 
+/** Does a task with 16-bit operands by the float32 stage that `plan_inner` makes of it. Declines if
+ *  there are none, or if that does. Not for a task that updates memory in place. */
+etude_status ETUDE_ISA_NAME(plan_widened)(etude_cpu *cpu, etude_stage *stage,
+                                          etude_stage_planner *plan_inner);
+
 etude_stage_planner ETUDE_ISA_NAME(plan_map);
 etude_stage_planner ETUDE_ISA_NAME(plan_reduce);
+etude_stage_planner ETUDE_ISA_NAME(plan_integer_sum);
 etude_stage_planner ETUDE_ISA_NAME(plan_arg_reduce);
 etude_stage_planner ETUDE_ISA_NAME(plan_random);
 etude_stage_planner ETUDE_ISA_NAME(plan_dropout);

@@ -209,6 +209,7 @@ static void choose_form(etude_stage *stage, reduce_plan *plan, int64_t rows, boo
 etude_status ETUDE_ISA_NAME(plan_reduce)(etude_cpu *cpu, etude_stage *stage) {
   const etude_layout *x = &stage->task->in[0].layout;
   const etude_layout *y = &stage->task->out[0].layout;
+  if (x->dtype == ETUDE_INT64) return ETUDE_ISA_NAME(plan_integer_sum)(cpu, stage);
   reduce_plan plan = {.kind = (etude_reduction)stage->task->attributes.variant, .divisor = 1};
   if (!etude_holds_floats(&stage->task->in[0]) || !find_axes(&plan, x, y)) return ETUDE_OK;
 

@@ -116,6 +116,23 @@ static void products_stream_with_their_neighbours(void **state) {
   assert_int_equal(groups_of(p, 1e-4), 1);
 }
 
+static program *head_behind_images(int64_t side) {
+  program *p = new_program();
+  const etude_layout image = IMAGE(64, 4, side, side);
+  const int64_t features = 4 * side * side;
+  const etude_operand y = add_map(p, ETUDE_MAP_RELU, image, OPERANDS(uniform(p, image, -1, 1)));
+  add_task(p, ETUDE_KERNEL_MATMUL, plain,
+           OPERANDS(viewed(y, FLOATS(64, features)), uniform(p, FLOATS(features, 2), -1, 1)),
+           OPERANDS(blank(p, FLOATS(64, 2))));
+  return p;
+}
+
+static void a_matmul_is_not_run_a_row_at_a_time(void **state) {
+  (void)state;
+  assert_int_equal(first_group_of(head_behind_images(8), 1), 2);
+  assert_int_equal(first_group_of(head_behind_images(30), 1), 1);
+}
+
 static etude_operand start_with_square(program *p) {
   return add_map(p, ETUDE_MAP_NEG, FLOATS(8, 8), OPERANDS(uniform(p, FLOATS(8, 8), 0, 1)));
 }
@@ -182,6 +199,7 @@ int main(void) {
       cmocka_unit_test(a_chain_with_branches_and_sums_is_one_group),
       cmocka_unit_test(a_training_step_is_cut_only_at_its_sums),
       cmocka_unit_test(products_stream_with_their_neighbours),
+      cmocka_unit_test(a_matmul_is_not_run_a_row_at_a_time),
       cmocka_unit_test(a_reader_of_other_rows_is_declined),
       cmocka_unit_test(a_reader_of_a_sum_over_rows_is_declined),
       cmocka_unit_test(a_writer_of_what_was_read_is_declined),

@@ -112,6 +112,22 @@ static void sums_survive_length_and_a_large_mean(void **state) {
   check(p, 3e-7);
 }
 
+static void integer_sums_are_exact_and_join_their_comparison(void **state) {
+  (void)state;
+  program *p = new_program();
+  const etude_operand x = uniform(p, ROW_MAJOR(ETUDE_INT64, 9001, 7), -1e18, 1e18);
+  const etude_operand less = add_map(p, ETUDE_MAP_LT, typed(x.layout, ETUDE_BOOL),
+                                     OPERANDS(x, uniform(p, x.layout, -1e18, 1e18)));
+  const etude_layout total = ROW_MAJOR(ETUDE_INT64, 1, 1);
+  add_reduce(p, ETUDE_REDUCE_SUM, total, add_map(p, ETUDE_MAP_COPY, x.layout, OPERANDS(less)));
+  add_reduce(p, ETUDE_REDUCE_SUM, total, x);
+  assert_int_equal(check_program(p, 0), 1);
+  add_reduce(p, ETUDE_REDUCE_SUM, total, transposed(x));
+  add_reduce(p, ETUDE_REDUCE_MAX, total, x);
+  add_reduce(p, ETUDE_REDUCE_SUM, ROW_MAJOR(ETUDE_INT64, 1, 7), x);
+  check(p, 0);
+}
+
 static void pooling_agrees_with_and_without_overlap(void **state) {
   (void)state;
   for (int window = 2; window <= 3; window++) {
@@ -198,6 +214,7 @@ int main(void) {
       cmocka_unit_test(copies_convert_and_transpose_exactly),
       cmocka_unit_test(reductions_agree_over_every_set_of_axes),
       cmocka_unit_test(sums_survive_length_and_a_large_mean),
+      cmocka_unit_test(integer_sums_are_exact_and_join_their_comparison),
       cmocka_unit_test(pooling_agrees_with_and_without_overlap),
       cmocka_unit_test(softmax_and_dense_targets_agree),
       cmocka_unit_test(gathers_and_scatters_agree_by_line_and_by_element),

@@ -10,9 +10,4 @@ etude_stage_planner ETUDE_ISA_NAME(plan_tiled_matmul);
 etude_stage_planner ETUDE_ISA_NAME(plan_direct_conv); /* and its input gradient */
 etude_stage_planner ETUDE_ISA_NAME(plan_direct_weight_grad);
 
-/** Does a 16-bit task on float32 copies of its operands. `plan_inner` must take the float32 task.
- */
-etude_status ETUDE_ISA_NAME(plan_widened)(etude_cpu *cpu, etude_stage *stage,
-                                          etude_stage_planner *plan_inner);
-
 #endif

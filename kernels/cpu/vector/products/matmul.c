@@ -226,6 +226,7 @@ static void offer_stream(etude_stage *stage, const matmul_sizes *sizes) {
   stage->sliced_in[0] = stage->sliced_out[0] = true;
   stage->sliced_in[1] = batched;
   stage->stream = batched ? stream_matrices : stream_rows;
+  stage->least_tile_rows = batched ? 1 : TILE_ROWS / 2;
   if (batched || sizes->rows <= FEW_ROWS) return;
   stage->begin = pack_all_of_b;
   stage->shared_bytes = b_bytes;
