@@ -1,0 +1,71 @@
+local LogFile = require("etude.logging.log_file")
+local destination = require("etude.logging.destination")
+local native = require("etude.native")
+local options = require("etude.logging.options")
+local text = require("etude.logging.text")
+
+local number = native.log_number
+
+local labels = text.remembered(function(name)
+  return text.one_line(name) .. ": "
+end)
+
+---Writes a line of text for each value.
+---@class etude.loggers.File: etude.Destination
+---@overload fun(options?: { filename?: string, flush_interval?: integer, overwrite?: boolean }): etude.loggers.File
+local File = destination.define("File", {
+  filename = options.path("{run_name}/logs-rank{rank}.txt", "Where to write."),
+  flush_interval = options.flush_interval,
+  overwrite = options.overwrite,
+})
+
+---@param saved? table
+function File:_open(saved)
+  local header = ("[run]: %s\n"):format(text.one_line(self._state.run_name))
+  self.filename = self:_path(self.options.filename)
+  self._file = LogFile(self, { path = self.filename, header = header }, saved and saved.bytes)
+end
+
+---@param prefix string
+---@param given table
+function File:_write(prefix, given)
+  local lines, values = text.names(given)
+  for index = 1, #lines do
+    local name = lines[index]
+    local value = values[name]
+    local written = type(value) == "number" and number(value) or text.one_line(text.of(value))
+    lines[index] = prefix .. labels[name] .. written .. "\n"
+  end
+  self._file:append(table.concat(lines))
+end
+
+---@param metrics table<string, any>
+---@param step? integer
+function File:log_metrics(metrics, step)
+  step = self:_step(step)
+  self:_write("[metric][batch=" .. number(step) .. "]: ", metrics)
+  self._file:pace(step)
+end
+
+---@param values table<string, any>
+function File:_write_hyperparameters(values)
+  self:_write("[hyperparameter]: ", values)
+end
+
+---@param name string
+---@param content string
+---@param step? integer
+function File:log_text(name, content, step)
+  self:_write(("[text][batch=%d]: "):format(self:_step(step)), { [name] = content })
+end
+
+---@param given etude.LoggedTable
+function File:log_table(given)
+  local content = { columns = given.columns, data = given.rows }
+  self:_write(
+    ("[table][batch=%d]: "):format(self:_step(given.step)),
+    { [given.name or "Table"] = content }
+  )
+end
+
+return File

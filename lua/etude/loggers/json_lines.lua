@@ -1,0 +1,58 @@
+local LogFile = require("etude.logging.log_file")
+local destination = require("etude.logging.destination")
+local native = require("etude.native")
+local options = require("etude.logging.options")
+local text = require("etude.logging.text")
+
+local HEADER = '{"format":"etude-log","version":1,"run_name":%s}\n'
+
+local number = native.log_number
+
+local labels = text.remembered(function(name)
+  return text.quoted(name) .. ":"
+end)
+
+---Writes a line of JSON for each call, which is what `etude report` reads.
+---@class etude.loggers.JSONLines: etude.Destination
+---@overload fun(options?: { filename?: string, flush_interval?: integer, overwrite?: boolean }): etude.loggers.JSONLines
+local JSONLines = destination.define("JSONLines", {
+  filename = options.path("{run_name}/metrics.jsonl", "Where to write."),
+  flush_interval = options.flush_interval,
+  overwrite = options.overwrite,
+})
+
+---@param saved? table
+function JSONLines:_open(saved)
+  local header = HEADER:format(text.quoted(self._state.run_name))
+  self.filename = self:_path(self.options.filename)
+  self._file = LogFile(self, { path = self.filename, header = header }, saved and saved.bytes)
+end
+
+---@param given table
+---@return string
+local function members(given)
+  local parts, values = text.names(given)
+  for index = 1, #parts do
+    local name = parts[index]
+    local value = values[name]
+    local is_finite = type(value) == "number" and value - value == 0
+    parts[index] = labels[name] .. (is_finite and number(value) or text.json(value))
+  end
+  return table.concat(parts, ",")
+end
+
+---@param metrics table<string, any>
+---@param step? integer
+function JSONLines:log_metrics(metrics, step)
+  step = self:_step(step)
+  local place = '{"step":' .. number(step) .. ',"time":' .. number(self:_seconds(step))
+  self._file:append(place .. ',"metrics":{' .. members(metrics) .. "}}\n")
+  self._file:pace(step)
+end
+
+---@param values table<string, any>
+function JSONLines:_write_hyperparameters(values)
+  self._file:append('{"hyperparameters":{' .. members(values) .. "}}\n")
+end
+
+return JSONLines

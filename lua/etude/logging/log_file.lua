@@ -1,0 +1,158 @@
+---A file that a logger appends to in the background, and that a resumed run cuts back.
+local class = require("etude.class")
+local errors = require("etude.errors")
+local native = require("etude.native")
+
+local WAIT_SECONDS = 5
+
+---The file that is open under each path, so that a second Trainer takes over from the first.
+---@type table<string, etude.LogFile>
+local open_files = setmetatable({}, { __mode = "v" })
+
+---@class etude.LogFileLayout
+---@field path string
+---@field header string The file starts with it.
+---@field is_own? fun(file: file*): boolean By default, whether it starts with the header.
+---@field overwrite? boolean By default, the logger's option.
+
+---@class etude.LogFile: etude.Object
+---@field path string
+---@field bytes integer How long it is once all has been written.
+---@field resumed boolean
+---@field found_bytes integer How long it was.
+---@field untouched boolean The cut waits for a write, so that rerunning a finished run loses nothing.
+---@overload fun(owner: etude.Destination, layout: etude.LogFileLayout, saved_bytes?: integer): etude.LogFile
+local LogFile = class.new("LogFile")
+
+---@param layout etude.LogFileLayout
+---@return integer bytes
+---@return boolean is_own
+local function inspect(layout)
+  local bytes = native.log_file_bytes(layout.path)
+  local file <close> = bytes > 0 and io.open(layout.path, "rb") or nil
+  if not file then
+    return bytes, bytes == 0
+  elseif layout.is_own then
+    return bytes, layout.is_own(file)
+  end
+  local start = file:read(#layout.header) or ""
+  return bytes, start == layout.header:sub(1, #start)
+end
+
+---@param owner etude.Destination
+---@param layout etude.LogFileLayout
+---@param saved_bytes? integer
+function LogFile:init(owner, layout, saved_bytes)
+  local path = layout.path
+  local earlier = open_files[path]
+  if earlier and earlier.owner._state == owner._state and earlier.owner ~= owner then
+    errors.fail("two loggers write to %s; give each its own file", path)
+  elseif earlier then
+    earlier.owner:close()
+  end
+
+  local found, is_own = inspect(layout)
+  local may_replace = layout.overwrite
+    or owner.options.overwrite
+    or is_own and (saved_bytes or owner:_restarts())
+  if found > 0 and not may_replace then
+    local advice = "give this run another name, or set overwrite = true"
+    errors.fail("%s logger: %s holds the log of another run; %s", owner.class_name, path, advice)
+  end
+
+  self.resumed = is_own and saved_bytes ~= nil and saved_bytes > 0 and found >= saved_bytes
+  if is_own and found > 0 and found < (saved_bytes or 0) then
+    local aside = ("%s.until-%d"):format(path, os.time())
+    local kept = os.rename(path, aside) and "is kept as " .. aside or "starts again"
+    owner:_warn("short", "%s is shorter than it was at the checkpoint, and %s", path, kept)
+  end
+
+  self.owner, self.path, self.outbox = owner, path, native.open_log_file(path)
+  self.found_bytes, self.bytes, self.untouched = found, self.resumed and saved_bytes or 0, true
+  self.flushed_step = 0
+  open_files[path] = self
+  if not self.resumed then
+    self:append(layout.header)
+  end
+end
+
+---@param taken boolean
+---@param failure? string
+---@return boolean taken
+function LogFile:_check(taken, failure)
+  if failure then
+    self.owner:_warn(
+      "write",
+      "%s; training goes on, and writing is tried again each second",
+      failure
+    )
+  elseif not taken then
+    self.owner:_warn(
+      "write",
+      "%s cannot be written fast enough; training goes on, and entries may be lost",
+      self.path
+    )
+  end
+  return taken
+end
+
+---@param data string
+---@return boolean taken If not, none of it was.
+function LogFile:append(data)
+  if self.untouched then
+    self.untouched = false
+    self.outbox:post("cut", nil, self.bytes)
+  end
+  local taken, failure = self.outbox:post("append", data)
+  if taken then
+    self.bytes, self.is_dirty = self.bytes + #data, true
+  end
+  return taken and not failure or self:_check(taken, failure)
+end
+
+---Gives a CSV file another header, and keeps `rows` rows.
+---@param header string
+---@param rows integer
+---@return boolean taken
+function LogFile:retitle(header, rows)
+  self.untouched = false
+  return self:_check(self.outbox:post("retitle", header, rows))
+end
+
+---Starts a write, if flush_interval steps have passed since the last.
+---@param step integer
+function LogFile:pace(step)
+  if step - self.flushed_step >= self.owner.options.flush_interval then
+    self.flushed_step = step
+    self.outbox:flush(0)
+  end
+end
+
+---Waits until all is written. A disk that has missed one deadline is not waited for again until it
+---has caught up.
+function LogFile:flush()
+  local done, failure = self.outbox:flush(self.is_late and 0 or WAIT_SECONDS)
+  self.is_late = not done and (self.is_late or not failure)
+  self:_check(done, failure)
+end
+
+---Waits until all is on the disk.
+---@return integer bytes
+function LogFile:sync()
+  if self.is_dirty then
+    self.is_dirty = false
+    self.outbox:post("sync")
+  end
+  self:flush()
+  return self.bytes
+end
+
+function LogFile:close()
+  self:flush()
+  self.outbox:close(0)
+  if open_files[self.path] == self then
+    open_files[self.path] = nil
+  end
+end
+
+return LogFile

@@ -1,0 +1,59 @@
+---The options that several loggers take.
+local option = require("etude.option")
+
+local options = {}
+
+---@param default string
+---@param doc string
+---@return etude.Option
+function options.path(default, doc)
+  return option.custom("a path, in which only {run_name} and {rank} are filled in", function(value)
+    local rest = type(value) == "string" and value:gsub("{run_name}", "_"):gsub("{rank}", "_")
+    return rest and rest ~= "" and not rest:find("\0") and not rest:find("{[a-z_]+}") and value
+      or nil
+  end, { default = default, doc = doc })
+end
+
+---@param doc string
+---@return etude.Option
+function options.strings(doc)
+  return option.custom("a list of strings", function(value)
+    if not require("etude.tables").is_list(value) then
+      return nil
+    end
+    for _, item in ipairs(value) do
+      if type(item) ~= "string" then
+        return nil
+      end
+    end
+    return value
+  end, { default = {}, doc = doc })
+end
+
+---Whether any of the patterns, in which * and ? are wild, matches all of the name.
+---@param patterns string[]
+---@param name string
+---@return boolean
+function options.matches(patterns, name)
+  for _, glob in ipairs(patterns) do
+    local pattern = glob:gsub("%*+", "*"):gsub("%p", function(mark)
+      return mark == "*" and ".*" or mark == "?" and "." or "%" .. mark
+    end)
+    if name:find("^" .. pattern .. "$") then
+      return true
+    end
+  end
+  return false
+end
+
+options.overwrite =
+  option.boolean({ default = false, doc = "Replace a log that another run has left." })
+options.rank_zero_only =
+  option.boolean({ default = true, doc = "With one process it changes nothing." })
+options.flush_interval = option.integer({
+  default = 100,
+  min = 1,
+  doc = "Batches between writes. Nothing waits longer than a second.",
+})
+
+return options
