@@ -28,6 +28,7 @@ static bool check_write(etude_context *ctx, const etude_tensor *target,
     if (layout->shape[axis] > 1 && layout->strides[axis] == 0)
       etude_reject(ctx, "an expanded tensor repeats its elements, so it cannot be written in "
                         "place; call :clone() first");
+  if (ctx->grad_enabled) etude_require_current(ctx, assign_op.name, target);
   if (etude_failed(ctx) || !carries_gradient(ctx, target, source)) return !etude_failed(ctx);
 
   if (etude_is_leaf(target) || target->views_leaf)

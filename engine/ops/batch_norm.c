@@ -87,7 +87,7 @@ static bool check_running(etude_context *ctx, const etude_batch_norm_options *op
   if (!mean != !variance || (!mean && !options->training))
     etude_reject(ctx,
                  "batch_norm needs both running_mean and running_var, or neither and training");
-  else if (mean &&
+  else if (mean && options->training &&
            (mean->layout.dtype != variance->layout.dtype || mean->storage == variance->storage ||
             !etude_is_dense(&mean->layout) || !etude_is_dense(&variance->layout)))
     etude_reject(

@@ -59,6 +59,7 @@ etude_tensor *etude_stack(etude_context *ctx, etude_tensor *const *pieces, size_
                           ETUDE_TYPE_OF(pieces[0]), i + 1, ETUDE_TYPE_OF(pieces[i]));
 
   etude_layout model = etude_unsqueeze(ctx, pieces[0], axis)->layout;
+  if (etude_failed(ctx)) return etude_invalid(ctx);
   model.shape[axis] = (int64_t)count;
   model.strides[axis] = axis == 0 ? INT64_MAX : 0; /* rows of a batch lie one after another */
   const etude_dtype dtype = etude_common_type(pieces, count);

@@ -30,6 +30,12 @@ etude_tensor *etude_arange(etude_context *ctx, etude_dtype dtype, int64_t count,
                            });
 }
 
+/* Rounding to 16 bits can reach the end of the range, which is left out. Those go to its start. */
+static etude_tensor *wrap_around(etude_context *ctx, etude_tensor *x, double start, double end) {
+  etude_tensor *inside = etude_map(ctx, ETUDE_MAP_LT, x, etude_real(ctx, end), NULL);
+  return etude_map(ctx, ETUDE_MAP_WHERE, inside, x, etude_real(ctx, start));
+}
+
 etude_tensor *etude_draw(etude_context *ctx, etude_layout layout, etude_distribution distribution,
                          etude_scalar a, etude_scalar b) {
   const etude_dtype wanted = layout.dtype;
@@ -47,7 +53,10 @@ etude_tensor *etude_draw(etude_context *ctx, etude_layout layout, etude_distribu
                   a,
                   b},
   };
-  return etude_cast(ctx, etude_record(ctx, &call), wanted);
+  etude_tensor *drawn = etude_cast(ctx, etude_record(ctx, &call), wanted);
+  const bool may_reach_end =
+      distribution == ETUDE_RANDOM_UNIFORM && wanted != layout.dtype && b.real > 0;
+  return may_reach_end ? wrap_around(ctx, drawn, a.real, a.real + b.real) : drawn;
 }
 
 /* Fisher and Yates, on the host: each step depends on the last. */

@@ -13,6 +13,7 @@ etude_tensor *etude_one_hot(etude_context *ctx, etude_tensor *labels, int64_t cl
     return etude_reject(ctx, "one_hot needs at least 1 class, but got %" PRId64, classes);
 
   etude_layout shape = etude_unsqueeze(ctx, labels, labels->layout.rank)->layout;
+  if (etude_failed(ctx)) return etude_invalid(ctx);
   shape.shape[labels->layout.rank] = classes;
   const int64_t matrix[] = {etude_numel(&labels->layout), classes};
   etude_tensor *flat = etude_reshape(ctx, etude_cast(ctx, labels, ETUDE_INT64), 1, matrix);

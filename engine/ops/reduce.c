@@ -23,7 +23,7 @@ static void sum_gradient(etude_context *ctx, const etude_origin *node, etude_ten
 static void extreme_gradient(etude_context *ctx, const etude_origin *node, etude_tensor *dy,
                              etude_tensor **din) {
   etude_tensor *equal = etude_map(ctx, ETUDE_MAP_EQ, node->in[0].value, node->out[0].value, NULL);
-  etude_tensor *winners = etude_cast(ctx, equal, dy->layout.dtype);
+  etude_tensor *winners = etude_cast(ctx, equal, etude_statistic_type(dy->layout.dtype));
   etude_tensor *ties = etude_sum_to(ctx, winners, &dy->layout);
   din[0] = etude_mul(ctx, winners, etude_div(ctx, dy, ties));
 }
@@ -83,10 +83,15 @@ etude_tensor *etude_reduce(etude_context *ctx, etude_reduction reduction, etude_
 etude_tensor *etude_variance(etude_context *ctx, etude_tensor *x, unsigned axes, bool keep_axes,
                              int64_t correction) {
   const int64_t count = count_reduced(&x->layout, axes);
+
+  /* The squares of a 16-bit type, and their sum, soon overflow it. */
+  const etude_dtype dtype = etude_dtype_is_float(x->layout.dtype) ? x->layout.dtype : ETUDE_FLOAT32;
+  x = etude_cast(ctx, x, etude_statistic_type(dtype));
   etude_tensor *centred = etude_sub(ctx, x, etude_reduce(ctx, ETUDE_REDUCE_MEAN, x, axes, true));
   etude_tensor *squares = etude_mul(ctx, centred, centred);
   etude_tensor *total = etude_reduce(ctx, ETUDE_REDUCE_SUM, squares, axes, keep_axes);
-  return etude_div(ctx, total, etude_integer(ctx, count > correction ? count - correction : 0));
+  etude_tensor *freedom = etude_integer(ctx, count > correction ? count - correction : 0);
+  return etude_cast(ctx, etude_div(ctx, total, freedom), dtype);
 }
 
 etude_tensor *etude_arg_reduce(etude_context *ctx, etude_reduction reduction, etude_tensor *x,

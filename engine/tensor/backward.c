@@ -6,6 +6,9 @@
 
 typedef ETUDE_LIST(etude_origin *) origin_list;
 
+/* A graph of ordinary size stays on one tape. A longer one is run in parts, to bound its plans. */
+enum { ORIGINS_IN_A_PART = 8192 };
+
 static etude_status check_saved(etude_context *ctx, const etude_origin *origin,
                                 const etude_saved *saved, int count) {
   for (int i = 0; i < count; i++) {
@@ -69,10 +72,14 @@ static void add_to_leaf(etude_context *ctx, etude_tensor *leaf, etude_tensor *gr
   } else {
     const etude_layout layout = grad_layout(leaf);
     const bool unshared = gradient->references == 1 && gradient->storage->holders == 1;
-    const bool fits = etude_same_placement(&gradient->layout, &layout);
+    const bool fits =
+        gradient->layout.dtype == layout.dtype && etude_same_placement(&gradient->layout, &layout);
     if (!unshared || !fits || !etude_tensor_is_whole(gradient))
       gradient = etude_copy_as(ctx, gradient, layout);
     if (!etude_failed(ctx)) etude_tensor_store(ctx, &leaf->grad, gradient);
+
+    /* A collector may have left the graph as the leaf's last owner. The plan must not show it. */
+    etude_tensor_release_collected(ctx, etude_tensor_retain(leaf));
   }
   etude_frame_close(ctx, frame);
 }
@@ -117,6 +124,7 @@ static void pass_through(etude_context *ctx, etude_origin *origin) {
 }
 
 static etude_tensor *first_gradient(etude_context *ctx, etude_tensor *output, etude_tensor *seed) {
+  if (!etude_require_current(ctx, "backward", output)) return etude_invalid(ctx);
   if (!output->requires_grad)
     return etude_reject(ctx, "backward: this tensor depends on nothing that requires a gradient; "
                              "was it detached, or computed under no_grad?");
@@ -145,6 +153,8 @@ etude_status etude_backward(etude_context *ctx, etude_tensor *output, etude_tens
   if (!etude_failed(ctx) && !output->origin) add_to_leaf(ctx, output, gradient);
   for (size_t i = 0; i < list.count; i++) {
     etude_origin *origin = list.items[i];
+    if (!etude_failed(ctx) && (i + 1) % ORIGINS_IN_A_PART == 0 && etude_tape_is_full(ctx))
+      etude_abandon(ctx, etude_tape_run(ctx));
     if (!etude_failed(ctx)) pass_through(ctx, origin);
     etude_tensor_store(ctx, &origin->dout, NULL);
     origin->queued = false;

@@ -50,6 +50,15 @@ static bool is_stale(const etude_tensor *tensor) {
   return tensor->history != tensor->storage->history;
 }
 
+bool etude_require_current(etude_context *ctx, const char *op, const etude_tensor *tensor) {
+  if (is_stale(tensor))
+    etude_reject(ctx,
+                 "%s: this %s was overwritten through another view of it, so its gradient would "
+                 "be wrong; take the view again after the write",
+                 op, etude_describe(&tensor->layout).text);
+  return !etude_failed(ctx);
+}
+
 static void connect(etude_context *ctx, etude_origin *origin, const etude_call *call) {
   unsigned needs = 0;
   for (int i = 0; i < origin->edge_count; i++) {
@@ -83,11 +92,7 @@ etude_tensor *etude_link(etude_context *ctx, const etude_call *call) {
   bool wanted = false;
   for (int i = 0; i < ETUDE_MAX_INPUTS; i++) {
     if (!call->in[i]) continue;
-    if (is_stale(call->in[i]))
-      return etude_reject(ctx,
-                          "%s: this %s was overwritten through another view of it, so its gradient "
-                          "would be wrong; take the view again after the write",
-                          call->op->name, etude_describe(&call->in[i]->layout).text);
+    if (!etude_require_current(ctx, call->op->name, call->in[i])) return etude_invalid(ctx);
     inputs = i + 1;
     wanted = wanted || call->in[i]->requires_grad;
   }

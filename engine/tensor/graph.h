@@ -38,6 +38,10 @@ struct etude_origin {
  * a frame, and returns that output. Views use it alone, as they put nothing on the tape. */
 etude_tensor *etude_link(etude_context *ctx, const etude_call *call);
 
+/** Fails the frame if a write that gradients flow through has reached the tensor's elements by
+ *  another view, so that its origin no longer tells where they came from. */
+bool etude_require_current(etude_context *ctx, const char *op, const etude_tensor *tensor);
+
 /** Accepts NULL. */
 void etude_origin_release(etude_context *ctx, etude_origin *origin);
 

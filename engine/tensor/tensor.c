@@ -120,3 +120,7 @@ etude_tensor *etude_real(etude_context *ctx, double value) {
 etude_tensor *etude_integer(etude_context *ctx, int64_t value) {
   return new_number(ctx, ETUDE_INT64, (etude_scalar){.integer = value});
 }
+
+etude_tensor *etude_boolean(etude_context *ctx, bool value) {
+  return new_number(ctx, ETUDE_BOOL, (etude_scalar){.integer = value});
+}

@@ -86,5 +86,6 @@ etude_tensor *etude_alias(etude_context *ctx, const etude_tensor *source, etude_
 
 etude_tensor *etude_real(etude_context *ctx, double value);
 etude_tensor *etude_integer(etude_context *ctx, int64_t value);
+etude_tensor *etude_boolean(etude_context *ctx, bool value);
 
 #endif

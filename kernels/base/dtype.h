@@ -33,7 +33,8 @@ static inline bool etude_dtype_is_float(etude_dtype dtype) {
 
 /* Each of these takes any type. Floats round to nearest, ties to even. A real becomes an integer
  * by truncation, saturating at int64's range, with NaN as 0. Narrower integers then wrap. Whatever
- * is not zero is true. */
+ * is not zero is true. On its way to a narrower float, an integer is first rounded to float64, and
+ * a float64 bound for 16 bits to float32, so a value within a hair of a tie is taken as the tie. */
 double etude_load_real(etude_dtype dtype, const void *elements, int64_t index);
 int64_t etude_load_integer(etude_dtype dtype, const void *elements, int64_t index);
 void etude_store_real(etude_dtype dtype, void *elements, int64_t index, double value);

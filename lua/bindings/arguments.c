@@ -33,7 +33,7 @@ void etude_lua_check_operand(lua_State *L, int index) {
 
 etude_tensor *etude_lua_operand(lua_State *L, etude_context *ctx, int index) {
   if (lua_isinteger(L, index)) return etude_integer(ctx, lua_tointeger(L, index));
-  if (lua_isboolean(L, index)) return etude_integer(ctx, lua_toboolean(L, index));
+  if (lua_isboolean(L, index)) return etude_boolean(ctx, lua_toboolean(L, index));
   if (lua_isnumber(L, index)) return etude_real(ctx, lua_tonumber(L, index));
   const etude_handle *handle = lua_touserdata(L, index);
   return handle->tensor;

@@ -49,11 +49,18 @@ static int full_like(lua_State *L) {
   return push_filled(L, check_layout_like(L, 3), 2);
 }
 
+/* Reals cannot tell large integers apart, so these are counted exactly. `step` is not 0. */
+static uint64_t count_integers(int64_t start, int64_t stop, int64_t step) {
+  if (step > 0 ? stop <= start : stop >= start) return 0;
+  const uint64_t span = (uint64_t)stop - (uint64_t)start;
+  return step > 0 ? (span - 1) / (uint64_t)step + 1 : (-span - 1) / -(uint64_t)step + 1;
+}
+
 /* arange([start,] stop [, step] [, dtype]) makes values, so it starts at 0 and leaves `stop` out.
  */
 static int arange(lua_State *L) {
   enum { START = 1, STOP, STEP, DTYPE };
-  const bool has_dtype = lua_type(L, -1) == LUA_TSTRING;
+  const bool has_dtype = lua_gettop(L) > 0 && lua_type(L, -1) == LUA_TSTRING;
   if (!has_dtype) lua_pushnil(L);
   if (lua_gettop(L) == 2) {
     lua_pushinteger(L, 0);
@@ -64,12 +71,15 @@ static int arange(lua_State *L) {
     lua_insert(L, STEP);
   }
   const double span = etude_lua_check_real(L, STOP) - etude_lua_check_real(L, START);
-  const double count = ceil(span / etude_lua_check_real(L, STEP));
+  double count = ceil(span / etude_lua_check_real(L, STEP));
   if (!(fabs(count) < 0x1p62))
     etude_lua_raise(L, "arange needs a finite range and a step that is not 0");
 
   const bool whole = lua_isinteger(L, START) && lua_isinteger(L, STEP);
   const bool all_whole = whole && lua_isinteger(L, STOP);
+  if (all_whole)
+    count = (double)count_integers(lua_tointeger(L, START), lua_tointeger(L, STOP),
+                                   lua_tointeger(L, STEP));
   const etude_dtype dtype =
       etude_lua_optional_dtype(L, DTYPE, all_whole ? ETUDE_INT64 : ETUDE_FLOAT32);
   if (!etude_dtype_is_float(dtype)) {
@@ -112,6 +122,12 @@ static int draw_in_place(lua_State *L) {
   return etude_lua_finish_in_place(L);
 }
 
+static bool holds(etude_dtype dtype, int64_t value) {
+  _Alignas(double) char element[sizeof(double)];
+  etude_store_integer(dtype, element, 0, value);
+  return etude_load_integer(dtype, element, 0) == value;
+}
+
 /* randint(low, high, shape [, dtype]) leaves `high` out. */
 static int randint(lua_State *L) {
   const etude_scalar low = {.integer = etude_lua_check_integer(L, 1)};
@@ -120,6 +136,10 @@ static int randint(lua_State *L) {
   if (high <= low.integer || __builtin_sub_overflow(high, low.integer, &count.integer))
     etude_lua_raise(L, "randint needs low below high, and less than 2^63 between them");
   const etude_layout layout = check_layout(L, 3, 4, ETUDE_INT64);
+  if (!holds(layout.dtype, low.integer) || !holds(layout.dtype, high - 1))
+    etude_lua_raise(L, "randint: %s cannot hold every number from %I to %I",
+                    etude_dtype_names[layout.dtype], (lua_Integer)low.integer,
+                    (lua_Integer)high - 1);
   etude_context *ctx = etude_lua_begin(L);
   return etude_lua_finish(L, etude_draw(ctx, layout, ETUDE_RANDOM_INTEGER, low, count));
 }

@@ -1,6 +1,8 @@
 /* Element-wise functions, Lua's arithmetic operators, casts and in-place writes. */
 #include "bindings/handle.h"
 
+#include <math.h>
+
 typedef struct map_binding {
   const char *name;
   etude_map_function function;
@@ -73,7 +75,7 @@ static int logical(lua_State *L) {
     if (etude_lua_check_tensor(L, index)->layout.dtype != ETUDE_BOOL)
       etude_lua_wrong_type(L, index, "bool tensors, such as x:ne(0)");
   lua_settop(L, binding->inputs);
-  lua_pushinteger(L, 0);
+  lua_pushboolean(L, false);
   return push_map(L, binding->function, 2);
 }
 
@@ -88,8 +90,15 @@ static int masked_fill(lua_State *L) {
   return where(L);
 }
 
+/* A float that equals its bound keeps its whole gradient, which a maximum would halve. */
 static int clamp(lua_State *L) {
   lua_settop(L, 3);
+  const etude_tensor *x = etude_lua_to_tensor(L, 1);
+  if (x && etude_dtype_is_float(x->layout.dtype) && lua_isnil(L, 2) != lua_isnil(L, 3)) {
+    const int open_end = lua_isnil(L, 2) ? 2 : 3;
+    lua_pushnumber(L, open_end == 2 ? -HUGE_VAL : HUGE_VAL);
+    lua_replace(L, open_end);
+  }
   if (lua_isnil(L, 3)) return push_map(L, ETUDE_MAP_MAXIMUM, 2);
   if (!lua_isnil(L, 2)) return push_map(L, ETUDE_MAP_CLAMP, 3);
   lua_remove(L, 2);

@@ -27,16 +27,21 @@ static etude_handle *push_empty_handle(lua_State *L) {
   return handle;
 }
 
-etude_context *etude_lua_begin(lua_State *L) {
+etude_context *etude_lua_before_frame(lua_State *L) {
   etude_lua *self = etude_lua_self(L);
   etude_context *ctx = self->ctx;
-  if (etude_tape_is_full(ctx)) {
+  if (ctx->eager || etude_tape_is_full(ctx)) {
     etude_lua_before_run(L);
     etude_lua_check(L, etude_tape_run(ctx));
   } else if (!self->scope_depth) {
     etude_pacer_check(L, self);
   }
+  return ctx;
+}
 
+etude_context *etude_lua_begin(lua_State *L) {
+  etude_lua *self = etude_lua_self(L);
+  etude_context *ctx = etude_lua_before_frame(L);
   push_empty_handle(L);
   if (self->scope_depth && !ETUDE_RESERVE(&ctx->allocator, &self->temporaries, 1))
     etude_lua_check(L, etude_out_of_memory(ctx, "a scope"));

@@ -66,7 +66,7 @@ static etude_layout shape_of_first_rows(lua_State *L) {
 }
 
 static void check_room(lua_State *L, const etude_layout *layout) {
-  etude_context *ctx = etude_lua_context(L);
+  etude_context *ctx = etude_lua_before_frame(L);
   const etude_frame frame = etude_frame_open(ctx);
   etude_require_room(ctx, layout);
   etude_lua_check(L, etude_frame_close(ctx, frame));

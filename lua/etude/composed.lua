@@ -8,6 +8,18 @@ local functions, methods = native.functions, native.methods
 ---Each is both a method and a function of `etude`.
 local composed = {}
 
+---The root of something made from the squares of x. Those are taken in 32 bits or more, since they
+---soon overflow a narrower type. At 0 the gradient is 0, where the formula gives 0 times infinity.
+---@param x etude.Tensor
+---@param from_squares fun(wide: etude.Tensor): etude.Tensor
+---@return etude.Tensor
+local function root_of(x, from_squares)
+  local total = from_squares(x:dtype() == "float64" and x or x:float())
+  local is_zero = total:eq(0)
+  local root = total:masked_fill(is_zero, 1):sqrt():masked_fill(is_zero, 0)
+  return x:is_floating_point() and root:to(x:dtype()) or root
+end
+
 ---@param x etude.Tensor
 ---@return etude.Tensor
 function composed.square(x)
@@ -42,7 +54,10 @@ end
 ---@param ... any The axes and options of `var`.
 ---@return etude.Tensor
 function composed.std(x, ...)
-  return x:var(...):sqrt()
+  local axes = table.pack(...)
+  return root_of(x, function(wide)
+    return wide:var(table.unpack(axes, 1, axes.n))
+  end)
 end
 
 ---The Euclidean length.
@@ -50,7 +65,10 @@ end
 ---@param ... any The axes and options of `sum`.
 ---@return etude.Tensor
 function composed.norm(x, ...)
-  return (x * x):sum(...):sqrt()
+  local axes = table.pack(...)
+  return root_of(x, function(wide)
+    return (wide * wide):sum(table.unpack(axes, 1, axes.n))
+  end)
 end
 
 ---@param x etude.Tensor
@@ -99,6 +117,9 @@ end
 ---@param classes integer
 ---@return etude.Tensor
 function composed.dense_target(target, classes)
+  if math.type(classes) ~= "integer" then
+    errors.fail("dense_target needs a number of classes, but got %s", errors.describe(classes))
+  end
   if not target:is_floating_point() then
     return target:one_hot(classes, "float32"):movedim(-1, 2)
   end

@@ -1,0 +1,3 @@
+foreach(name step tape)
+  etude_c_test(${name} etude_engine ${PROJECT_SOURCE_DIR}/tests/support/deferred_backend.c)
+endforeach()
