@@ -4,8 +4,8 @@
 ---@alias etude.Folder table<string, fun(...: any): any> Classes and functions, each in its own file.
 
 ---@class etude: etude.Functions
----@field Classifier etude.Supervised A module with cross-entropy and accuracy.
----@field Regressor etude.Supervised A module with the mean squared error.
+---@field Classifier fun(module: etude.Module, options?: table): etude.Model With cross-entropy and accuracy.
+---@field Regressor fun(module: etude.Module, options?: table): etude.Model With the mean squared error.
 ---@field Evaluator etude.Evaluator
 ---@field Profiler etude.Profiler
 ---@field Trainer etude.Trainer
@@ -23,10 +23,17 @@ etude.batch_field = require("etude.model").batch_field
 etude.callback = require("etude.listener").define
 etude.data = require("etude.data")
 etude.fail = require("etude.errors").fail
+etude.load = require("etude.checkpoints.tensors").load
 etude.metric = require("etude.metric").define
 etude.model = require("etude.model").define
 etude.optim = require("etude.optim")
+etude.schedulers = require("etude.schedulers")
 etude.optimizer = require("etude.optim.custom").define
 etude.option = require("etude.option")
 etude.random = require("etude.random")
+etude.save = require("etude.checkpoints.tensors").save
 etude.seed = require("etude.random").seed
+etude.load = require("etude.checkpoints.tensors").load
+etude.save = require("etude.checkpoints.tensors").save
+etude.warn = require("etude.errors").warn
+etude.Time = require("etude.time")

@@ -15,7 +15,6 @@
 ---@field memory_bytes integer
 ---@field native_bfloat16 boolean Whether products run in bfloat16 itself, and so gain by it.
 ---@field eager boolean
----@field native_bfloat16 boolean
 
 ---@class etude.Stats
 ---@field plans_built integer

@@ -9,7 +9,7 @@
 ---An array with up to 8 axes. `x[2]` is a view of a row; `x[indices]` picks rows by values from 0.
 ---@class etude.Tensor: etude.Operators
 ---@field grad? etude.Tensor What `backward` has added up so far.
----@field count? etude.Tensor On a mean loss: how many terms it averages.
+---@field count? any On a mean loss: how many terms it averages, as a tensor. It may be set to a number.
 ---@field [integer] etude.Tensor
 ---@field [etude.Tensor] etude.Tensor
 ---@operator add(etude.Operand): etude.Tensor

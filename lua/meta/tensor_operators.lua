@@ -5,8 +5,8 @@
 ---@alias etude.Binary fun(a: etude.Operand, b: etude.Operand): etude.Tensor
 ---@alias etude.Reshaping fun(x: etude.Tensor, shape: integer[]|integer, ...: integer): etude.Tensor
 ---@alias etude.Axes integer|integer[]
----@alias etude.ReduceOptions { keepdim?: boolean, correction?: integer }
----@alias etude.Reduction fun(x: etude.Tensor, axes?: etude.Axes|etude.ReduceOptions, options?: etude.ReduceOptions): etude.Tensor
+---@alias etude.Reducing { keepdim?: boolean, correction?: integer }
+---@alias etude.Reduction fun(x: etude.Tensor, axes?: etude.Axes|etude.Reducing, options?: etude.Reducing): etude.Tensor
 
 ---@class etude.Operators
 ---@field neg etude.Unary
