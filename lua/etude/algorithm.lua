@@ -2,6 +2,7 @@
 local errors = require("etude.errors")
 local listener = require("etude.listener")
 local option = require("etude.option")
+local tables = require("etude.tables")
 
 local algorithm = {}
 
@@ -16,9 +17,26 @@ local PHASES = {
   "loss", -- changes the loss, for which it needs the final targets
 }
 
+---@param value any
+---@return string[]?
+local function copy_names(value)
+  if not tables.is_list(value) then
+    return nil
+  end
+  for _, name in ipairs(value) do
+    if type(name) ~= "string" then
+      return nil
+    end
+  end
+  return tables.merge(value)
+end
+
 local TRAITS = {
   phase = option.choice({ choices = PHASES, default = "default" }),
-  conflicts = option.list({ default = {}, doc = "The names of algorithms that it cannot run with." }),
+  conflicts = option.custom("a list of names", copy_names, {
+    default = {},
+    doc = "The algorithms that it cannot run with.",
+  }),
 }
 
 ---@class etude.Algorithm: etude.Listener
@@ -31,6 +49,7 @@ local TRAITS = {
 ---@param traits? { phase?: string, conflicts?: string[] }
 ---@return any
 function algorithm.define(name, schema, traits)
+  option.check_definition("algorithm", name, schema)
   local defined = listener.define(name, schema)
   traits = option.resolve(name, TRAITS, traits)
   defined.phase, defined.conflicts = traits.phase, traits.conflicts
@@ -51,10 +70,12 @@ end
 ---@param methods etude.Algorithm[]
 function algorithm.check_conflicts(methods)
   for index, method in ipairs(methods) do
-    for _, name in ipairs(method.conflicts or {}) do
+    local own_name = listener.name_of(method)
+    local conflicts = option.check(own_name, "conflicts", TRAITS.conflicts, method.conflicts)
+    for _, name in ipairs(conflicts) do
       for other_index, other in ipairs(methods) do
         if other_index ~= index and listener.name_of(other) == name then
-          errors.fail("%s cannot run together with %s", listener.name_of(method), name)
+          errors.fail("%s cannot run together with %s", own_name, name)
         end
       end
     end

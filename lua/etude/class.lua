@@ -19,7 +19,7 @@ end)
 ---Calling the class runs `init` on a new instance, or `_construct` if the class has one. A listener
 ---needs that, because its `init` is an event: see etude/listener.lua.
 ---@param name string
----@param parent? table
+---@param parent? any A class.
 ---@param on_define? fun(class: table, key: string, value: any) Sees each new field, and must set it.
 ---@return any
 function class.new(name, parent, on_define)
@@ -37,16 +37,23 @@ function class.new(name, parent, on_define)
   return setmetatable(defined, { __index = parent, __call = instantiate, __newindex = on_define })
 end
 
+---Whether `value` is the class or one derived from it.
+---@param value any
+---@param wanted any A class.
+---@return boolean
+function class.derives_from(value, wanted)
+  while type(value) == "table" and not rawequal(value, wanted) do
+    value = rawget(value, "super")
+  end
+  return rawequal(value, wanted)
+end
+
 ---Whether `value` was made by the class or by one derived from it.
 ---@param value any
----@param wanted table
+---@param wanted any A class.
 ---@return boolean
 function class.is_instance(value, wanted)
-  local own = type(value) == "table" and getmetatable(value)
-  while type(own) == "table" and own ~= wanted do
-    own = rawget(own, "super")
-  end
-  return own == wanted
+  return type(value) == "table" and class.derives_from(getmetatable(value), wanted)
 end
 
 return class

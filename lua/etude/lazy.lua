@@ -44,7 +44,11 @@ function lazy.folder(prefix)
     __index = function(self, key)
       local files = native.list_modules(prefix .. ".")
       for _, file in ipairs(files) do
-        if type(key) == "string" and squashed(file) == squashed(key) and load_member(file) == key then
+        if
+          type(key) == "string"
+          and squashed(file) == squashed(key)
+          and load_member(file) == key
+        then
           self[key] = select(2, load_member(file))
           return self[key]
         end

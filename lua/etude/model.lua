@@ -3,6 +3,7 @@ local class = require("etude.class")
 local errors = require("etude.errors")
 local etude = require("etude")
 local native = require("etude.native")
+local tables = require("etude.tables")
 local nn, option = etude.nn, etude.option
 
 local model = {}
@@ -37,9 +38,12 @@ end
 
 ---Defines a class of model, which needs `forward(batch)` and `loss(outputs, batch)`.
 ---@param name string
----@param parent? etude.Model Another class to derive from.
+---@param parent? any Another class to derive from.
 ---@return any
 function model.define(name, parent)
+  if parent ~= nil and not class.derives_from(parent, Model) then
+    errors.fail("%s must derive from a class of model, but got %s", name, errors.describe(parent))
+  end
   return nn.module(name, parent or Model)
 end
 
@@ -52,7 +56,7 @@ function model.batch_field(batch, name)
     errors.fail("a model takes a batch, such as { input = x }, but got %s", errors.describe(batch))
   end
   if batch[name] == nil then
-    errors.unknown("the batch", "field", name, require("etude.tables").sorted_keys(batch))
+    errors.unknown("the batch", "field", name, tables.sorted_keys(batch))
   end
   return batch[name]
 end
@@ -61,16 +65,28 @@ local MODULE = option.custom("a module", function(value)
   return nn.is_instance(value, nn.Module) and value or nil
 end, { required = true })
 
+---@param doc string
+---@return etude.Option
+local function metrics_option(doc)
+  return option.custom("a metric, a list of them, or a table of them by name", function(value)
+    if type(value) == "table" then
+      return getmetatable(value) and { value } or value
+    end
+  end, { doc = doc })
+end
+
 local SUPERVISED_OPTIONS = {
-  loss_fn = option.func({ doc = "Takes the outputs and the target." }),
-  train_metrics = option.table({ doc = "A list of metrics, or a table of them by name." }),
-  val_metrics = option.table({ doc = "Likewise, for evaluation." }),
+  loss_fn = option.custom("a function or a module", function(value)
+    return (type(value) == "function" or nn.is_instance(value, nn.Module)) and value or nil
+  end, { doc = "Takes the outputs and the target." }),
+  train_metrics = metrics_option("What is measured in training."),
+  val_metrics = metrics_option("What is measured in evaluation."),
 }
 
 ---A module from `batch.input` to something that is compared with `batch.target`.
 ---@class etude.Supervised: etude.Model
 ---@field _defaults fun(): table
----@overload fun(module: etude.Module, options?: table): etude.Supervised
+---@overload fun(x: any): any
 local Supervised = model.define("Supervised")
 
 ---@param module etude.Module

@@ -37,7 +37,7 @@ local function read(x, shorten, axis)
 end
 
 ---@param value any
----@param visit fun(element: number|boolean)
+---@param visit fun(element: any)
 local function each_element(value, visit)
   if type(value) == "table" then
     for _, inner in ipairs(value) do

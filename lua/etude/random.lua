@@ -2,15 +2,19 @@
 ---place in the run, as the numbers in tensors are.
 local errors = require("etude.errors")
 local native = require("etude.native")
+local option = require("etude.option")
 
 local random = {}
+
+local INTEGER = option.integer({ required = true })
+local ZERO, ONE = option.number({ default = 0 }), option.number({ default = 1 })
+local SPREAD = option.number({ default = 1, min = 0 })
+local SHAPE = option.number({ above = 1e-300, below = 1e12, required = true })
 
 ---Sets the seed of all later draws, initial weights and shuffles included, and of math.random.
 ---@param seed integer
 function random.seed(seed)
-  if math.type(seed) ~= "integer" then
-    errors.fail("the seed must be an integer, but is %s", errors.describe(seed))
-  end
+  seed = option.check("etude.seed", "the seed", INTEGER, seed)
   native.set_seed(seed)
   math.randomseed(seed)
 end
@@ -53,7 +57,8 @@ end
 ---@param high? number 1 by default.
 ---@return number
 function random.uniform(low, high)
-  low, high = low or 0, high or 1
+  low = option.check("random.uniform", "low", ZERO, low)
+  high = option.check("random.uniform", "high", ONE, high)
   return low + (high - low) * new_sequence()()
 end
 
@@ -61,7 +66,9 @@ end
 ---@param std? number 1 by default.
 ---@return number
 function random.normal(mean, std)
-  return (mean or 0) + (std or 1) * standard_normal(new_sequence())
+  mean = option.check("random.normal", "mean", ZERO, mean)
+  std = option.check("random.normal", "std", SPREAD, std)
+  return mean + std * standard_normal(new_sequence())
 end
 
 ---Both ends are included, as in math.random.
@@ -69,22 +76,27 @@ end
 ---@param high integer
 ---@return integer
 function random.integer(low, high)
-  if math.type(low) ~= "integer" or math.type(high) ~= "integer" or high < low or high - low + 1 <= 0 then
+  low = option.check("random.integer", "low", INTEGER, low)
+  high = option.check("random.integer", "high", INTEGER, high)
+  local count = high - low + 1
+  if high < low or count <= 0 then
     errors.fail("random.integer needs two integers in rising order, less than 2^63 apart")
   end
-  return low + (native.random_key() >> 1) % (high - low + 1)
+
+  -- Draws from the last, incomplete round of `count` values would favour the low ones.
+  local key, limit = native.random_key(), math.maxinteger - math.maxinteger % count
+  while key >> 1 >= limit do
+    key = native.hash(key)
+  end
+  return low + (key >> 1) % count
 end
 
 ---@param a number
 ---@param b number
 ---@return number
 function random.beta(a, b)
-  local function is_shape(value)
-    return type(value) == "number" and value > 1e-300 and value < 1e12
-  end
-  if not is_shape(a) or not is_shape(b) then
-    errors.fail("random.beta needs two numbers above 0 and below 1e12")
-  end
+  a = option.check("random.beta", "a", SHAPE, a)
+  b = option.check("random.beta", "b", SHAPE, b)
   local next_uniform = new_sequence()
   local first = log_of_gamma_draw(a, next_uniform)
   return 1 / (1 + math.exp(log_of_gamma_draw(b, next_uniform) - first))
