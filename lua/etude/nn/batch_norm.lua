@@ -4,15 +4,23 @@ local nn, option = etude.nn, etude.option
 
 local OPTIONS = {
   eps = option.number({ default = 1e-5, min = 0, doc = "Added to the variance." }),
-  momentum = option.number({ default = 0.1, min = 0, max = 1, doc = "The new batch's share of the running statistics." }),
+  momentum = option.number({
+    default = 0.1,
+    min = 0,
+    max = 1,
+    doc = "The new batch's share of the running statistics.",
+  }),
   affine = option.boolean({ default = true, doc = "Whether to learn a gain and a bias." }),
-  track_running_stats = option.boolean({ default = true, doc = "If false, evaluation uses the batch's statistics too." }),
+  track_running_stats = option.boolean({
+    default = true,
+    doc = "If false, evaluation uses the batch's statistics too.",
+  }),
 }
 
 ---@class etude.nn.BatchNorm: etude.Module
 ---@field _ranks table<integer, boolean>
 ---@field _shape string
----@overload fun(num_features: integer, options?: table): etude.nn.BatchNorm
+---@overload fun(x: etude.Tensor): etude.Tensor
 local BatchNorm = nn.module("BatchNorm")
 
 ---@param num_features integer

@@ -8,14 +8,17 @@ local LAYERS = option.list({ default = {} })
 ---A list of modules: index it from 1, and assign to replace or append.
 ---@class etude.nn.ModuleList: etude.Module
 ---@field [integer] etude.Module
----@overload fun(modules?: etude.Module[]): etude.nn.ModuleList
 local ModuleList = nn.module("ModuleList")
 
 ---@param modules? etude.Module[]
 ---@param ... any
 function ModuleList:init(modules, ...)
   if select("#", ...) > 0 or nn.is_instance(modules, nn.Module) then
-    errors.fail("%s takes one list, as in nn.%s({ first, second })", self.class_name, self.class_name)
+    errors.fail(
+      "%s takes one list, as in nn.%s({ first, second })",
+      self.class_name,
+      self.class_name
+    )
   end
   for _, module in ipairs(option.check(self.class_name, "its argument", LAYERS, modules)) do
     self:append(module)
@@ -39,7 +42,7 @@ end
 
 ---Passes each layer's output to the next.
 ---@class etude.nn.Sequential: etude.nn.ModuleList
----@overload fun(layers?: etude.Module[]): etude.nn.Sequential
+---@overload fun(x: any): any
 local Sequential = nn.module("Sequential", ModuleList)
 
 ---@param x any
@@ -56,13 +59,13 @@ local Identity = nn.module("Identity")
 
 ---@param ... any
 ---@return any ...
-function Identity:forward(...) -- luacheck: no self
+function Identity:forward(...)
   return ...
 end
 
 ---Merges axes; by default all but the batch's.
 ---@class etude.nn.Flatten: etude.Module
----@overload fun(first?: integer, last?: integer): etude.nn.Flatten
+---@overload fun(x: etude.Tensor): etude.Tensor
 local Flatten = nn.module("Flatten")
 
 ---@param first? integer

@@ -11,7 +11,7 @@ local OPTIONS = {
 }
 
 ---@class etude.nn.Conv2d: etude.Module
----@overload fun(in_channels: integer, out_channels: integer, kernel_size: etude.Pair, options?: table): etude.nn.Conv2d
+---@overload fun(x: etude.Tensor): etude.Tensor
 local Conv2d = nn.module("Conv2d")
 
 ---@param in_channels integer
@@ -26,10 +26,16 @@ function Conv2d:init(in_channels, out_channels, kernel_size, options)
   self.stride, self.padding = options.stride, options.padding
   self.dilation, self.groups = options.dilation, options.groups
   if self.in_channels % self.groups ~= 0 or self.out_channels % self.groups ~= 0 then
-    etude.fail("Conv2d: %d groups must divide both %d and %d channels", self.groups, in_channels, out_channels)
+    etude.fail(
+      "Conv2d: %d groups must divide both %d and %d channels",
+      self.groups,
+      in_channels,
+      out_channels
+    )
   end
 
-  local shape = { self.out_channels, self.in_channels // self.groups, table.unpack(self.kernel_size) }
+  local shape =
+    { self.out_channels, self.in_channels // self.groups, table.unpack(self.kernel_size) }
   local fan_in = shape[2] * shape[3] * shape[4]
   self.weight = nn.uniform_parameter(shape, fan_in):contiguous_("channels_last")
   self.bias = options.bias and nn.uniform_parameter({ self.out_channels }, fan_in) or nil

@@ -6,7 +6,7 @@ local PROBABILITY = option.number({ default = 0.5, min = 0, max = 1 })
 
 ---In training, zeroes each element with probability p and scales the rest by 1 / (1 - p).
 ---@class etude.nn.Dropout: etude.Module
----@overload fun(p?: number): etude.nn.Dropout
+---@overload fun(x: etude.Tensor): etude.Tensor
 local Dropout = nn.module("Dropout")
 
 ---@param p? number

@@ -5,17 +5,41 @@ local errors = require("etude.errors")
 local etude = require("etude")
 local lazy = require("etude.lazy")
 local members = require("etude.nn.members")
+local native = require("etude.native")
 
 ---@class etude.nn
+---@field AdaptiveAvgPool2d fun(output_size: etude.Pair): etude.nn.AdaptiveAvgPool2d
+---@field AvgPool2d fun(kernel_size: etude.Pair, options?: table): etude.nn.Pool
+---@field BatchNorm1d fun(num_features: integer, options?: table): etude.nn.BatchNorm
+---@field BatchNorm2d fun(num_features: integer, options?: table): etude.nn.BatchNorm
+---@field Conv2d fun(inputs: integer, outputs: integer, kernel_size: etude.Pair, options?: table): etude.nn.Conv2d
+---@field Dropout fun(p?: number): etude.nn.Dropout
+---@field Flatten fun(first?: integer, last?: integer): etude.nn.Flatten
+---@field GELU fun(options?: { approximate?: "none"|"tanh" }): etude.Module
+---@field Identity fun(): etude.Module
+---@field LeakyReLU fun(options?: { negative_slope?: number }): etude.Module
+---@field Linear fun(inputs: integer, outputs: integer, options?: { bias?: boolean }): etude.nn.Linear
+---@field LogSoftmax fun(axis: integer): etude.Module
+---@field MaxPool2d fun(kernel_size: etude.Pair, options?: table): etude.nn.Pool
+---@field ModuleList fun(modules?: etude.Module[]): etude.nn.ModuleList
+---@field ReLU fun(): etude.Module
+---@field Sequential fun(layers?: etude.Module[]): etude.nn.Sequential
+---@field SiLU fun(): etude.Module
+---@field Sigmoid fun(): etude.Module
+---@field Softmax fun(axis: integer): etude.Module
+---@field Tanh fun(): etude.Module
 local nn = { Module = Module, is_instance = class.is_instance }
 
 ---Defines a class of module. Calling the class makes one and runs its `init`.
 ---@param name string
----@param parent? etude.Module Another class to derive from.
+---@param parent? any Another class to derive from.
 ---@return any
 function nn.module(name, parent)
   if type(name) ~= "string" then
     errors.fail("a module class needs a name, but got %s", errors.describe(name))
+  end
+  if parent ~= nil and not class.derives_from(parent, Module) then
+    errors.fail("%s must derive from a class of module, but got %s", name, errors.describe(parent))
   end
   return class.new(name, parent or Module)
 end
@@ -45,6 +69,9 @@ function nn.uniform_parameter(shape, fan_in)
   end)
 end
 
+nn.Buffer = native.keeping_caller(nn.Buffer)
+nn.Parameter = native.keeping_caller(nn.Parameter)
+
 local LAYERS = {
   activations = { "GELU", "LeakyReLU", "LogSoftmax", "ReLU", "SiLU", "Sigmoid", "Softmax", "Tanh" },
   batch_norm = { "BatchNorm1d", "BatchNorm2d" },
@@ -64,4 +91,5 @@ for file, names in pairs(LAYERS) do
   end
 end
 
-return lazy.table("etude.nn", nn, loaders)
+lazy.table("etude.nn", nn, loaders)
+return nn

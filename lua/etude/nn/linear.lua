@@ -2,11 +2,12 @@ local etude = require("etude")
 local sizes = require("etude.nn.sizes")
 local nn, option = etude.nn, etude.option
 
-local OPTIONS = { bias = option.boolean({ default = true, doc = "Whether to add a learned bias." }) }
+local OPTIONS =
+  { bias = option.boolean({ default = true, doc = "Whether to add a learned bias." }) }
 
 ---Multiplies the last axis by a weight of shape (outputs, inputs).
 ---@class etude.nn.Linear: etude.Module
----@overload fun(in_features: integer, out_features: integer, options?: { bias?: boolean }): etude.nn.Linear
+---@overload fun(x: etude.Tensor): etude.Tensor
 local Linear = nn.module("Linear")
 
 ---@param in_features integer

@@ -11,6 +11,7 @@ local members = {}
 ---@field name string
 ---@field value any
 ---@field role etude.Role
+---@field depth integer How many modules are around it.
 ---@field repeated boolean It came earlier under another name.
 
 ---@type table<etude.Tensor, etude.Role>
@@ -75,7 +76,7 @@ end
 function members.list(root, shallow)
   local found, seen, open = {}, {}, {}
 
-  local function search(holder, prefix)
+  local function search(holder, prefix, depth)
     open[holder] = true
     for _, key in ipairs(keys_of(holder)) do
       local value = rawget(holder, key)
@@ -84,18 +85,24 @@ function members.list(root, shallow)
         local name = prefix .. (math.type(key) == "integer" and key - 1 or tostring(key))
         if role then
           local identity = role == "module" and value or native.identity(value)
-          found[#found + 1] = { name = name, value = value, role = role, repeated = seen[identity] or false }
+          found[#found + 1] = {
+            name = name,
+            value = value,
+            role = role,
+            depth = depth,
+            repeated = seen[identity] or false,
+          }
           seen[identity] = true
         end
         if not role or (role == "module" and not shallow) then
-          search(value, name .. ".")
+          search(value, name .. ".", role and depth + 1 or depth)
         end
       end
     end
     open[holder] = nil
   end
 
-  search(root, "")
+  search(root, "", 1)
   return found
 end
 

@@ -4,7 +4,11 @@ local errors = require("etude.errors")
 local hooks = require("etude.nn.hooks")
 local members = require("etude.nn.members")
 local native = require("etude.native")
+local option = require("etude.option")
 local weights = require("etude.nn.weights")
+
+local FLOAT_TYPE =
+  option.choice({ choices = { "float16", "bfloat16", "float32", "float64" }, required = true })
 
 ---@class etude.Module: etude.Object
 ---@field training boolean
@@ -15,7 +19,7 @@ local Module = class.new("Module")
 
 Module.__call = native.call_module
 Module.state_dict = weights.state_dict
-Module.load_state_dict = weights.load_state_dict
+Module.load_state_dict = native.keeping_caller(weights.load_state_dict)
 Module.register_forward_hook = hooks.register_after
 Module.register_forward_pre_hook = hooks.register_before
 Module._forward_with_hooks = hooks.forward
@@ -29,22 +33,37 @@ function Module:_construct(...)
   end
 end
 
+---Refuses what would hide a method, or lie where the search for members does not look.
+---@param module etude.Module
+---@param key any
+---@param value any
+local function check_field(module, key, value)
+  local name, next_position = module.class_name, rawlen(module) + 1
+  if value == nil then
+    return
+  elseif type(getmetatable(module)[key]) == "function" and type(value) ~= "function" then
+    errors.fail("%s cannot have a field named '%s': that is one of its methods", name, key)
+  elseif type(key) ~= "string" and key ~= next_position then
+    local shown = errors.describe(key)
+    errors.fail("%s has no position %s; positions run from 1 to %d", name, shown, next_position)
+  end
+end
+
 ---Notes the order of the fields, which is the order of the parameters.
 ---@param key any
 ---@param value any
 function Module:__newindex(key, value)
-  if type(key) == "string" and members.role_of(value) and getmetatable(self)[key] ~= nil then
-    errors.fail("%s cannot have a member named '%s': that is one of its methods", self.class_name, key)
-  end
+  check_field(self, key, value)
   rawset(self, key, value)
+  if type(key) ~= "string" then
+    return
+  end
   for _, known in ipairs(self._order) do
     if known == key then
       return
     end
   end
-  if type(key) == "string" then
-    table.insert(self._order, key)
-  end
+  table.insert(self._order, key)
 end
 
 ---@param ... any
@@ -134,21 +153,31 @@ function Module:named_children()
   return by_name(distinct(self, "module", true))
 end
 
+---Visits each module once, children before their parent, which so has the last word.
 ---@param visit fun(module: etude.Module)
 ---@return self
 function Module:apply(visit)
-  for _, module in ipairs(self:modules()) do
-    visit(module)
+  local seen = {}
+  local function descend(module)
+    if not seen[module] then
+      seen[module] = true
+      for _, child in ipairs(module:children()) do
+        descend(child)
+      end
+      visit(module)
+    end
   end
+  descend(self)
   return self
 end
 
 ---@param mode? boolean
 ---@return self
 function Module:train(mode)
-  return self:apply(function(module)
+  for _, module in ipairs(self:modules()) do
     module.training = mode ~= false
-  end)
+  end
+  return self
 end
 
 ---@return self
@@ -175,6 +204,7 @@ end
 ---@param dtype etude.Dtype
 ---@return self
 function Module:to(dtype)
+  option.check(self.class_name, "the type", FLOAT_TYPE, dtype)
   for _, member in ipairs(members.list(self)) do
     if member.role ~= "module" and member.value:is_floating_point() then
       member.value:to_(dtype)
@@ -185,18 +215,24 @@ end
 
 ---What a layer shows of its settings when it is printed.
 ---@return string
-function Module:_summary() -- luacheck: no self
+function Module:_summary()
   return ""
 end
 
 ---One line for each module, indented by depth.
 ---@return string
 function Module:__tostring()
-  local lines = {}
-  for name, module in self:named_modules() do
-    local _, dots = name:gsub("%.", "")
-    local label = name == "" and "" or ("  "):rep(dots + 1) .. name .. ": "
-    lines[#lines + 1] = ("%s%s(%s)"):format(label, module.class_name, module:_summary())
+  local lines = { ("%s(%s)"):format(self.class_name, self:_summary()) }
+  for _, member in ipairs(members.list(self)) do
+    if member.role == "module" then
+      local module, indent = member.value, ("  "):rep(member.depth)
+      lines[#lines + 1] = ("%s%s: %s(%s)"):format(
+        indent,
+        member.name,
+        module.class_name,
+        module:_summary()
+      )
+    end
   end
   return table.concat(lines, "\n")
 end

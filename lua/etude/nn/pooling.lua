@@ -10,7 +10,7 @@ local WINDOW_OPTIONS = {
 
 ---@class etude.nn.Pool: etude.Module
 ---@field _schema etude.Schema
----@overload fun(kernel_size: etude.Pair, options?: table): etude.nn.Pool
+---@overload fun(x: etude.Tensor): etude.Tensor
 local Pool = nn.module("Pool")
 
 ---@param kernel_size etude.Pair
@@ -54,7 +54,7 @@ function AvgPool2d:forward(x)
 end
 
 ---@class etude.nn.AdaptiveAvgPool2d: etude.Module
----@overload fun(output_size: etude.Pair): etude.nn.AdaptiveAvgPool2d
+---@overload fun(x: etude.Tensor): etude.Tensor
 local AdaptiveAvgPool2d = nn.module("AdaptiveAvgPool2d")
 
 ---@param output_size etude.Pair

@@ -56,7 +56,12 @@ local function check_fit(name, own, given)
   local fits = native.functions.is_tensor(given)
     and table.concat(given:shape(), " ") == table.concat(own:shape(), " ")
   if not fits then
-    errors.fail("load_state_dict: %s is %s, but got %s", name, own:describe(), errors.describe(given))
+    errors.fail(
+      "load_state_dict: %s is %s, but got %s",
+      name,
+      own:describe(),
+      errors.describe(given)
+    )
   end
 end
 
@@ -67,7 +72,7 @@ end
 ---@return { missing_keys: string[], unexpected_keys: string[] }
 function weights.load_state_dict(module, given, options)
   local strict = option.resolve("load_state_dict", LOAD_OPTIONS, options).strict
-  if type(given) ~= "table" then
+  if type(given) ~= "table" or members.role_of(given) then
     errors.fail("load_state_dict needs a table of tensors, but got %s", errors.describe(given))
   end
   local own = weights.state_dict(module)
