@@ -9,7 +9,7 @@ local etude = require("etude")
 local ChannelsLast = etude.algorithm("ChannelsLast", {}, { phase = "layout" })
 
 ---@param state etude.State
-function ChannelsLast:init(state) -- luacheck: no self
+function ChannelsLast:init(state)
   for _, parameter in ipairs(state.model:parameters()) do
     if parameter:dim() == 4 then
       parameter:contiguous_("channels_last")

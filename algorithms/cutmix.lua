@@ -12,7 +12,10 @@ local function draw_span(side, kept, uniform)
   local half = math.floor(side * math.sqrt(1 - kept)) // 2
   local margin = uniform and half or 0
   local centre = random.integer(-margin, side + margin - 1)
-  return { first = math.min(math.max(centre - half, 0), side), stop = math.max(math.min(centre + half, side), 0) }
+  return {
+    first = math.min(math.max(centre - half, 0), side),
+    stop = math.max(math.min(centre + half, side), 0),
+  }
 end
 
 ---@param side integer
@@ -41,6 +44,17 @@ local function blend(target, classes, mix)
   return dense * mix.kept + dense[mix.partners] * (1 - mix.kept)
 end
 
+---@param batch etude.Batch
+---@param key string
+---@return etude.Tensor
+local function tensor_field(batch, key)
+  local value = etude.batch_field(batch, key)
+  if not etude.is_tensor(value) then
+    etude.fail("CutMix needs the batch's field '%s' to be a tensor", key)
+  end
+  return value
+end
+
 ---@class CutMix.Mix
 ---@field partners etude.Tensor
 ---@field rows CutMix.Span
@@ -49,19 +63,30 @@ end
 
 ---Pastes a box from another image of the batch, and mixes the targets by area (Yun et al., 2019).
 ---@class CutMix: etude.Algorithm
----@field mix? CutMix.Mix
+---@field _mix? CutMix.Mix
 ---@overload fun(options?: table): CutMix
 local CutMix = etude.algorithm("CutMix", {
-  alpha = option.number({ default = 1, min = 0, max = 1e6, doc = "The area kept is drawn from Beta(alpha, alpha); 0 mixes nothing." }),
-  interpolate_loss = option.boolean({ default = false, doc = "Mix two losses instead of the targets, for a loss that takes only labels." }),
+  alpha = option.number({
+    default = 1,
+    min = 0,
+    max = 1e6,
+    doc = "The area kept is drawn from Beta(alpha, alpha); 0 mixes nothing.",
+  }),
+  interpolate_loss = option.boolean({
+    default = false,
+    doc = "Mix two losses instead of the targets, for a loss that takes only labels.",
+  }),
   uniform_sampling = option.boolean({ default = false, doc = "Cut every pixel equally often." }),
   input_key = option.string({ default = "input", doc = "The batch's field with the images." }),
   target_key = option.string({ default = "target", doc = "The batch's field with the targets." }),
-})
+}, { phase = "mix" })
 
----Both losses must see the targets as the other methods leave them.
+---Both losses must see the targets as the other methods leave them. The partners' loss is computed
+---afresh, so it would lack what a second CutMix did to the first loss.
 function CutMix:setup()
-  self.phase = self.options.interpolate_loss and "loss" or "mix"
+  if self.options.interpolate_loss then
+    self.phase, self.conflicts = "loss", { "CutMix" }
+  end
 end
 
 ---@param images etude.Tensor
@@ -72,57 +97,76 @@ function CutMix:draw(images)
   local kept = alpha > 0 and random.beta(alpha, alpha) or 1
   local rows, columns = draw_span(height, kept, uniform), draw_span(width, kept, uniform)
   local area = (rows.stop - rows.first) * (columns.stop - columns.first)
-  return { partners = etude.randperm(#images), rows = rows, columns = columns, kept = 1 - area / (height * width) }
+  return {
+    partners = etude.randperm(#images),
+    rows = rows,
+    columns = columns,
+    kept = 1 - area / (height * width),
+  }
 end
 
 ---@param state etude.State
 function CutMix:before_forward(state)
   local batch, options = state.batch, self.options
-  local images, target = etude.batch_field(batch, options.input_key), etude.batch_field(batch, options.target_key)
+  local images, target =
+    tensor_field(batch, options.input_key), tensor_field(batch, options.target_key)
   if images:dim() ~= 4 then
-    etude.fail("CutMix needs images of shape [batch, channels, height, width], but got %s", images:describe())
+    etude.fail(
+      "CutMix needs images of shape [batch, channels, height, width], but got %s",
+      images:describe()
+    )
   end
   local mix = self:draw(images)
   batch[options.input_key] = etude.scope(paste, images, mix)
 
-  local is_mask = target:dim() >= 3 and target:size(-2) == images:size(3) and target:size(-1) == images:size(4)
+  local is_mask = target:dim() >= 3
+    and target:size(-2) == images:size(3)
+    and target:size(-1) == images:size(4)
   if is_mask and options.interpolate_loss then
     etude.fail("CutMix pastes the box into masks too, so there are no losses to interpolate")
   elseif is_mask then
     batch[options.target_key] = etude.scope(paste, target, mix)
   end
-  self.mix = not is_mask and mix or nil
+  self._mix = not is_mask and mix or nil
 end
 
 ---@param state etude.State
 function CutMix:before_loss(state)
-  if self.mix and not self.options.interpolate_loss then
+  if self._mix and not self.options.interpolate_loss then
+    if not etude.is_tensor(state.outputs) or state.outputs:dim() < 2 then
+      etude.fail("CutMix needs logits of shape [batch, classes, ...], or interpolate_loss = true")
+    end
     local batch, key = state.batch, self.options.target_key
-    self.own_target = batch[key]
-    batch[key] = etude.scope(blend, self.own_target, state.outputs:size(2), self.mix)
+    self._own_target = batch[key]
+    batch[key] = etude.scope(blend, self._own_target, state.outputs:size(2), self._mix)
   end
 end
 
 ---@param state etude.State
 ---@return etude.Tensor
 function CutMix:interpolate(state)
-  local mix, key = assert(self.mix), self.options.target_key
+  local mix, key = assert(self._mix), self.options.target_key
   local partners_batch = {}
   for name, value in pairs(state.batch) do
     partners_batch[name] = value
   end
   partners_batch[key] = partners_batch[key][mix.partners]
-  return state.loss * mix.kept + state.model:loss(state.outputs, partners_batch) * (1 - mix.kept)
+  local partners_loss = state.model:loss(state.outputs, partners_batch)
+  local loss = state.loss * mix.kept + partners_loss * (1 - mix.kept)
+  if state.loss.count then
+    loss.count = state.loss.count
+  end
+  return loss
 end
 
 ---@param state etude.State
 function CutMix:after_loss(state)
-  if self.mix and self.options.interpolate_loss then
+  if self._mix and self.options.interpolate_loss then
     state.loss = etude.scope(self.interpolate, self, state)
-  elseif self.mix then
-    state.batch[self.options.target_key] = self.own_target
+  elseif self._mix then
+    state.batch[self.options.target_key] = self._own_target
   end
-  self.mix, self.own_target = nil, nil
+  self._mix, self._own_target = nil, nil
 end
 
 return CutMix

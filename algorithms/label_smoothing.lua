@@ -29,13 +29,16 @@ local LabelSmoothing = etude.algorithm("LabelSmoothing", {
 ---@param state etude.State
 function LabelSmoothing:before_loss(state)
   local batch, key = state.batch, self.options.target_key
-  self.hard_target = etude.batch_field(batch, key)
-  batch[key] = etude.scope(smooth_labels, state.outputs, self.hard_target, self.options.smoothing)
+  if not etude.is_tensor(state.outputs) or state.outputs:dim() < 2 then
+    etude.fail("LabelSmoothing needs the model to return logits of shape [batch, classes, ...]")
+  end
+  self._hard_target = etude.batch_field(batch, key)
+  batch[key] = etude.scope(smooth_labels, state.outputs, self._hard_target, self.options.smoothing)
 end
 
 ---@param state etude.State
 function LabelSmoothing:after_loss(state)
-  state.batch[self.options.target_key], self.hard_target = self.hard_target, nil
+  state.batch[self.options.target_key], self._hard_target = self._hard_target, nil
 end
 
 return LabelSmoothing
