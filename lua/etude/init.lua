@@ -51,6 +51,7 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   options = from("etude.recipe_options", "read"),
   random = from("etude.random"),
   save = from("etude.checkpoints.tensors", "save"),
+  schedulers = from("etude.schedulers"),
   seed = from("etude.random", "seed"),
   warn = from("etude.errors", "warn"),
 })
