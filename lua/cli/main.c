@@ -1,9 +1,11 @@
 /* The `etude` command: a Lua state, and the few things that Lua cannot ask the system for. */
 #include "etude_lua.h"
+#include "signals.h"
 
 #include <fcntl.h>
 #include <lauxlib.h>
 #include <lualib.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -39,6 +41,7 @@ static void push_host(lua_State *L, const char *command) {
   };
   lua_newtable(L);
   luaL_setfuncs(L, functions, 0);
+  etude_open_signals(L);
   lua_pushstring(L, command);
   lua_setfield(L, -2, "command");
   lua_pushliteral(L, ETUDE_VERSION);
@@ -79,6 +82,14 @@ static void occupy_closed_streams(void) {
     if (fcntl(stream, F_GETFD) < 0) (void)open("/dev/null", O_RDONLY);
 }
 
+/* A warning comes in pieces. One piece alone that starts with @ is a control message for Lua. */
+static void print_warning(void *in_warning, const char *piece, int continues) {
+  bool *begun = in_warning;
+  if (!*begun && !continues && piece[0] == '@') return;
+  (void)fprintf(stderr, "%s%s%s", *begun ? "" : "etude: warning: ", piece, continues ? "" : "\n");
+  *begun = continues;
+}
+
 static int fail(const char *message) {
   (void)fprintf(stderr, "etude: %s\n", message ? message : "failed to start");
   return EXIT_FAILURE;
@@ -89,6 +100,8 @@ int main(int argc, char **argv) {
   occupy_closed_streams();
   lua_State *L = luaL_newstate();
   if (!L) return fail("out of memory");
+  bool in_warning = false;
+  lua_setwarnf(L, print_warning, &in_warning);
 
   lua_pushcfunction(L, start);
   lua_pushlightuserdata(L, argv);
