@@ -3,7 +3,7 @@ local etude = require("etude")
 
 ---The mean of any loss. Each batch weighs as much as its loss's count, or else its rows.
 ---@class etude.metrics.LossMetric: etude.Metric
----@overload fun(options: { loss_function: fun(outputs: any, target: etude.Tensor): etude.Tensor }): etude.metrics.LossMetric
+---@overload fun(options: { loss_function: function }): etude.metrics.LossMetric
 local LossMetric = etude.metric("LossMetric", {
   loss_function = etude.option.func({
     required = true,

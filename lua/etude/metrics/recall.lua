@@ -3,7 +3,7 @@ local labels = require("etude.measuring.labels")
 
 ---For each class, the share of its samples that are found. It is NaN for a class without any.
 ---@class etude.metrics.Recall: etude.Metric
----@overload fun(options?: { num_classes?: integer, average?: "none"|"macro", ignore_index?: integer }): etude.metrics.Recall
+---@overload fun(options?: table): etude.metrics.Recall
 local Recall = etude.metric("Recall", {
   average = etude.option.choice({
     choices = { "none", "macro" },
