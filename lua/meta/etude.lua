@@ -18,6 +18,7 @@
 ---@field nn etude.nn
 local etude = {}
 
+etude.Time = require("etude.time")
 etude.algorithm = require("etude.algorithm").define
 etude.batch_field = require("etude.model").batch_field
 etude.callback = require("etude.listener").define
@@ -27,13 +28,10 @@ etude.load = require("etude.checkpoints.tensors").load
 etude.metric = require("etude.metric").define
 etude.model = require("etude.model").define
 etude.optim = require("etude.optim")
-etude.schedulers = require("etude.schedulers")
 etude.optimizer = require("etude.optim.custom").define
 etude.option = require("etude.option")
 etude.random = require("etude.random")
 etude.save = require("etude.checkpoints.tensors").save
+etude.schedulers = require("etude.schedulers")
 etude.seed = require("etude.random").seed
-etude.load = require("etude.checkpoints.tensors").load
-etude.save = require("etude.checkpoints.tensors").save
 etude.warn = require("etude.errors").warn
-etude.Time = require("etude.time")
