@@ -99,6 +99,9 @@ etude_tensor *etude_rearrange(etude_context *ctx, etude_tensor *leaf, etude_layo
                         etude_dtype_names[layout.dtype]);
   if (leaf->layout.dtype == layout.dtype && etude_same_placement(&leaf->layout, &layout))
     return leaf;
+  if (leaf->is_gradient)
+    return etude_reject(ctx, "a gradient has the type and the order of its tensor; rearrange that "
+                             "tensor, and the gradient follows");
 
   etude_tensor *copy = etude_copy_as(ctx, etude_detach(ctx, leaf), layout);
   etude_tensor *grad = leaf->grad ? etude_copy_as(ctx, leaf->grad, layout) : NULL;
@@ -111,6 +114,6 @@ etude_tensor *etude_rearrange(etude_context *ctx, etude_tensor *leaf, etude_layo
   leaf->layout = layout;
   leaf->offset = 0;
   leaf->history = 0;
-  etude_tensor_store(ctx, &leaf->grad, grad);
+  etude_store_grad(ctx, leaf, grad);
   return leaf;
 }

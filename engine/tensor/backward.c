@@ -61,6 +61,12 @@ static etude_layout grad_layout(const etude_tensor *leaf) {
   return etude_dense_like(&leaf->layout, leaf->layout.dtype, leaf->layout.shape);
 }
 
+void etude_store_grad(etude_context *ctx, etude_tensor *leaf, etude_tensor *gradient) {
+  if (etude_failed(ctx)) return;
+  if (gradient) gradient->is_gradient = true;
+  etude_tensor_store(ctx, &leaf->grad, gradient);
+}
+
 /* `gradient` has a reference of the caller's. If that is all, the leaf takes it without a copy. */
 static void add_to_leaf(etude_context *ctx, etude_tensor *leaf, etude_tensor *gradient) {
   if (!leaf->reached_in || leaf->reached_in + 1 < ctx->backward_passes) ctx->met_new_leaf = true;
@@ -76,7 +82,7 @@ static void add_to_leaf(etude_context *ctx, etude_tensor *leaf, etude_tensor *gr
         gradient->layout.dtype == layout.dtype && etude_same_placement(&gradient->layout, &layout);
     if (!unshared || !fits || !etude_tensor_is_whole(gradient))
       gradient = etude_copy_as(ctx, gradient, layout);
-    if (!etude_failed(ctx)) etude_tensor_store(ctx, &leaf->grad, gradient);
+    etude_store_grad(ctx, leaf, gradient);
 
     /* A collector may have left the graph as the leaf's last owner. The plan must not show it. */
     etude_tensor_release_collected(ctx, etude_tensor_retain(leaf));
@@ -174,6 +180,6 @@ etude_status etude_set_grad(etude_context *ctx, etude_tensor *leaf, etude_tensor
     etude_reject(ctx, "grad: the tensor is %s, so its gradient cannot be %s",
                  etude_describe(&leaf->layout).text, etude_describe(&value->layout).text);
   if (value) value = etude_copy_as(ctx, value, grad_layout(leaf));
-  if (!etude_failed(ctx)) etude_tensor_store(ctx, &leaf->grad, value);
+  etude_store_grad(ctx, leaf, value);
   return etude_frame_close(ctx, frame);
 }

@@ -55,6 +55,9 @@ etude_status etude_set_requires_grad(etude_context *ctx, etude_tensor *tensor, b
  * is the gradient of `output` itself, and may be NULL if that has one element. */
 etude_status etude_backward(etude_context *ctx, etude_tensor *output, etude_tensor *seed);
 
+/** Makes `gradient`, which lies like the leaf or is NULL, its own, unless the frame has failed. */
+void etude_store_grad(etude_context *ctx, etude_tensor *leaf, etude_tensor *gradient);
+
 /** Replaces a leaf's gradient by a copy of `value`, or by none. */
 etude_status etude_set_grad(etude_context *ctx, etude_tensor *leaf, etude_tensor *value);
 

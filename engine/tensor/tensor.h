@@ -31,6 +31,7 @@ struct etude_tensor {
 
   bool requires_grad;
   bool views_leaf;      /* shares its storage with a leaf that requires a gradient */
+  bool is_gradient;     /* was made a leaf's `grad`, so it must go on lying like that leaf */
   bool detached;        /* deliberately cut off from its storage's history */
   uint64_t history;     /* the storage's, when `origin` was last right */
   etude_origin *origin; /* NULL for a leaf */
