@@ -1,5 +1,6 @@
 ---Parses the command line, runs one command, and turns its outcome into an exit status.
 local failure = require("etude.cli.failure")
+local signals = require("etude.cli.signals")
 
 ---What main.c provides.
 ---@class etude.cli.Host
@@ -7,6 +8,8 @@ local failure = require("etude.cli.failure")
 ---@field version string
 ---@field terminal_columns fun(): integer? The width of standard error, if that is a terminal.
 ---@field peak_memory_bytes fun(): integer
+---@field hold_signals fun(held: boolean) While held, a first SIGTERM or SIGINT is only noted.
+---@field pending_signal fun(): integer?
 
 ---@class etude.cli.Command
 ---@field summary string
@@ -15,7 +18,7 @@ local failure = require("etude.cli.failure")
 ---@field execute fun(options: table, host: etude.cli.Host)
 
 ---Each is the module of that name in this folder.
-local COMMANDS = { "run", "bench", "report", "info" }
+local COMMANDS = { "run", "bench", "inspect", "report", "info" }
 
 local HELP_WIDTH = 80
 
@@ -79,6 +82,7 @@ end
 ---@param host etude.cli.Host
 ---@return integer status
 return function(words, host)
+  local report_signal = signals.watch(host)
   local done, problem = xpcall(dispatch, failure.capture, words, host)
-  return done and 0 or failure.report(problem)
+  return report_signal() or done and 0 or failure.report(problem)
 end

@@ -46,9 +46,9 @@ prepare_torch() {
   local folder
   if [[ -z ${ETUDE_TORCH_PYTHON:-} ]]; then
     if has_command micromamba; then
-      folder=$(cached_environment torch make_with_conda python=3.12 pytorch-cpu numpy "$@")
+      folder=$(cached_environment torch make_with_conda python=3.12 pytorch-cpu numpy safetensors "$@")
     else
-      folder=$(cached_environment torch make_with_pip torch numpy)
+      folder=$(cached_environment torch make_with_pip torch numpy safetensors)
     fi
     export ETUDE_TORCH_PYTHON=$folder/bin/python
   fi
@@ -63,6 +63,17 @@ prepare_composer() {
     export ETUDE_COMPOSER_PYTHON=$folder/bin/python
   fi
   check_python ETUDE_COMPOSER_PYTHON composer
+}
+
+# The programs that read what the loggers write.
+prepare_readers() {
+  local folder
+  if [[ -z ${ETUDE_READERS_PYTHON:-} ]]; then
+    folder=$(cached_environment readers make_with_pip \
+      tensorboard==2.22.0 wandb==0.32.0 mlflow==3.18.2)
+    export ETUDE_READERS_PYTHON=$folder/bin/python
+  fi
+  check_python ETUDE_READERS_PYTHON mlflow
 }
 
 # The versions are pinned, since a new one would find fault with code that has not changed.

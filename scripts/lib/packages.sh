@@ -4,8 +4,9 @@
 # shellcheck disable=SC2034 # the scripts that source this file use them
 {
   BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkgconf liblua5.4-dev lua5.4 lua-argparse
-    libdnnl-dev zlib1g-dev libcurl4-openssl-dev libssl-dev ca-certificates dataset-fashion-mnist)
-  TEST_PACKAGES=(libcmocka-dev lua-busted bsdutils)
+    libdnnl-dev zlib1g-dev libcurl4-openssl-dev libssl-dev ca-certificates dataset-fashion-mnist
+    libjansson-dev)
+  TEST_PACKAGES=(libcmocka-dev lua-busted lua-socket bsdutils)
   LINT_PACKAGES=(git jq clang-format clang-tidy libomp-dev lua-check shellcheck)
 }
 
@@ -36,11 +37,13 @@ is_present() {
     lua5.4) has_command lua5.4 || [[ $(lua -v) == 'Lua 5.4'* ]] ;;
     lua-argparse) has_rock argparse ;;
     lua-busted) has_rock busted.runner ;;
+    lua-socket) has_rock socket ;;
     lua-check) has_command luacheck ;;
     libdnnl-dev) has_header dnnl.h ;;
     zlib1g-dev) has_header zlib.h ;;
     libcurl4-openssl-dev) pkg-config libcurl ;;
     libssl-dev) pkg-config libcrypto ;;
+    libjansson-dev) pkg-config jansson ;;
     libcmocka-dev) pkg-config cmocka ;;
     bsdutils) has_command script ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
@@ -63,11 +66,13 @@ describe_package() {
     liblua5.4-dev) echo "Lua 5.4 as a shared library, with headers" ;;
     lua5.4) echo "the Lua 5.4 interpreter" ;;
     lua-argparse | lua-busted) echo "the rock ${1#lua-}, for Lua 5.4" ;;
+    lua-socket) echo "the rock luasocket, for Lua 5.4" ;;
     lua-check) echo "luacheck" ;;
     libdnnl-dev) echo "oneDNN 2.6 or 3.x, with headers" ;;
     zlib1g-dev) echo "zlib, with headers" ;;
     libcurl4-openssl-dev) echo "libcurl 7.85 or later, with headers" ;;
     libssl-dev) echo "OpenSSL 3, with headers" ;;
+    libjansson-dev) echo "Jansson 2.11 or later, with headers" ;;
     libcmocka-dev) echo "cmocka, with headers" ;;
     bsdutils) echo "script, from util-linux" ;;
     python3-venv) echo "Python 3, with venv" ;;

@@ -1,0 +1,117 @@
+---`etude inspect`: describes a safetensors file or a checkpoint, and verifies it.
+local engine = require("etude.cli.engine")
+local failure = require("etude.cli.failure")
+local units = require("etude.cli.units")
+
+local inspect = { summary = "Describe and verify a checkpoint or a safetensors file." }
+
+local LONGEST_TEXT, WIDEST_COLUMN = 200, 60
+
+---@param parser table
+function inspect.declare(parser)
+  parser:argument("file", "The file to read."):argname("FILE")
+end
+
+---Keeps a file's text from steering the terminal.
+---@param value any
+---@param longest? integer
+---@return string
+local function shown(value, longest)
+  local text = tostring(value)
+  text = longest and #text > longest and text:sub(1, longest) .. "..." or text
+  return (text:gsub("\xC2[\x80-\x9F]", "?"):gsub("[\0-\31\127]", "?"))
+end
+
+---@param label string
+---@param value any
+local function print_fact(label, value)
+  print(("%-17s %s"):format(shown(label, LONGEST_TEXT) .. ":", shown(value, LONGEST_TEXT)))
+end
+
+---@param map any
+---@return any[]
+local function keys_of(map)
+  return type(map) == "table" and require("etude.tables").sorted_keys(map) or {}
+end
+
+---@param root table
+---@param summary etude.CheckpointSummary
+---@param version string
+local function print_checkpoint(root, summary, version)
+  local kind = summary.weights_only and "checkpoint of weights only" or "checkpoint"
+  print_fact("kind", ("%s, format %s"):format(kind, version))
+  print_fact("run", summary.run_name)
+  print_fact("time", ("epoch %d, batch %d"):format(summary.epoch, summary.batch))
+  if summary.metric then
+    print_fact("score", ("%s = %s"):format(summary.metric, summary.score))
+  end
+  for _, role in ipairs({ "algorithms", "callbacks", "loggers" }) do
+    local names = keys_of(root[role])
+    if #names > 0 then
+      print_fact(role, table.concat(names, ", "))
+    end
+  end
+  for _, key in ipairs(keys_of(root.metadata)) do
+    if type(root.metadata[key]) ~= "table" then
+      print_fact(key, root.metadata[key])
+    end
+  end
+end
+
+---@param entries etude.StoredTensor[]
+local function print_tensors(entries)
+  local elements, bytes, width = 0, 0, 0
+  for _, entry in ipairs(entries) do
+    local count = 1
+    for _, size in ipairs(entry.shape) do
+      count = count * size
+    end
+    elements, bytes = elements + count, bytes + entry.bytes
+    width = math.min(math.max(width, #entry.name), WIDEST_COLUMN)
+  end
+  local totals = "%d, with %s elements in %s"
+  print_fact("tensors", totals:format(#entries, units.count(elements), units.bytes(bytes)))
+
+  table.sort(entries, function(a, b)
+    return a.name < b.name
+  end)
+  for _, entry in ipairs(entries) do
+    local name = shown(entry.name) .. (" "):rep(width - #entry.name)
+    print(("  %s  %s[%s]"):format(name, entry.dtype, table.concat(entry.shape, ", ")))
+  end
+end
+
+---@generic T
+---@param result T?
+---@param damage? string
+---@return T
+local function unless_damaged(result, damage)
+  if damage then
+    failure.fail(shown(damage))
+  end
+  return result
+end
+
+---@param options { file: string }
+function inspect.execute(options)
+  engine.start({})
+  local checkpoint = require("etude.checkpoints.file")
+  local file <close> = unless_damaged(require("etude.native").open_safetensors(options.file))
+  local metadata = file:metadata()
+
+  if checkpoint.is_checkpoint(metadata) then
+    local found = unless_damaged(checkpoint.read(options.file, checkpoint.no_tensors))
+    print_checkpoint(found.root, found.summary, metadata["etude.version"])
+    print_fact("verified", "checksum, state and layout")
+  else
+    local sealed = unless_damaged(file:verify())
+    print_fact("kind", "safetensors")
+    for _, key in ipairs(keys_of(metadata)) do
+      print_fact("metadata " .. key, metadata[key])
+    end
+    print_fact("verified", sealed and "checksum and layout" or "layout; the file has no checksum")
+  end
+  print_tensors(file:entries())
+end
+
+return inspect

@@ -1,0 +1,10 @@
+/* SIGTERM and SIGINT for the command. They end it at once, unless a run has asked to save first. */
+#ifndef ETUDE_CLI_SIGNALS_H
+#define ETUDE_CLI_SIGNALS_H
+
+#include <lua.h>
+
+/** Installs the handlers, and sets hold_signals and pending_signal in the table on the stack. */
+void etude_open_signals(lua_State *L);
+
+#endif

@@ -1,0 +1,142 @@
+---Puts checkpoints into a run.
+local errors = require("etude.errors")
+local file = require("etude.checkpoints.file")
+local ignore = require("etude.checkpoints.ignore")
+local names = require("etude.checkpoints.names")
+local tables = require("etude.tables")
+
+local loading = {}
+
+---For each run that has resumed, the names of the weights that it got back.
+---@type table<etude.State, table<string, boolean>>
+local resumed_weights = setmetatable({}, { __mode = "k" })
+
+---@return boolean
+local function all_tensors()
+  return true
+end
+
+---@param name string
+---@return boolean
+local function is_weight(name)
+  return name:find("^model/") ~= nil
+end
+
+---@param state etude.State
+---@param path string
+---@param root table
+---@param options { weights_only: boolean, strict: boolean }
+local function restore(state, path, root, options)
+  local restored, problem = pcall(state.load_state_dict, state, root, options)
+  if not restored then
+    errors.fail("cannot load %s: %s", path, (tostring(problem):gsub("^[^\n]-:%d+: ", "")))
+  end
+end
+
+---A weight that is ignored on purpose keeps its value, and is not missing for a strict load.
+---@param root table
+---@param keys etude.IgnoreKeys
+---@param own table<string, etude.Tensor>
+---@return table
+local function without_ignored(root, keys, own)
+  local is_function = type(keys) == "function"
+  local saved = root.model or {}
+  local offered = tables.merge(root, { model = is_function and saved or tables.merge(own, saved) })
+  local left = ignore.without(offered, keys)
+  for name, tensor in pairs(left.model and own or {}) do
+    if offered.model[name] and not left.model[name] then
+      left.model[name] = tensor
+    elseif not is_function and not saved[name] then
+      left.model[name] = nil
+    end
+  end
+  return left
+end
+
+---In a run that has resumed, this adds only the weights that its own checkpoint lacks.
+---@param state etude.State
+---@param options table Those of LoadCheckpoint.
+function loading.load(state, options)
+  local path = names.fill_known(options.load_path, names.of_run(state.run_name))
+  local resumed, own = resumed_weights[state], state.model:state_dict()
+  local weights_only = options.load_weights_only or resumed ~= nil
+  local found, damage = file.read(path, weights_only and is_weight or all_tensors)
+  if not found then
+    return errors.fail("%s", damage)
+  end
+
+  local root = found.root
+  weights_only = weights_only or not found.summary or found.summary.weights_only
+  if options.ignore_keys then
+    root = without_ignored(root, options.ignore_keys, own)
+  end
+  for name in pairs(root.model and resumed or {}) do
+    root.model[name] = own[name]
+  end
+  if weights_only then
+    root = { model = root.model, metadata = root.metadata }
+  end
+  restore(state, path, root, { weights_only = weights_only, strict = options.strict_model_weights })
+end
+
+---@param folder etude.CheckpointFolder
+---@return table? root That of the newest checkpoint that is whole.
+---@return string? path
+local function read_newest(folder)
+  for _, name in ipairs(tables.sorted_keys(folder.damaged)) do
+    folder:set_aside(name, folder.damaged[name])
+  end
+  for _, entry in ipairs(folder.foreign) do
+    local _, damage = file.read(folder:path_of(entry.name), file.no_tensors)
+    if damage then
+      folder:set_aside(entry.name, damage)
+    end
+  end
+
+  for index = #folder.own, 1, -1 do
+    local path = folder:path_of(folder.own[index].name)
+    local found, damage = file.read(path, all_tensors)
+    if found and found.summary.weights_only then
+      errors.fail("autoresume: %s holds only weights; load it with load_path", path)
+    elseif found then
+      return found.root, path
+    end
+    folder:set_aside(table.remove(folder.own).name, damage --[[@as string]])
+  end
+end
+
+---Goes on from the run's newest whole checkpoint, if it has one.
+---@param state etude.State
+---@param savers etude.CheckpointSaver[] The first is the one to resume from.
+---@param strict boolean
+---@return boolean resumed
+function loading.resume(state, savers, strict)
+  for _, saver in ipairs(savers) do
+    saver:adopt_later_files()
+  end
+  local folder <close> = savers[1]:open_folder(state)
+  local root, path = read_newest(folder)
+  if not root then
+    return false
+  end
+
+  ---@cast path string
+  local saved = {}
+  for name in pairs(root.model or {}) do
+    saved[name] = true
+  end
+  local left_out = savers[1].options.ignore_keys
+  if left_out then
+    local own = state.model:state_dict()
+    local kept = ignore.without(state:state_dict(), left_out, true).model or {}
+    for name, tensor in pairs(root.model and own or {}) do
+      root.model[name] = root.model[name] or not kept[name] and tensor or nil
+    end
+  end
+  restore(state, path, root, { weights_only = false, strict = strict })
+  resumed_weights[state] = saved
+  folder:tidy()
+  return true
+end
+
+return loading
