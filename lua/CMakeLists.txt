@@ -1,5 +1,4 @@
 pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 
 file(GLOB_RECURSE lua_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      etude/*.lua cli/*.lua ${PROJECT_SOURCE_DIR}/models/*.lua ${PROJECT_SOURCE_DIR}/algorithms/*.lua)
@@ -17,7 +16,7 @@ add_library(etude_lua OBJECT ${binding_sources} host/modules.c embedded.c)
 target_include_directories(etude_lua PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(etude_lua SYSTEM PUBLIC ${LUA_INCLUDE_DIRS})
 target_compile_definitions(etude_lua PRIVATE ETUDE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(etude_lua PUBLIC etude_engine PkgConfig::JANSSON)
+target_link_libraries(etude_lua PUBLIC etude_engine)
 
 # Neither library may unload: a thread of ours or of oneDNN's could still be running its code.
 add_library(etude SHARED)

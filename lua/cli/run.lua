@@ -18,6 +18,7 @@ function run.declare(parser)
     :option("--seed", "Fixes the weights and every other random choice.", "0")
     :argname("S")
     :convert(engine.whole_number("--seed", 0))
+  parser:flag("--dry-run", "Train a few batches, and show the first fit's size, memory and time.")
 end
 
 ---Ends our options at the recipe, so that flags after it are the recipe's own.
@@ -87,7 +88,7 @@ local function search_beside(path)
   end)
 end
 
----@param options { recipe: string, arguments: string[], seed: integer }
+---@param options { recipe: string, arguments: string[], seed: integer, dry_run?: boolean }
 ---@param host etude.cli.Host
 function run.execute(options, host)
   local etude = engine.start(options)
@@ -101,6 +102,9 @@ function run.execute(options, host)
   local arguments = options.arguments
   search_beside(options.recipe)
   _G.arg = table.move(arguments, 1, #arguments, 1, { [-1] = host.command, [0] = options.recipe })
+  if options.dry_run then
+    return require("etude.cli.dry_run").run(recipe, arguments, host)
+  end
   return recipe(table.unpack(arguments)) -- or a traceback would show our name for it
 end
 
