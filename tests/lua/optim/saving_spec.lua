@@ -97,7 +97,8 @@ describe("an optimizer's state_dict", function()
 
     local second = optim.AdamW({ lr = 2, betas = { 0.5, 0.75 } }):bind(new_parameters())
     assert.are.same({
-      "AdamW: betas is now {0.5, 0.75}, as the recipe says; it was {0.9, 0.999} when the state was saved.",
+      "AdamW: betas is now {0.5, 0.75}, as the recipe says; "
+        .. "it was {0.9, 0.999} when the state was saved.",
       "AdamW: lr is now 2, as the recipe says; it was 0.5 when the state was saved.",
     }, second:load_state_dict(first:state_dict()))
     local group = second.param_groups[1]
