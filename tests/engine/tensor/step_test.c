@@ -124,12 +124,12 @@ static void train(etude_settings settings, double losses[STEPS]) {
 
 static void a_deferred_device_gives_the_bits_of_the_reference(void **state) {
   (void)state;
-  double expected[STEPS];
+  double expected[STEPS] = {0};
   train((etude_settings){.device = "reference", .eager = true}, expected);
   assert_true(expected[STEPS - 1] < expected[0]);
 
   for (int eager = 0; eager < 2; eager++) {
-    double losses[STEPS];
+    double losses[STEPS] = {0};
     train((etude_settings){.open = etude_deferred_open, .eager = eager}, losses);
     assert_memory_equal(losses, expected, sizeof losses);
   }
@@ -162,7 +162,7 @@ static void each_refused_allocation_leaves_a_usable_context(void **state) {
       {.device = "cpu", .threads = 1},
   };
   for (size_t i = 0; i < ETUDE_COUNT_OF(settings); i++) {
-    double losses[STEPS];
+    double losses[STEPS] = {0};
     train(settings[i], losses);
     int request = 0;
     int errors = 0;
