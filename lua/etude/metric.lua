@@ -55,7 +55,10 @@ end
 ---@param sum etude.Tensor|number
 ---@return etude.Tensor|number
 local function kept(sum)
-  return type(sum) == "number" and sum or sum:keep()
+  if type(sum) == "number" then
+    return sum
+  end
+  return sum:keep()
 end
 
 ---@param self etude.Metric
@@ -113,8 +116,7 @@ function Metric:load_state_dict(saved)
   self:reset()
   check_sums(self, saved)
   for _, name in ipairs(self._names) do
-    local sum = saved[name]
-    self.sums[name] = type(sum) == "number" and sum or sum:clone():keep()
+    self.sums[name] = kept(0 + widened(saved[name])) -- a copy
   end
 end
 
@@ -128,7 +130,11 @@ function Metric:compute(sums)
   end
   local values = {}
   for name, sum in pairs(sums) do
-    values[name] = type(sum) == "number" and sum or sum:totable()
+    if type(sum) == "number" then
+      values[name] = sum
+    else
+      values[name] = sum:totable()
+    end
   end
   return self:finish(values)
 end

@@ -57,7 +57,7 @@ function OptimizerMonitor:batch_end(state, logger)
   end
   local _ <close> = etude.no_grad()
   local _ <close> = etude.scope()
-  local norms, squares = {}, 0
+  local norms, squares = {}, etude.zeros({}, "float64")
   for _, watched in ipairs(self._watched) do
     local name, parameter = watched.name, watched.parameter
     norms["l2_norm/grad/" .. name] = watched.gradient_norm
@@ -70,7 +70,7 @@ function OptimizerMonitor:batch_end(state, logger)
       norms["l2_norm/moment/" .. name] = moment and norm_of(moment)
     end
   end
-  norms["l2_norm/grad/global"] = squares ^ 0.5
+  norms["l2_norm/grad/global"] = squares:sqrt()
   self._watched = nil
   logger:log_metrics(norms)
 end

@@ -1,5 +1,5 @@
 local etude = require("etude")
-local small_run = require("support.small_run")
+local logged_run = require("support.logged_run")
 
 -- Fits a model of 2 classes for each pixel, and returns what was logged as images.
 local function shown(input, options, trainer_options)
@@ -10,12 +10,12 @@ local function shown(input, options, trainer_options)
   end
   local layer = etude.nn.Conv2d(1, 2, 1)
   layer:load_state_dict({ weight = etude.zeros({ 2, 1, 1, 1 }), bias = etude.tensor({ 0.0, 9 }) })
-  local loader = small_run.loader({ input = input, target = etude.zeros({ 8, 2, 2 }, "int64") })
+  local loader = logged_run.loader({ input = input, target = etude.zeros({ 8, 2, 2 }, "int64") })
 
   trainer_options.model, trainer_options.loggers = etude.Classifier(layer), { gallery }
   trainer_options.train_dataloader, trainer_options.eval_dataloader = loader, loader
   trainer_options.callbacks = { etude.callbacks.ImageVisualizer(options) }
-  small_run.fit(trainer_options)
+  logged_run.fit(trainer_options)
   return calls
 end
 
@@ -54,7 +54,7 @@ describe("ImageVisualizer", function()
 
   it("refuses an input that is no image", function()
     assert.error_matches(function()
-      small_run.fit({ callbacks = { etude.callbacks.ImageVisualizer() } })
+      logged_run.fit({ callbacks = { etude.callbacks.ImageVisualizer() } })
     end, "needs a batch of images in 'input', but got a tensor, float32[8, 4]", 1, true)
   end)
 end)

@@ -1,8 +1,8 @@
 local etude = require("etude")
 local proc = require("etude.monitoring.proc")
-local small_run = require("support.small_run")
+local logged_run = require("support.logged_run")
 
-local callbacks, fit, nn = etude.callbacks, small_run.fit, etude.nn
+local callbacks, fit, nn = etude.callbacks, logged_run.fit, etude.nn
 
 -- A callback that notes the timestamp at each of an event.
 local function timestamps_at(event)
@@ -44,14 +44,14 @@ describe("SpeedMonitor", function()
       local monitor = callbacks.SpeedMonitor({ window_size = 3, time_unit = "seconds" })
       return {
         callbacks = { monitor },
-        eval_dataloader = small_run.loader(),
+        eval_dataloader = logged_run.loader(),
         max_duration = max_duration,
       }
     end
     local before, first = fit(options("1ep"))
     assert.are.equal(0, before("time/val")[5])
 
-    local second, memory = small_run.trainer(options("6ba"))
+    local second, memory = logged_run.trainer(options("6ba"))
     second.state:load_state_dict(first.state:state_dict())
     second:fit()
     local values = memory.most_recent_values
@@ -92,7 +92,7 @@ local function plane_run(options, input)
     return outputs:mean()
   end
   options.model = Plane()
-  options.train_dataloader = small_run.loader({ input = input or etude.ones({ 40 }) })
+  options.train_dataloader = logged_run.loader({ input = input or etude.ones({ 40 }) })
   return options
 end
 
@@ -134,7 +134,7 @@ describe("ActivationMonitor", function()
     local input = rows:unsqueeze(2):expand({ 2, 4, 4 }):reshape({ 8, 4 })
     options.model = etude.Classifier(nn.Sequential({ nn.ReLU(), nn.Linear(4, 3) }))
     options.train_dataloader =
-      small_run.loader({ input = input, target = etude.zeros({ 8 }, "int64") })
+      logged_run.loader({ input = input, target = etude.zeros({ 8 }, "int64") })
     options.callbacks = { monitor }
     local logged = fit(options)
     local relu, linear
@@ -202,7 +202,7 @@ describe("RuntimeEstimator", function()
     end
     local logged = fit({
       callbacks = { callbacks.RuntimeEstimator({ time_unit = "seconds" }), recorder },
-      eval_dataloader = small_run.loader(),
+      eval_dataloader = logged_run.loader(),
     })
     local estimates = logged("time/remaining_estimate")
     assert.are.equal(9, #estimates)
@@ -245,6 +245,9 @@ describe("SystemMetricsMonitor", function()
     local logged = fit({ callbacks = { spinner, monitor }, max_duration = "4ba" })
     assert.are.equal(3, #logged("cpu_memory_total"))
     assert.is_true(logged("cpu_memory_used")[1] < logged("cpu_memory_total")[1])
+    if proc.processor_ticks(proc.read("stat")).total == 0 then
+      pending("this kernel does not count processor time")
+    end
     assert.is_true(logged("cpu_percentage")[1] > 0 and logged("cpu_percentage")[1] <= 100)
   end)
 end)

@@ -1,5 +1,5 @@
 local etude = require("etude")
-local small_run = require("support.small_run")
+local logged_run = require("support.logged_run")
 
 local callbacks, nn = etude.callbacks, etude.nn
 
@@ -17,9 +17,11 @@ local function final_weights(callback)
     nn.GELU(),
     nn.Linear(32, 3),
   })
-  local loader =
-    small_run.loader({ input = etude.randn({ 24, 3, 8, 8 }), target = etude.randint(0, 3, { 24 }) })
-  small_run.fit({
+  local loader = logged_run.loader({
+    input = etude.randn({ 24, 3, 8, 8 }),
+    target = etude.randint(0, 3, { 24 }),
+  })
+  logged_run.fit({
     model = etude.Classifier(network),
     train_dataloader = loader,
     eval_dataloader = loader,

@@ -1,5 +1,5 @@
 local etude = require("etude")
-local small_run = require("support.small_run")
+local logged_run = require("support.logged_run")
 
 local EarlyStopper, ThresholdStopper =
   etude.callbacks.EarlyStopper, etude.callbacks.ThresholdStopper
@@ -23,10 +23,10 @@ local function scripted(name, script, stopper, options)
   local metrics = { [name] = Scripted() }
   options.model =
     etude.Classifier(etude.nn.Linear(4, 3), { train_metrics = metrics, val_metrics = metrics })
-  options.eval_dataloader = small_run.loader()
+  options.eval_dataloader = logged_run.loader()
   options.callbacks = { prompter, stopper, table.unpack(options.callbacks or {}) }
   options.max_duration = "20ep"
-  return (small_run.trainer(options))
+  return (logged_run.trainer(options))
 end
 
 local function batches_trained(...)

@@ -1,6 +1,6 @@
 local etude = require("etude")
 local json = require("dkjson")
-local small_run = require("support.small_run")
+local logged_run = require("support.logged_run")
 local suite = require("support.suite")
 local utils = require("pl.utils")
 
@@ -32,7 +32,7 @@ end
 local function rates_of(options)
   options.callbacks = { etude.callbacks.LRMonitor(), table.unpack(options.callbacks or {}) }
   options.optimizers = etude.optim.SGD({ lr = 1 })
-  return small_run.fit(options)("lr-SGD/group0")
+  return logged_run.fit(options)("lr-SGD/group0")
 end
 
 describe("a scheduler", function()
