@@ -6,7 +6,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -28,6 +28,15 @@ static etude_status copy_into(etude_output_file *file, const char *source, int64
   return status;
 }
 
+static etude_status describe_copy(const char *path, int64_t bytes, etude_error *outcome) {
+  char md5[ETUDE_MD5_DIGITS + 1];
+  char absolute[PATH_MAX];
+  ETUDE_TRY(etude_md5_of_file(outcome, path, md5));
+  if (!realpath(path, absolute)) return etude_fail_os(outcome, "find it", path);
+  etude_explain(outcome, "ok %" PRId64 " %s %s", bytes, md5, absolute);
+  return ETUDE_OK;
+}
+
 /* The outcome is left in the error's message, whether it is good or bad. */
 static etude_status attach(const etude_message *message, etude_error *outcome) {
   const char *path = message->data;
@@ -45,10 +54,8 @@ static etude_status attach(const etude_message *message, etude_error *outcome) {
   }
   ETUDE_TRY(etude_output_file_commit(&file));
 
-  char md5[ETUDE_MD5_DIGITS + 1] = "";
-  if (copies) ETUDE_TRY(etude_md5_of_file(outcome, path, md5));
-  etude_explain(outcome, "ok %" PRId64 " %s", bytes, md5);
-  return ETUDE_OK;
+  etude_explain(outcome, "ok");
+  return copies ? describe_copy(path, bytes, outcome) : ETUDE_OK;
 }
 
 static etude_status receive(etude_recipient *self, const etude_message *message, etude_reply *reply,

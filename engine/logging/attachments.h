@@ -10,7 +10,8 @@ enum {
   ETUDE_ATTACHMENT_COPY,                          /* the path of a file to copy */
 };
 
-/** Each message adds a line to the replies: what went wrong, or "ok" and for a copy "BYTES MD5". */
+/** Each message adds a line to the replies: what went wrong, or "ok" and for a copy its size, MD5
+ * and absolute path. */
 etude_status etude_attachments_open(etude_error *error, etude_recipient **out);
 
 #endif

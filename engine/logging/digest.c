@@ -19,15 +19,24 @@ static bool hash(const etude_network_libraries *call, FILE *file, unsigned char 
   return hashed;
 }
 
-etude_status etude_md5_of_file(etude_error *error, const char *path, char *digits) {
+/* Closes the file. */
+static etude_status digest_of(etude_error *error, FILE *file, const char *name, char *digits) {
+  if (!file) return etude_fail_os(error, "open it", name);
   etude_network_libraries call;
-  ETUDE_TRY(etude_network_libraries_load(error, &call));
-  FILE *file = fopen(path, "rbe");
-  if (!file) return etude_fail_os(error, "open it", path);
   unsigned char md5[ETUDE_MD5_DIGITS / 2];
-  const bool hashed = hash(&call, file, md5);
+  etude_status status = etude_network_libraries_load(error, &call);
+  if (!status && !hash(&call, file, md5))
+    status = etude_fail(error, ETUDE_ERR_IO, "%s: cannot compute its MD5", name);
   (void)fclose(file);
-  if (!hashed) return etude_fail(error, ETUDE_ERR_IO, "%s: cannot compute its MD5", path);
-  for (size_t i = 0; i < sizeof md5; i++) (void)snprintf(digits + 2 * i, 3, "%02x", md5[i]);
-  return ETUDE_OK;
+  for (size_t i = 0; !status && i < sizeof md5; i++)
+    (void)snprintf(digits + 2 * i, 3, "%02x", md5[i]);
+  return status;
+}
+
+etude_status etude_md5_of_file(etude_error *error, const char *path, char *digits) {
+  return digest_of(error, fopen(path, "rbe"), path, digits);
+}
+
+etude_status etude_md5(etude_error *error, const void *data, size_t bytes, char *digits) {
+  return digest_of(error, fmemopen((void *)data, bytes, "rb"), "a text", digits);
 }

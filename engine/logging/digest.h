@@ -4,9 +4,12 @@
 
 #include "base/status.h"
 
+#include <stddef.h>
+
 enum { ETUDE_MD5_DIGITS = 32 };
 
-/** Writes lower-case hexadecimal digits and a zero byte. */
+/** Both write lower-case hexadecimal digits and a zero byte. */
 etude_status etude_md5_of_file(etude_error *error, const char *path, char *digits);
+etude_status etude_md5(etude_error *error, const void *data, size_t bytes, char *digits);
 
 #endif

@@ -8,9 +8,15 @@ etude_status etude_http_open(etude_error *error, etude_recipient **out) {
                     "this logger needs libcurl, but Etude was built with ETUDE_WITH_CURL=OFF");
 }
 
-etude_status etude_md5_of_file(etude_error *error, const char *path, char *digits) {
+etude_status etude_md5(etude_error *error, const void *data, size_t bytes, char *digits) {
+  (void)data;
+  (void)bytes;
   *digits = '\0';
   return etude_fail(error, ETUDE_ERR_IO,
-                    "%s: its MD5 needs OpenSSL, but Etude was built with ETUDE_WITH_CURL=OFF",
-                    path);
+                    "artifacts need OpenSSL, but Etude was built with ETUDE_WITH_CURL=OFF");
+}
+
+etude_status etude_md5_of_file(etude_error *error, const char *path, char *digits) {
+  (void)path;
+  return etude_md5(error, NULL, 0, digits);
 }

@@ -1,6 +1,7 @@
 /* The parts of log formats that would be slow in Lua. */
 #include "bindings/binding.h"
 
+#include "logging/digest.h"
 #include "logging/encoding.h"
 #include "tensor/transfer.h"
 
@@ -74,6 +75,15 @@ static int log_crc32c(lua_State *L) {
   return push_crc(L, ETUDE_CRC32C);
 }
 
+static int log_md5(lua_State *L) {
+  size_t bytes = 0;
+  const char *data = luaL_checklstring(L, 1, &bytes);
+  char digits[ETUDE_MD5_DIGITS + 1];
+  etude_lua_check(L, etude_md5(&etude_lua_context(L)->error, data, bytes, digits));
+  lua_pushstring(L, digits);
+  return 1;
+}
+
 static int log_deflate(lua_State *L) {
   size_t bytes = 0;
   const char *data = luaL_checklstring(L, 1, &bytes);
@@ -108,9 +118,11 @@ static int log_clock(lua_State *L) {
 
 void etude_lua_open_log_formats(lua_State *L) {
   static const luaL_Reg natives[] = {
-      {"log_number", log_number}, {"log_names", log_names},     {"log_crc32", log_crc32},
-      {"log_crc32c", log_crc32c}, {"log_deflate", log_deflate}, {"log_elements", log_elements},
-      {"log_date", log_date},     {"log_clock", log_clock},     {0},
+      {"log_number", log_number},     {"log_names", log_names},
+      {"log_crc32", log_crc32},       {"log_crc32c", log_crc32c},
+      {"log_md5", log_md5},           {"log_deflate", log_deflate},
+      {"log_elements", log_elements}, {"log_date", log_date},
+      {"log_clock", log_clock},       {0},
   };
   etude_lua_register(L, ETUDE_NATIVE, natives);
 }

@@ -60,6 +60,10 @@ function native.log_crc32(data) end
 function native.log_crc32c(data) end
 
 ---@param data string
+---@return string hexadecimal
+function native.log_md5(data) end
+
+---@param data string
 ---@return string zlib_stream
 function native.log_deflate(data) end
 

@@ -21,6 +21,7 @@ local suite = {
   shared = shared,
   data = variable("ETUDE_TEST_DATA") or shared .. "/data",
   torch_python = variable("ETUDE_TORCH_PYTHON"),
+  readers_python = variable("ETUDE_READERS_PYTHON"),
   composer_python = variable("ETUDE_COMPOSER_PYTHON"),
 }
 

@@ -192,7 +192,7 @@ end
 ---@return boolean
 function Destination:_restarts()
   for _, callback in ipairs(self._state.callbacks) do
-    if callback.class_name == "CheckpointSaver" then
+    if callback._owns_later_files then -- a CheckpointSaver under autoresume
       return true
     end
   end

@@ -6,6 +6,7 @@ local text = {}
 
 local REPLACEMENT = "\u{FFFD}"
 local ESCAPES = { ["\n"] = "\\n", ["\r"] = "\\r", ["\t"] = "\\t", ['"'] = '\\"', ["\\"] = "\\\\" }
+local BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 local DEEPEST = 32
 local MOST_REMEMBERED = 10000
 
@@ -74,6 +75,21 @@ end
 ---@return string
 function text.clipped(given, bytes)
   return #given <= bytes and given or given:sub(1, utf8.offset(given, 0, bytes + 1) - 1)
+end
+
+---@param data string
+---@return string
+function text.base64(data)
+  return (
+    data:gsub("..?.?", function(group)
+      local bits, digits = string.unpack(">I3", group .. "\0\0"), {}
+      for place = 0, #group do
+        local digit = (bits >> 18 - 6 * place & 63) + 1
+        digits[place + 1] = BASE64:sub(digit, digit)
+      end
+      return table.concat(digits) .. ("="):rep(3 - #group)
+    end)
+  )
 end
 
 ---The names in a fixed order, and the same values under keys that are all strings.

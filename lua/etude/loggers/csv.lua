@@ -1,0 +1,154 @@
+local LogFile = require("etude.logging.log_file")
+local destination = require("etude.logging.destination")
+local native = require("etude.native")
+local options = require("etude.logging.options")
+local tables = require("etude.tables")
+local text = require("etude.logging.text")
+
+local FIXED_COLUMNS = "step,time,run_name"
+local READ_BYTES = 1 << 20
+
+local number = native.log_number
+
+---Writes a row for each step and a column for each name.
+---@class etude.loggers.CSV: etude.Destination
+---@field _columns string[]
+---@field _places table<string, integer>
+---@field _titled? integer How many columns the file has. Nil until a resumed run has cut it back.
+---@field _rows integer How many the file has.
+---@field _row? { step: integer, start: string, cells: table<integer, string> } Not written yet.
+---@overload fun(options?: { filename?: string, flush_interval?: integer, overwrite?: boolean }): etude.loggers.CSV
+local CSV = destination.define("CSV", {
+  filename = options.path("{run_name}/metrics.csv", "Where to write."),
+  flush_interval = options.flush_interval,
+  overwrite = options.overwrite,
+})
+
+---A spreadsheet takes what follows an apostrophe as text, and not as a formula.
+---@param value any
+---@return string
+local function text_cell(value)
+  local cell = text.one_line(text.of(value)):gsub("^ *[-=+@]", "'%0")
+  return cell:find('[",;]') and '"' .. cell:gsub('"', '""') .. '"' or cell
+end
+
+---@param path string
+---@return integer
+local function count_rows(path)
+  local file <close> = io.open(path, "rb")
+  if not file then
+    return 0
+  end
+  local lines = 0
+  for piece in file:lines(READ_BYTES) do
+    lines = lines + select(2, piece:gsub("\n", "\n"))
+  end
+  return math.max(lines - 1, 0)
+end
+
+---@param saved? table
+function CSV:_open(saved)
+  self.filename, self._run_cell = self:_path(self.options.filename), text_cell(self._state.run_name)
+  ---@param file file*
+  ---@return boolean
+  local function is_own(file)
+    local header, first_row = file:read("l", "L")
+    local rest = first_row and first_row:match("^[^,]*,[^,]*,(.*)\n")
+    local has_name = not rest or (rest .. ","):sub(1, #self._run_cell + 1) == self._run_cell .. ","
+    return has_name and (header or ""):sub(1, #FIXED_COLUMNS) == FIXED_COLUMNS
+  end
+  local layout = { path = self.filename, header = FIXED_COLUMNS .. "\n", is_own = is_own }
+  self._file = LogFile(self, layout, saved and #layout.header)
+
+  self._columns, self._places, self._titled, self._rows, self._row = {}, {}, 0, 0, nil
+  if saved and self._file.resumed then
+    for _, name in ipairs(saved.columns) do
+      self:_add_column(name)
+    end
+    local found = count_rows(self.filename)
+    self._titled, self._rows, self._goes_further =
+      nil, math.min(saved.rows, found), found > saved.rows
+    self._row = saved.row and tables.merge(saved.row, { cells = tables.merge(saved.row.cells) })
+  end
+end
+
+---@param name string
+---@return integer place
+function CSV:_add_column(name)
+  table.insert(self._columns, name)
+  self._places[name] = #self._columns
+  return #self._columns
+end
+
+---@return boolean done
+function CSV:_retitle()
+  local titles = { FIXED_COLUMNS }
+  for index, name in ipairs(self._columns) do
+    local is_taken = name == "step" or name == "time" or name == "run_name"
+    titles[index + 1] = text_cell(is_taken and "metrics/" .. name or name)
+  end
+  local done = self._file:retitle(table.concat(titles, ",") .. "\n", self._rows)
+  self._titled = done and #self._columns or self._titled
+  return done
+end
+
+function CSV:_write_row()
+  local row, count = self._row, #self._columns
+  self._row = nil
+  if not row or self._titled ~= count and not self:_retitle() then
+    return
+  end
+  local cells = row.cells
+  for place = 1, count do
+    cells[place] = cells[place] or ""
+  end
+  if self._file:append(row.start .. table.concat(cells, ",") .. "\n") then
+    self._rows = self._rows + 1
+  end
+  self._file:pace(row.step)
+end
+
+---@param metrics table<string, any>
+---@param step? integer
+function CSV:log_metrics(metrics, step)
+  local names, values = text.names(metrics)
+  if #names == 0 then
+    return
+  end
+  step, self._goes_further = self:_step(step), false
+  if not self._row or self._row.step ~= step then
+    self:_write_row()
+    local start = number(step) .. "," .. number(self:_seconds(step)) .. "," .. self._run_cell .. ","
+    self._row = { step = step, start = start, cells = {} }
+  end
+
+  local cells, places = self._row.cells, self._places
+  for index = 1, #names do
+    local name = names[index]
+    local value = values[name]
+    cells[places[name] or self:_add_column(name)] = type(value) == "number" and number(value)
+      or text_cell(value)
+  end
+end
+
+---The step's row may still grow, so it goes into the checkpoint instead of the file.
+---@return table
+function CSV:_position()
+  self._file:sync()
+  local row = self._row and tables.merge(self._row, { cells = tables.merge(self._row.cells) })
+  return { columns = tables.merge(self._columns), rows = self._rows, row = row }
+end
+
+function CSV:_flush()
+  if not self._goes_further then -- or else this is a finished run, and the file has all of it
+    self:_write_row()
+  end
+  self._file:flush()
+end
+
+function CSV:_close()
+  self:_flush()
+  self._file:close()
+end
+
+return CSV
