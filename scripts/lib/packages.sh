@@ -6,7 +6,7 @@
   BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkgconf liblua5.4-dev lua5.4 lua-argparse
     libdnnl-dev zlib1g-dev libcurl4-openssl-dev libssl-dev ca-certificates dataset-fashion-mnist
     libjansson-dev)
-  TEST_PACKAGES=(libcmocka-dev lua-busted lua-socket bsdutils)
+  TEST_PACKAGES=(locales libcmocka-dev lua-busted lua-socket bsdutils)
   LINT_PACKAGES=(git jq clang-format clang-tidy libomp-dev lua-check shellcheck)
 }
 
@@ -51,6 +51,7 @@ is_present() {
     ca-certificates | dataset-fashion-mnist | libomp-dev)
       ! has_apt || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1") == installed ]]
       ;;
+    locales) ! has_apt || [[ -e /usr/share/i18n/locales/de_DE ]] ;;
     time) [[ -x /usr/bin/time ]] ;;
     *) has_command "$1" ;;
   esac 2>/dev/null

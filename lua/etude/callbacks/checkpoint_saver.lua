@@ -170,9 +170,7 @@ function CheckpointSaver:_stop_if_asked(state, logger)
   end
   local path
   for _, saver in ipairs(savers_of(state)) do
-    if saver == self or not self._before_eval then
-      saver:_save(state, logger)
-    end
+    saver:_save(state, logger)
     path = saver:_finish(logger)
     saver:close()
   end
@@ -222,7 +220,7 @@ end
 ---weights. So a copy is taken first, to be written if an interrupt comes.
 ---@param state etude.State
 function CheckpointSaver:eval_before_all(state)
-  if self._interrupts then
+  if interrupts.source then
     self._before_eval = self:_take(state)
   end
 end

@@ -210,8 +210,10 @@ end
 ---@return any
 function tree.copy(value, depth)
   depth = depth or 0
-  if type(value) ~= "table" or depth > MAX_DEPTH then
+  if type(value) ~= "table" then
     return value
+  elseif depth >= MAX_DEPTH then
+    errors.fail("the run's state contains itself, or is nested more than %d deep", MAX_DEPTH)
   end
   local copy = {}
   for key, child in pairs(value) do

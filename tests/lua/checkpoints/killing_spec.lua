@@ -1,0 +1,90 @@
+local command = require("support.command")
+local etude = require("etude")
+local small_run = require("support.small_run")
+local suite = require("support.suite")
+
+local KILLED = 137
+
+-- It spends most of its time saving.
+local RECIPE = [[
+  local ballast = { name = "Ballast", weight = etude.zeros({ 100000 }), batch_end = function() end }
+  local trainer = small_run.trainer(arg[1] .. "/checkpoints", {
+    max_duration = "150ba",
+    eval_dataloader = small_run.loader(),
+    eval_interval = "0.1dur",
+    grad_accum = 2,
+    callbacks = ballast,
+    save_interval = "1ba",
+    save_num_checkpoints_to_keep = 2,
+    autoresume = true,
+  })
+  trainer:fit()
+  etude.save(trainer.state.model:state_dict(), arg[1] .. "/final.safetensors")
+]]
+
+-- With --foreground, `timeout` signals its own child and nothing else.
+local function run_for(seconds, recipe, folder)
+  local words =
+    { "timeout", "--foreground", "--preserve-status", "--signal=KILL", ("%.4f"):format(seconds) }
+  table.move({ suite.command, "run", recipe, folder }, 1, 4, #words + 1, words)
+  local status, _, stderr = command.execute(words, { timeout = 900 })
+  assert.is_true(status == 0 or status == KILLED, stderr)
+  assert.is_nil(stderr:find("damaged"), stderr)
+  return status
+end
+
+local function timed(action, ...)
+  local start = etude.now()
+  assert.are.equal(0, action(...))
+  return etude.now() - start
+end
+
+local function check_survives(scratch, recipe, kills, least_in_saves)
+  local unbroken, broken = scratch.path .. "/unbroken", scratch.path .. "/broken"
+  local whole = timed(run_for, 800, recipe, unbroken)
+  local start_up = timed(run_for, 800, recipe, unbroken)
+  local expected = scratch:read("unbroken/final.safetensors")
+
+  math.randomseed(kills)
+  local landed, in_saves = 0, 0
+  while landed < kills or in_saves < least_in_saves do
+    assert.is_true(landed < 20 * kills, "hardly any kill lands in a save")
+    local seconds = start_up * 0.8 + math.random() * 2 * math.max(whole - start_up, 0.1) / kills
+    if run_for(seconds, recipe, broken) == KILLED then
+      local has_part = small_run.listing(broken .. "/checkpoints"):find("%d%.%d+%-%d+%.part")
+      landed, in_saves = landed + 1, in_saves + (has_part and 1 or 0)
+    else
+      assert.is_true(expected == scratch:read("broken/final.safetensors"))
+      command.execute({ "rm", "-r", broken })
+    end
+  end
+  assert.are.equal(0, run_for(800, recipe, broken))
+  assert.is_true(expected == scratch:read("broken/final.safetensors"))
+  assert.are.equal(
+    small_run.listing(unbroken .. "/checkpoints"),
+    small_run.listing(broken .. "/checkpoints")
+  )
+
+  -- As if killed between the last save and the recipe's last line.
+  assert(os.remove(broken .. "/final.safetensors"))
+  assert.are.equal(0, run_for(800, recipe, broken))
+  assert.is_true(expected == scratch:read("broken/final.safetensors"))
+end
+
+describe("a run that is killed at random moments", function()
+  it("always finds a whole checkpoint, and ends with the bytes of an unbroken run", function()
+    local scratch <close> = command.temporary_folder()
+    check_survives(
+      scratch,
+      small_run.recipe(scratch, RECIPE),
+      suite.long and 50 or 15,
+      suite.long and 50 or 3
+    )
+  end)
+
+  local it_long_with_peers = suite.it_if(suite.long and suite.peers, "needs --long and --peers")
+  it_long_with_peers("does so for acceptance/resumable.lua", function()
+    local scratch <close> = command.temporary_folder()
+    check_survives(scratch, suite.shared .. "/acceptance/resumable.lua", 30, 1)
+  end)
+end)

@@ -1,0 +1,245 @@
+local command = require("support.command")
+local etude = require("etude")
+local small_run = require("support.small_run")
+local tables = require("etude.tables")
+
+local crash_after, fit, listing = small_run.crash_after, small_run.fit, small_run.listing
+
+local RESUMABLE = { autoresume = true, save_interval = "1ba" }
+
+-- A callback that lists the counts of batches at which an event came.
+local function recorder(event)
+  local seen = {}
+  return seen,
+    {
+      [event] = function(_, state)
+        seen[#seen + 1] = state.timestamp.batch
+      end,
+    }
+end
+
+describe("loading", function()
+  local scratch, folder
+  before_each(function()
+    scratch = command.temporary_folder()
+    folder = scratch.path .. "/saves"
+  end)
+  after_each(function()
+    scratch:remove()
+  end)
+
+  local function resume(options)
+    return fit(folder, tables.merge(RESUMABLE, options or {}))
+  end
+
+  local function alter(name)
+    local contents = scratch:read("saves/" .. name)
+    scratch:write("saves/" .. name, contents:sub(1, -2) .. string.char(contents:byte(-1) ~ 1))
+  end
+
+  describe("with autoresume", function()
+    it("ends with the weights of an unbroken run, wherever it broke", function()
+      local unbroken = fit()
+      for batch = 0, 7 do
+        folder = scratch.path .. "/" .. batch
+        crash_after(batch, folder, RESUMABLE)
+        assert.are.same(unbroken, resume())
+      end
+    end)
+
+    it("does not skip the epoch after a save at an epoch's end", function()
+      for _, interval in ipairs({ "1ep", "4ba" }) do
+        folder = scratch.path .. "/" .. interval
+        crash_after(4, folder, { save_interval = interval })
+        local updates, counter = recorder("batch_end")
+        assert.are.same(fit(), resume({ callbacks = counter }))
+        assert.are.same({ 5, 6, 7, 8 }, updates)
+      end
+    end)
+
+    it("reads no earlier sample to resume at batch 1,000,000", function()
+      local reads = {}
+      local samples = setmetatable({}, {
+        __len = function()
+          return 4000000
+        end,
+      })
+      function samples.get(_, index)
+        reads[#reads + 1] = index
+        return { input = etude.ones({ 6 }) * (index % 5), target = index % 3 }
+      end
+      local loader = etude.data.Loader(samples, { batch_size = 2 })
+      do
+        local trainer <close> =
+          small_run.trainer(folder, { train_dataloader = loader, max_duration = "1000000ba" })
+        local timestamp = { batch = 999999, batch_in_epoch = 999999, sample_in_epoch = 1999998 }
+        trainer.state:load_state_dict({ timestamp = timestamp })
+        trainer:fit()
+      end
+      reads = {}
+      resume({ train_dataloader = loader, max_duration = "1000002ba" })
+      assert.are.same({ 2000001, 2000002, 2000003, 2000004 }, reads)
+    end)
+
+    it("gives a callback its own data back", function()
+      local function summing()
+        local callback = { name = "Sum", total = 0.0, by_batch = {} }
+        function callback:batch_end(state)
+          self.total = self.total + state.loss:item()
+          self.by_batch[2 * state.timestamp.batch] = self.total
+        end
+        return callback
+      end
+      local unbroken, resumed = summing(), summing()
+      fit(nil, { callbacks = unbroken })
+      crash_after(5, folder, tables.merge(RESUMABLE, { callbacks = { summing() } }))
+      resume({ callbacks = resumed })
+      assert.are.same(unbroken.by_batch, resumed.by_batch)
+    end)
+
+    it("lets the fit of a finished run just return", function()
+      local finished = resume({ save_num_checkpoints_to_keep = 2 })
+      os.remove(folder .. "/latest")
+      local starts, counter = recorder("fit_start")
+      assert.are.same(finished, resume({ callbacks = counter, save_num_checkpoints_to_keep = 1 }))
+      assert.are.same({}, starts)
+      assert.are.equal("8 latest>8", listing(folder))
+    end)
+
+    it("falls back past damaged files, with a warning, and keeps them", function()
+      crash_after(4, folder, RESUMABLE)
+      alter("4.safetensors")
+      scratch:write("saves/3.safetensors", scratch:read("saves/3.safetensors"):sub(1, 100))
+      local starts, counter = recorder("fit_start")
+      local warnings, weights = small_run.warnings_of(function()
+        return resume({ callbacks = counter, save_num_checkpoints_to_keep = 1 })
+      end)
+      assert.are.same({ 2 }, starts)
+      assert.are.same(fit(), weights)
+      assert.matches(
+        "3%.safetensors: the file is cut short.*4%.safetensors: the file is damaged",
+        warnings
+      )
+      assert.are.equal("3.damaged 4.damaged 8 latest>8", listing(folder))
+    end)
+
+    it("prefers the run's own checkpoint to load_path, and needs a folder", function()
+      crash_after(2, folder, RESUMABLE)
+      assert.are.same(fit(), resume({ load_path = "missing" }))
+      assert.error_matches(function()
+        fit(nil, RESUMABLE)
+      end, "autoresume needs a save_folder")
+    end)
+
+    it("replaces a second saver's later files", function()
+      local function options()
+        local second = etude.callbacks.CheckpointSaver({
+          folder = scratch.path .. "/second",
+          filename = "{batch}",
+          latest_filename = "latest",
+          save_interval = "3ba",
+        })
+        return { autoresume = true, callbacks = { second } }
+      end
+      crash_after(7, folder, options())
+      assert.are.same(fit(), fit(folder, options()))
+      assert.are.equal("3 6 8 latest>8", listing(scratch.path .. "/second"))
+    end)
+
+    it("can follow a trainer that failed and is still open", function()
+      local crash = {}
+      function crash.epoch_start(_, state)
+        assert(state.timestamp.epoch == 0)
+      end
+      local failed <close> = small_run.trainer(folder, { callbacks = crash })
+      assert.is_false((pcall(failed.fit, failed)))
+      assert.are.same(fit(), resume())
+    end)
+  end)
+
+  describe("with load_path", function()
+    local trained
+    before_each(function()
+      trained = fit(folder)
+    end)
+
+    local function loaded(options)
+      options = tables.merge({ load_path = folder .. "/latest" }, options)
+      local trainer <close> = small_run.trainer(nil, options)
+      return small_run.weights(trainer), trainer.state.timestamp.batch
+    end
+
+    it("goes on from any checkpoint", function()
+      assert.are.same(trained, fit(nil, { load_path = folder .. "/4.safetensors" }))
+    end)
+
+    it("can take only the weights, from a plain safetensors file too", function()
+      assert.are.same({ trained, 0 }, { loaded({ load_weights_only = true }) })
+      local trainer <close> = small_run.trainer(nil, { load_path = folder .. "/latest" })
+      etude.save(trainer.state.model:state_dict(), scratch.path .. "/plain")
+      assert.are.same({ trained, 0 }, { loaded({ load_path = scratch.path .. "/plain" }) })
+    end)
+
+    it("refuses a renamed weight by name, unless it is told not to be strict", function()
+      local weights = small_run.model():state_dict()
+      weights.head, weights["module.4.bias"] = weights["module.4.bias"], nil
+      etude.save(weights, scratch.path .. "/renamed")
+      local options = { load_path = scratch.path .. "/renamed" }
+      assert.error_matches(function()
+        loaded(options)
+      end, "cannot load .*/renamed: .*missing: module%.4%.bias; unexpected: head")
+      for _, leniency in ipairs({
+        { load_strict_model_weights = false },
+        { load_ignore_keys = { "model/head", "model/*.4.bias" } },
+      }) do
+        local got = loaded(tables.merge(options, leniency))
+        assert.are.same(weights["module.0.bias"]:totable(), got["module.0.bias"])
+      end
+    end)
+
+    it("takes a new head that is declared, by a pattern or by a function", function()
+      local function drop_head(root)
+        root.model["module.4.weight"], root.model["module.4.bias"] = nil, nil
+      end
+      assert.error_matches(function()
+        loaded({ model = small_run.model(5), load_weights_only = true })
+      end, "module%.4%.bias is float32%[5%]")
+      for _, keys in ipairs({ { "state/model/module.4.*" }, drop_head }) do
+        local weights =
+          loaded({ model = small_run.model(5), load_weights_only = true, load_ignore_keys = keys })
+        assert.are.same(trained["module.0.weight"], weights["module.0.weight"])
+        assert.are.equal(5, #weights["module.4.bias"])
+      end
+    end)
+
+    it("warns of a pattern that matches nothing", function()
+      local warnings = small_run.warnings_of(function()
+        loaded({ load_ignore_keys = { "optimizers", "modle/*" } })
+      end)
+      assert.matches("^[^\n]*'modle/%*' matches nothing[^\n]*$", warnings)
+    end)
+
+    it("refuses a damaged or missing file by name", function()
+      alter("8.safetensors")
+      assert.error_matches(function()
+        loaded({})
+      end, "/latest: the file is damaged")
+      assert.error_matches(function()
+        loaded({ load_path = folder .. "/none" })
+      end, "/none: cannot open it")
+    end)
+
+    it("is also a callback, which does not undo a resumed run's progress", function()
+      local function options(more)
+        local from = { load_path = scratch.path .. "/saves/latest", load_weights_only = true }
+        return tables.merge({ callbacks = { etude.callbacks.LoadCheckpoint(from) } }, more or {})
+      end
+      local trainer <close> = small_run.trainer(nil, options())
+      assert.are.same(trained, small_run.weights(trainer))
+
+      folder = scratch.path .. "/tuned"
+      crash_after(3, folder, options(RESUMABLE))
+      assert.are.same(fit(nil, options()), resume(options()))
+    end)
+  end)
+end)
