@@ -11,8 +11,7 @@ local stopper = {}
 ---@field observe fun(self: any, value: number, timestamp: etude.Timestamp)
 ---@field is_done fun(self: any): boolean From saved fields alone, so that a resumed run agrees.
 ---@field watches_batches fun(self: any): boolean Whether to read a training metric at each batch.
----@field observed_at? integer The count of batches at the last reading.
----@field _has_fitted? boolean
+---@field observed_at? integer The count of batches at the last reading in this fit.
 ---@field _is_standalone? boolean
 local Stopper = {}
 
@@ -115,14 +114,17 @@ function Stopper:_read(state, values)
   end
 end
 
----A checkpoint does not hold max_duration, so a run that had stopped is stopped again.
+---A checkpoint does not hold max_duration, so a fit that was stopping is stopped again.
 ---@param state etude.State
 function Stopper:fit_start(state)
   self:_check_names(state)
-  if not self._has_fitted and self.observed_at == state.timestamp.batch and self:is_done() then
+  if self.observed_at == state.timestamp.batch and self:is_done() then
     state:stop_training()
   end
-  self._has_fitted = true
+end
+
+function Stopper:fit_end()
+  self.observed_at = nil
 end
 
 ---@param state etude.State

@@ -135,6 +135,15 @@ describe("ThresholdStopper", function()
     assert.are.equal(8, trainer.state.timestamp.batch)
   end)
 
+  it("lets a later fit go on in a run that is resumed between the two", function()
+    local first, second =
+      scripted("score", { 3 }, stopper({})), scripted("score", { 3 }, stopper({}))
+    first:fit()
+    second.state:load_state_dict(first.state:state_dict())
+    second:fit({ duration = "3ba" })
+    assert.are.equal(8, second.state.timestamp.batch)
+  end)
+
   it("refuses a metric that is no number", function()
     assert.error_matches(function()
       batches_trained("score", { { 1, 2 } }, stopper({}))

@@ -167,7 +167,8 @@ import json, sys, torch
 from composer.metrics import *
 from torch.nn.functional import cross_entropy
 from torchmetrics import MeanAbsoluteError, MeanSquaredError
-from torchmetrics.classification import *
+from torchmetrics.classification import MulticlassAccuracy, MulticlassConfusionMatrix
+from torchmetrics.classification import MulticlassRecall
 values = []
 for source, outputs, target in json.load(sys.stdin):
     metric = eval(source)
