@@ -155,7 +155,8 @@ end
 ---@return any
 function option.check(owner, name, declared, value)
   if value == nil then
-    value = declared.default
+    -- A copy, so that editing the result cannot change the default.
+    value = tables.is_list(declared.default) and tables.merge(declared.default) or declared.default
   end
   if value == nil then
     if declared.required then

@@ -128,6 +128,13 @@ function functions.scope(body, ...) end
 ---@return any ...
 function functions.no_grad(body, ...) end
 
+---Calls `body` with products in another type, or gives a value for a `<close>` variable.
+---@param dtype etude.Dtype
+---@param body? function
+---@param ... any
+---@return any ...
+function functions.autocast(dtype, body, ...) end
+
 ---Undoes `no_grad`, in the same two forms.
 ---@param body? function
 ---@param ... any

@@ -6,7 +6,7 @@
 ---@field fit fun(self: etude.Loop)
 ---@field eval fun(self: etude.Loop, first: integer, count: integer)
 ---@field predict fun(self: etude.Loop)
----@field add_listener fun(self: etude.Loop, object: table, name: string, role: string, phase: integer, heard: table<string, boolean>)
+---@field add_listener fun(self, object: table, name: string, role: string, phase: integer, heard)
 ---@field add_optimizer fun(self: etude.Loop, engine: any)
 ---@field add_evaluator fun(self: etude.Loop, value?: number, unit?: etude.Unit)
 ---@field clear_evaluators fun(self: etude.Loop)

@@ -1,0 +1,270 @@
+local command = require("support.command")
+local etude = require("etude")
+local runs = require("support.runs")
+local suite = require("support.suite")
+local data, nn = etude.data, etude.nn
+
+-- A loader without a length, whose epochs have three batches.
+local function unsized()
+  return {
+    batches = function(_, position)
+      local number = position.first_batch
+      return function()
+        number = number + 1
+        return number <= 3 and { input = etude.ones({ 2 }), target = etude.ones({ 2 }) } or nil
+      end
+    end,
+  }
+end
+
+describe("fit", function()
+  it("gives the same bits in several calls as in one", function()
+    local whole, parts = runs.classifier(), runs.classifier({ max_duration = "1ba" })
+    whole:fit()
+    parts:fit()
+    parts:fit({ duration = "2ba" })
+    parts:fit({ duration = "1ep" })
+    assert.are.equal(6, parts.state.timestamp.batch)
+    assert.are.same(runs.weights(whole), runs.weights(parts))
+    assert.are.same(whole.state.eval_metrics, parts.state.eval_metrics)
+  end)
+
+  it("says when there is no time left, unless the clock is reset", function()
+    local trainer = runs.line()
+    trainer:fit()
+    assert.error_matches(function()
+      trainer:fit()
+    end, "has reached its max_duration, 1ep")
+    trainer:fit({ reset_time = true, train_dataloader = runs.line_loader(3, 1) })
+    assert.are.equal(3, trainer.state.timestamp.batch)
+  end)
+
+  it("takes a subset as the epoch", function()
+    local trainer = runs.classifier({ train_subset_num_batches = 2, eval_subset_num_batches = 1 })
+    trainer:fit()
+    assert.are.same({ 2, 4 }, { trainer.state.timestamp.epoch, trainer.state.timestamp.batch })
+    assert.are.equal(8, trainer.state.eval_timestamp.sample)
+  end)
+
+  it("reads a loader without a length, but not for a number of epochs", function()
+    local trainer = runs.line({ train_dataloader = unsized(), max_duration = "7ba" })
+    trainer:fit()
+    assert.are.same(
+      { 2, 1 },
+      { trainer.state.timestamp.epoch, trainer.state.timestamp.batch_in_epoch }
+    )
+    assert.error_matches(function()
+      runs.line({ train_dataloader = unsized() }):fit()
+    end, "has no length")
+  end)
+
+  it("refuses what would never end", function()
+    assert.error_matches(function()
+      runs.line({ max_duration = "10tok" }):fit()
+    end, "no batch has any")
+    assert.error_matches(function()
+      runs
+        .line({ max_duration = "1ba", train_dataloader = runs.line_loader(1, 2, { drop_last = true }) })
+        :fit()
+    end, "batch")
+  end)
+
+  it("steps several optimizers, each on its own parameters", function()
+    local model = runs.Line()
+    model.b = nn.Parameter(etude.zeros({ 1 }))
+    function model:forward(batch)
+      return batch.input * self.w + self.b
+    end
+    local optimizers = {
+      etude.optim.SGD({ lr = 0.01 }):bind({ model.w }),
+      etude.optim.SGD({ lr = 0.1 }):bind({ model.b }),
+    }
+    runs
+      .line({ model = model, optimizers = optimizers, max_duration = "1ba", grad_accum = 2 })
+      :fit()
+    assert.near(0.1, model.w:item(), 1e-6)
+    assert.near(0.6, model.b:item(), 1e-6)
+  end)
+
+  it("suggests the option that was meant", function()
+    local message = runs.error_of(function()
+      return etude.Trainer({ max_duraton = "1ep" })
+    end)
+    assert.matches(
+      "fit_spec.lua:%d+: Trainer has no option 'max_duraton'; did you mean 'max_duration'",
+      message
+    )
+  end)
+
+  suite.it_if(not suite.sanitized, "the sanitizer holds freed memory")(
+    "keeps its memory flat over 100,000 steps",
+    function()
+      local status, output, problems = command.run_source(
+        [[
+      local etude = require("etude")
+      local function resident_kilobytes()
+        local status <close> = assert(io.open("/proc/self/status"))
+        return tonumber(status:read("a"):match("VmHWM:%s*(%d+)"))
+      end
+      local samples = etude.data.tensors({ input = etude.randn({ 64, 4 }), target = etude.randint(0, 2, { 64 }) })
+      local trainer = etude.Trainer({
+        model = etude.Classifier(etude.nn.Linear(4, 2)),
+        train_dataloader = etude.data.Loader(samples, { batch_size = 8, shuffle = true }),
+        algorithms = etude.algorithms.LabelSmoothing(),
+        progress_bar = false,
+      })
+      trainer:fit({ duration = "10000ba" })
+      local early = resident_kilobytes()
+      trainer:fit({ duration = "90000ba" })
+      print(resident_kilobytes() - early, etude.stats().plans_built)
+    ]],
+        { timeout = 600 }
+      )
+      assert.are.equal(0, status, problems)
+      local growth, plans = output:match("(%d+)%s+(%d+)")
+      assert.is_true(tonumber(growth) < 4096, growth .. " KB more after 90,000 further steps")
+      assert.is_true(tonumber(plans) <= 10)
+    end
+  )
+end)
+
+describe("a faulty step", function()
+  local function with_fault(spoil)
+    local armed, before = true, nil
+    local layers = nn.Sequential({ nn.Linear(5, 4), nn.BatchNorm1d(4), nn.Linear(4, 3) })
+    local trainer
+    trainer = runs.classifier({
+      model = etude.Classifier(layers),
+      grad_accum = 2,
+      callbacks = {
+        {
+          batch_start = function(_, state)
+            if armed and state.timestamp.batch == 4 then
+              before = runs.weights(trainer)
+              spoil(state.batch)
+            end
+          end,
+        },
+      },
+    })
+    local _, message = pcall(trainer.fit, trainer)
+    assert.are.same(before, runs.weights(trainer))
+    assert.are.equal(4, trainer.state.timestamp.batch)
+    assert.are.equal(4, trainer.state.optimizers[1]:state(layers[1].weight).step:item())
+    armed = false
+    trainer:fit()
+    assert.are.equal(6, trainer.state.timestamp.batch)
+    return message
+  end
+
+  it("with a NaN is reported, and reaches no weight or statistic", function()
+    local message = with_fault(function(batch)
+      batch.input[-1] = 0 / 0
+    end)
+    assert.matches(
+      "fit_spec.lua:%d+: the gradient of 'module.0.weight' is not finite.*batch 5",
+      message
+    )
+  end)
+
+  it("with a label out of range is reported likewise", function()
+    local message = with_fault(function(batch)
+      batch.target[-1] = 3
+    end)
+    assert.matches("fit_spec.lua:%d+: label 3 is out of range: there are 3 classes", message)
+  end)
+end)
+
+describe("evaluation", function()
+  local Echo = etude.model("Echo")
+  Echo.metrics = { etude.metrics.Accuracy(), etude.metrics.CrossEntropy() }
+  function Echo:init()
+    self.unused = nn.Linear(1, 1)
+  end
+  function Echo.forward(_, batch)
+    return batch.input
+  end
+
+  local function seven_of_eleven()
+    local labels = etude.zeros({ 11 }, "int64")
+    local scores = etude.arange(11):ge(7):long():one_hot(2, "float32")
+    return data.tensors({ input = scores, target = labels })
+  end
+
+  it("does not depend on batches or microbatches", function()
+    local cross_entropy = (7 * math.log(1 + math.exp(-1)) + 4 * math.log(1 + math.exp(1))) / 11
+    for _, sizes in ipairs({ { 11 }, { 4 }, { 4, 3 }, { 5, "auto" } }) do
+      local loader = data.Loader(seven_of_eleven(), { batch_size = sizes[1] })
+      local evaluator = etude.Evaluator({
+        label = "held",
+        dataloader = loader,
+        device_eval_microbatch_size = sizes[2],
+      })
+      local values = etude.Trainer({ model = Echo(), eval_dataloader = evaluator }):eval().held
+      assert.are.equal(7 / 11, values.accuracy)
+      assert.near(cross_entropy, values.cross_entropy, 1e-6)
+    end
+  end)
+
+  it("gives each evaluator its own interval, subset and metrics", function()
+    local recorder, seen = runs.recorder({ "eval_end" }, function(state)
+      return state.dataloader_label .. state.timestamp.batch
+    end)
+    local loader = data.Loader(
+      data.tensors({ input = etude.ones({ 4, 5 }), target = etude.zeros({ 4 }, "int64") }),
+      { batch_size = 2 }
+    )
+    local trainer = runs.classifier({
+      callbacks = recorder,
+      eval_dataloader = {
+        etude.Evaluator({
+          label = "a",
+          dataloader = loader,
+          eval_interval = "2ba",
+          metric_names = { "CrossEntropy" },
+        }),
+        etude.Evaluator({ label = "b", dataloader = loader, subset_num_batches = 1 }),
+      },
+    })
+    trainer:fit()
+    assert.are.same({ "a2", "b3", "a4", "a6", "b6" }, seen)
+    assert.is_nil(trainer.state.eval_metrics.a.accuracy)
+    assert.is_number(trainer.state.eval_metrics.a.cross_entropy)
+    assert.is_number(trainer.state.eval_metrics.b.accuracy)
+  end)
+
+  it("changes no bit of the training, even when a callback calls it", function()
+    local without = runs.classifier({ eval_interval = 0 })
+    without:fit()
+    local trainer
+    trainer = runs.classifier({
+      eval_interval = "1ba",
+      callbacks = { {
+        batch_end = function()
+          trainer:eval()
+        end,
+      } },
+    })
+    trainer:fit()
+    assert.are.same(runs.weights(without), runs.weights(trainer))
+  end)
+
+  it("leaves a frozen batch norm frozen", function()
+    local norm = nn.BatchNorm1d(5)
+    local model = etude.Classifier(nn.Sequential({ norm, nn.Linear(5, 3) }))
+    norm:requires_grad(false):eval()
+    runs.classifier({ model = model }):fit()
+    assert.are.same({ 0, 0, 0, 0, 0 }, norm.running_mean:totable())
+    assert.are.same({ 1, 1, 1, 1, 1 }, norm.weight:totable())
+    assert.is_true(model.training and not norm.training)
+  end)
+
+  it("predicts each batch without gradients", function()
+    local outputs = runs
+      .line({ model = runs.Line(3) })
+      :predict(runs.line_loader(5, 2), { subset_num_batches = 2 })
+    assert.are.same({ { 3, 6 }, { 9, 12 } }, { outputs[1]:totable(), outputs[2]:totable() })
+    assert.is_false(outputs[1]:needs_grad())
+    assert.are.equal(2, #outputs)
+  end)
+end)
