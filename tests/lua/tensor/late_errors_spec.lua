@@ -34,12 +34,9 @@ for _, settings in ipairs({
       it("names a bad index and its line, however far out it is", function()
         for _, index in ipairs({ -1, 2, math.maxinteger, math.mininteger }) do
           local x = etude.ones({ 2, 2 }):requires_grad()
+          local text = "index " .. tostring(index):gsub("-", "%%-")
           x:index_select(1, etude.tensor({ 0, index })):sum():backward()
-          assert_reported(
-            "index_select",
-            line_before(),
-            "index " .. tostring(index):gsub("-", "%%-")
-          )
+          assert_reported("index_select", line_before(), text)
         end
         etude.ones({ 0 }):gather(1, etude.tensor({ 0 }))
         assert_reported("gather", line_before(), "index 0")
