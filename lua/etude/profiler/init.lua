@@ -39,6 +39,7 @@ local OPTIONS = tables.merge(schedule.OPTIONS, {
 ---@field private _completed? { epoch: integer, batch: integer } The clock, once it has ended.
 ---@field private _pairs table<string, etude.Span> The spans that a later event will end.
 ---@field private _file string For the unsaved batches.
+---@field private _loaded? etude.Timestamp
 ---@field private _run_name string
 ---@field private _origin number
 ---@overload fun(options?: table): etude.Profiler
@@ -149,10 +150,18 @@ for _, name in ipairs({ "forward", "loss", "backward" }) do
   end
 end
 
+---In the epoch that a run resumes in, the schedule counts from there.
+---@param state etude.State
+function Profiler:after_load(state)
+  self._loaded = state.timestamp
+end
+
 ---@param state etude.State
 function Profiler:before_dataloader(state)
   self:_finish_batch()
-  self._action = schedule.action(self.options, state.timestamp.batch_in_epoch)
+  local timestamp, loaded = state.timestamp, self._loaded
+  local done_before = loaded and loaded.epoch == timestamp.epoch and loaded.batch_in_epoch or 0
+  self._action = schedule.action(self.options, timestamp.batch_in_epoch - done_before)
   if self._action ~= "skip" then
     self._run_name, self._recording = state.run_name, Recording.start()
     self:_begin_pair("dataloader")

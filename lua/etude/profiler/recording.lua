@@ -10,7 +10,7 @@ local now = native.functions.now
 ---@field finish? number
 ---@field inner number The seconds that belong to the spans within it.
 ---@field args? table<string, any> Shown in the trace.
----@field package recording etude.Recording
+---@field package recording? etude.Recording
 local Span = {}
 Span.__index = Span
 

@@ -100,6 +100,19 @@ describe("Profiler", function()
     assert.are.equal(tostring(profiler:summary()) .. "\n", folder:read("run/summary.txt"))
   end)
 
+  it("counts from where a run resumes", function()
+    local first = new_trainer({ max_duration = "6ba" })
+    first:fit()
+    local resume = {
+      before_load = function(_, state)
+        state:load_state_dict({ timestamp = first.state:state_dict().timestamp })
+      end,
+    }
+    local profiler = etude.Profiler({ folder = false })
+    new_trainer({ profiler = profiler, callbacks = { resume }, max_duration = "2ep" }):fit()
+    assert.are.equal(1 + 4, profiler:summary().batches)
+  end)
+
   it("writes spans that nest, under their names", function()
     local folder <close> = command.temporary_folder()
     local callback = {
@@ -108,10 +121,12 @@ describe("Profiler", function()
         state.loss:item()
       end,
     }
-    new_trainer({ profiler = etude.Profiler({ folder = folder.path }), callbacks = { callback } }):fit()
+    local profiler = etude.Profiler({ folder = folder.path })
+    new_trainer({ profiler = profiler, callbacks = { callback } }):fit()
 
     local open, parents, batches = {}, {}, {}
-    for _, event in ipairs((assert(native.decode_json(folder:read("ep0-ba5-rank0.json"))))) do
+    local events = assert(native.decode_json(folder:read("ep0-ba5-rank0.json")))
+    for _, event in ipairs(events) do
       if event.ph == "X" then
         while open[1] and open[#open].ts + open[#open].dur < event.ts + event.dur do
           local ended = table.remove(open)
@@ -177,9 +192,10 @@ describe("Profiler", function()
   it("warns of a trace that it cannot write, and trains on", function()
     local status, stdout, stderr = command.run_source([[
       local etude = require("etude")
-      local data = etude.data.tensors({ input = etude.randn({ 8, 2 }), target = etude.randn({ 8, 1 }) })
+      local x = etude.randn({ 8, 1 })
+      local data = etude.data.tensors({ input = x, target = x })
       local trainer = etude.Trainer({
-        model = etude.Regressor(etude.nn.Linear(2, 1)),
+        model = etude.Regressor(etude.nn.Linear(1, 1)),
         train_dataloader = etude.data.Loader(data, { batch_size = 1 }),
         max_duration = "1ep",
         profiler = etude.Profiler({ folder = "recipe.lua/traces" }),

@@ -19,7 +19,8 @@ from composer.profiler import cyclic_schedule
 
 for settings in product(range(3), range(3), range(3), range(1, 4), range(3)):
     action = cyclic_schedule(*settings)
-    states = [Fields(timestamp=Fields(batch_in_epoch=n), dataloader_len=None) for n in range(12)]
+    clocks = [Fields(batch_in_epoch=batch) for batch in range(12)]
+    states = [Fields(timestamp=clock, dataloader_len=None, profiler=None) for clock in clocks]
     print(*settings, *(action(state).name.lower() for state in states))
 ]]
 
