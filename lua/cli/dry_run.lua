@@ -110,7 +110,8 @@ local function prepare(host)
   local fit = Trainer.fit
   require("etude.trainer.defaults").dry_run = Probe
 
-  rawset(Trainer, "fit", function(trainer, options)
+  ---@diagnostic disable-next-line: duplicate-set-field
+  function Trainer.fit(trainer, options)
     local probe = type(trainer) == "table" and trainer.state and trainer.state.callbacks[1]
     if not probe then
       return fit(trainer, options) -- which explains the mistake
@@ -126,7 +127,7 @@ local function prepare(host)
       failure.fail("could not write to standard output")
     end
     os.exit(true, true)
-  end)
+  end
 end
 
 ---@param recipe function

@@ -137,7 +137,7 @@ end
 local function draw_marks(frame, curve, parts)
   local buckets, marked_until = curve.series.buckets, -math.huge
   for _, bucket in ipairs(buckets) do
-    local point = bucket.non_finite or bucket.low
+    local point = assert(bucket.non_finite or bucket.low)
     local x = x_of(frame, point[frame.field])
     if bucket.non_finite and math.abs(x - marked_until) >= MARKER_ROW then
       marked_until = x

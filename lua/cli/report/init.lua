@@ -45,7 +45,7 @@ end
 ---@param options { runs: string[], output: string }
 function report.execute(options)
   local output, runs = options.output, {}
-  local is_log = output:lower():find("%.jsonl$")
+  local is_log = output:lower():find("%.jsonl$") ~= nil
   for index, given in ipairs(options.runs) do
     runs[index] = require("etude.cli.report.log").read(given)
     is_log = is_log or runs[index].path == output

@@ -32,8 +32,8 @@ local function open(given)
       ("cannot open %s; a run is the file of loggers.JSONLines, or its folder"):format(problem)
     )
   end
-  return file, --[[@as file*]]
-    path
+  ---@cast file -nil
+  return file, path
 end
 
 ---Calls `visit` with each line, its number, and whether it has its line end.
@@ -80,6 +80,8 @@ end
 local function take_header(run, header)
   if header.format ~= FORMAT then
     return ('this is no log of loggers.JSONLines, which starts with {"format":"%s"'):format(FORMAT)
+  elseif type(header.version) ~= "number" then
+    return "the version must be a number, but is " .. errors.describe(header.version)
   elseif header.version ~= VERSION then
     local problem = "the log's version is %s, but this Etude reads version %d"
     return problem:format(errors.describe(header.version), VERSION)
@@ -151,6 +153,8 @@ function log.read(given)
     local record, problem = native.decode_json(line)
     if not problem then
       problem = take(run, record)
+    elseif line:find("\r{") then
+      problem = "lines end in CR alone; save the file with LF or CRLF"
     elseif run.name and not is_whole then
       return -- the run was killed, or is still writing
     else

@@ -51,7 +51,7 @@ end
 ---@return string
 function sheets.final_values(runs, names)
   local rows = {
-    row("steps", runs, function(run)
+    row("last step", runs, function(run)
       return text.number(run.steps)
     end),
     row("training time", runs, function(run)

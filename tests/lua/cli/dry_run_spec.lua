@@ -65,7 +65,8 @@ describe("etude run --dry-run", function()
   it("counts the memory of weights, gradients and the optimizer", function()
     local report = dry_run([[
       local nn = etude.nn
-      options.model = etude.Classifier(nn.Sequential({ nn.Linear(4, 1 << 16), nn.Linear(1 << 16, 4) }))
+      local layers = { nn.Linear(4, 1 << 16), nn.Linear(1 << 16, 4) }
+      options.model = etude.Classifier(nn.Sequential(layers))
       options.optimizers = etude.optim.AdamW({ lr = 1e-4 })
     ]])
     -- The weights take 2.25 MiB, and so do their gradients and each of the two moments.
@@ -84,9 +85,10 @@ describe("etude run --dry-run", function()
 
   it("says what it cannot know", function()
     local report = dry_run([[
+      local function never() end
       options.eval_dataloader = {
         etude.Evaluator({ label = "endless", dataloader = loader("endless") }),
-        etude.Evaluator({ label = "rare", dataloader = loader("rare", 9), eval_interval = function() end }),
+        etude.Evaluator({ label = "rare", dataloader = loader("rare", 9), eval_interval = never }),
       }
     ]])
     assert.matches("evaluation endless: unknown", report)

@@ -122,7 +122,7 @@ describe("etude report", function()
       header("a") .. '{"hyperparameters":{"lr":0.1,"sizes":[1,2]}}\n' .. line(45, '"loss/x":0.25'),
       header("b") .. '{"hyperparameters":{"lr":0.2,"sizes":[1,2]}}\n' .. line(1200, '"y":7')
     )
-    assert.are.same({ "45", "1,200" }, cells_of(page, "steps"))
+    assert.are.same({ "45", "1,200" }, cells_of(page, "last step"))
     assert.are.same({ "1 min 30 s", "40 min 0 s" }, cells_of(page, "training time"))
     assert.are.same({ "0.25", "&ndash;" }, cells_of(page, "loss/x"))
     assert.are.same({ "0.1", "0.2" }, cells_of(page, "lr"))
@@ -156,12 +156,13 @@ describe("etude report", function()
   end)
 
   it("makes a page of a run that has logged nothing", function()
-    assert.are.same({ "0" }, cells_of(page_of(header("a")), "steps"))
+    assert.are.same({ "0" }, cells_of(page_of(header("a")), "last step"))
   end)
 
   it("names other damage with its line", function()
     for contents, expected in pairs({
       [""] = "1.jsonl is empty",
+      [log_of({ 1 }):gsub("\n", "\r")] = "1.jsonl:1: lines end in CR alone",
       ["step,loss\n"] = "1.jsonl:1: this line is not JSON",
       [line(0, '"x":1')] = "1.jsonl:1: this is no log of loggers.JSONLines",
       ["\xFF\xFE{\0"] = "saved as UTF-16",
