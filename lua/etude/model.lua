@@ -26,6 +26,7 @@ end
 
 ---@class etude.Model: etude.Module
 ---@field metrics? etude.Metrics For both training and evaluation, unless `get_metrics` is replaced.
+---@field eval_forward? fun(self: etude.Model, batch: etude.Batch): any
 ---@field loss fun(self: etude.Model, outputs: any, batch: etude.Batch): etude.Tensor
 local Model = class.new("Model", nn.Module, scope_the_loss)
 model.Model = Model

@@ -27,12 +27,14 @@ local COUNTERS = {
   sec = "total_wct",
 }
 
+---Without any check, for values that have had one.
 ---@param value number
 ---@param unit etude.Unit
 ---@return etude.Time
-local function new(value, unit)
-  return setmetatable({ value = value, unit = unit }, Time)
+function Time.new(value, unit)
+  return setmetatable({ value = value, unit = unit }, Time --[[@as table]])
 end
+local new = Time.new
 
 ---In as few digits as give the number back, whatever the locale.
 ---@param value number
@@ -50,7 +52,7 @@ end
 ---@return string? problem
 function Time.convert(given)
   if getmetatable(given) == Time then
-    return new(given.value, given.unit)
+    return new(given.value, given.unit), nil
   elseif type(given) == "number" then
     given = spell(given) .. "ep"
   elseif type(given) ~= "string" then
@@ -61,7 +63,7 @@ function Time.convert(given)
   if not value then
     return nil, unit
   end
-  return new(value, unit)
+  return new(value, unit), nil
 end
 
 ---@param given etude.TimeLike

@@ -30,3 +30,9 @@
 ---@field is_due fun(self: etude.Loop, value: number, unit: etude.Unit): boolean
 ---@field replay fun(self: etude.Loop): integer
 ---@field replay_batch fun(self: etude.Loop)
+
+---@class etude.native
+---@field loop fun(workload: etude.Workload): etude.Loop
+---@field event_names fun(): string[]
+---@field parse_time fun(text: string): number?, any The value and the unit, or nil and the problem.
+---@field forecast fun(): integer The tape's peak in bytes. It throws the tape away.

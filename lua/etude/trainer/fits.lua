@@ -96,8 +96,9 @@ function Fits:begin(duration, reset_time)
   if not planned then
     errors.fail("fit needs the Trainer's max_duration, or a duration of its own")
   end
+  ---@cast planned etude.Time
   local unchanged = saved and saved.planned == tostring(planned)
-  state.max_duration = saved and unchanged and Time(saved.max_duration) or planned --[[@as etude.Time]]
+  state.max_duration = saved and unchanged and Time(saved.max_duration) or planned
   self.current = { number = number, origin = origin, planned = tostring(planned) }
 
   if not loop:is_finished() or saved and not saved.done then

@@ -42,7 +42,7 @@ end
 local function new_workload(options)
   local workload = Workload(options)
   workload.state, workload.logger = new_state(workload), Logger(options.loggers, workload.loop)
-  workload.fits, workload.notices = Fits(workload), {}
+  workload.fits = Fits(workload)
   workload.run_name = options.run_name or os.date("run-%Y%m%d-%H%M%S") --[[@as string]]
   settings.apply(workload, tables.merge(options))
   if options.max_duration then

@@ -63,7 +63,8 @@ function loaders.count_rows(batch)
       return #batch[name]
     end
   end
-  return errors.fail("a batch needs a tensor with one row for each sample, but this one has none")
+  errors.fail("a batch needs a tensor with one row for each sample, but this one has none")
+  return 0
 end
 
 ---@param batch etude.Batch

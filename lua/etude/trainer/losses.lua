@@ -62,7 +62,9 @@ function losses.read(total, tally, prefix)
   local values = { [prefix .. "total"] = total:item() }
   for name, sum in pairs(tally and tally.sums or {}) do
     local count = assert(tally).counts[name]
-    count = type(count) == "number" and count or count:item()
+    if type(count) ~= "number" then
+      count = count:item()
+    end
     values[prefix .. name] = count > 0 and sum:item() / count or 0
   end
   return values

@@ -29,7 +29,7 @@ local function one_or_more(expected, accept, spec)
   end, spec)
 end
 
----@param wanted table
+---@param wanted any
 ---@return fun(value: any): any
 local function instance_of(wanted)
   return function(value)

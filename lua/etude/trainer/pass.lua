@@ -17,6 +17,7 @@ local tables = require("etude.tables")
 ---@field length? integer
 ---@field metrics table<string, etude.Metric> Its own copies of the model's.
 ---@field metric_names string[]
+---@field measured_model? etude.Model Whose metrics they are.
 ---@field fitted? { size: integer, rows: integer, elements_per_row: integer } What "auto" has found.
 ---@overload fun(settings: etude.PassSettings): etude.Pass
 local Pass = class.new("Pass")

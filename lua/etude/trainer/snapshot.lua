@@ -98,7 +98,7 @@ local function restore_optimizers(workload, saved)
   local optimizers = workload.options.optimizers
   if #saved ~= #optimizers then
     errors.fail(
-      "the saved run has %d optimizers but this one has %d; to take only the weights, set load_weights_only",
+      "the saved run has %d optimizers and this one %d; load_weights_only skips them",
       #saved,
       #optimizers
     )

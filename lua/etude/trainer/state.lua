@@ -85,7 +85,8 @@ for _, name in ipairs({
   end
 end
 
-for _, name in ipairs({ "timestamp", "previous_timestamp", "eval_timestamp", "predict_timestamp" }) do
+local CLOCKS = { "timestamp", "previous_timestamp", "eval_timestamp", "predict_timestamp" }
+for _, name in ipairs(CLOCKS) do
   getters[name] = function(workload)
     return tables.read_only("state." .. name, workload.loop:timestamp(name))
   end
@@ -122,7 +123,7 @@ end
 
 function getters.max_duration(workload)
   local value, unit = workload.loop:max_duration()
-  return value and setmetatable({ value = value, unit = unit }, Time)
+  return value and Time.new(value, unit)
 end
 
 function getters.train_metrics(workload)

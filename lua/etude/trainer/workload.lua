@@ -26,6 +26,9 @@ local TRAINING, PREDICTING, WHOLE_BATCH = 0, -1, 0
 ---@field pass? etude.Pass The one that is being read, or else the training one.
 ---@field eval_metrics table<string, table<string, any>>
 ---@field fits etude.Fits
+---@field notices string[] What loading has changed, to be told when the fit starts.
+---@field closer table Closes the listeners when it is collected.
+---@field closed? boolean
 ---@overload fun(options: table): etude.Workload
 local Workload = class.new("Workload")
 Workload.TRAINING, Workload.PREDICTING = TRAINING, PREDICTING
@@ -34,7 +37,7 @@ Workload.TRAINING, Workload.PREDICTING = TRAINING, PREDICTING
 function Workload:init(options)
   self.options, self.model = options, options.model
   self.loop = native.loop(self)
-  self.passes, self.eval_metrics = {}, {}
+  self.passes, self.eval_metrics, self.notices = {}, {}, {}
 
   -- An optimizer that the user has bound stays with what it was bound to.
   self.follows_model = {}
@@ -248,7 +251,7 @@ end
 
 ---@return etude.Tensor
 function Workload:loss()
-  local total, parts = self:total_loss(self.outputs, self.batch)
+  local total, parts = self:total_loss(self.outputs, assert(self.batch))
   if parts and self.loop:replay() == 0 then
     self.loss_parts = self.loss_parts or { sums = {}, counts = {} }
     losses.add(self.loss_parts, parts, self.piece_rows)

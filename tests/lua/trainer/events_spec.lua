@@ -72,8 +72,8 @@ describe("the order of events", function()
       trainer:eval()
       trainer:predict(runs.line_loader(2, 2))
     end)
-    local prediction = "predict_start predict_batch_start predict_before_forward predict_after_forward"
-      .. " predict_batch_end predict_end"
+    local prediction = "predict_start predict_batch_start predict_before_forward"
+      .. " predict_after_forward predict_batch_end predict_end"
     assert.are.same(
       words(
         "init before_load after_load eval_standalone_start"
@@ -189,11 +189,13 @@ describe("a listener", function()
 
   it("can raise a table, which arrives as it is", function()
     local raised = {}
-    local trainer = runs.line({ callbacks = { {
-      fit_start = function()
-        error(raised)
-      end,
-    } } })
+    local trainer = runs.line({
+      callbacks = { {
+        fit_start = function()
+          error(raised)
+        end,
+      } },
+    })
     assert.are.equal(raised, select(2, pcall(trainer.fit, trainer)))
   end)
 
@@ -227,11 +229,15 @@ describe("a listener", function()
   it("is closed when the trainer is collected", function()
     local batches
     runs
-      .line({ callbacks = { {
-        close = function(_, state)
-          batches = state.timestamp.batch
-        end,
-      } } })
+      .line({
+        callbacks = {
+          {
+            close = function(_, state)
+              batches = state.timestamp.batch
+            end,
+          },
+        },
+      })
       :fit()
     collectgarbage()
     collectgarbage()

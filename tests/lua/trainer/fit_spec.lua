@@ -63,9 +63,8 @@ describe("fit", function()
       runs.line({ max_duration = "10tok" }):fit()
     end, "no batch has any")
     assert.error_matches(function()
-      runs
-        .line({ max_duration = "1ba", train_dataloader = runs.line_loader(1, 2, { drop_last = true }) })
-        :fit()
+      local empty = runs.line_loader(1, 2, { drop_last = true })
+      runs.line({ max_duration = "1ba", train_dataloader = empty }):fit()
     end, "batch")
   end)
 
@@ -106,7 +105,8 @@ describe("fit", function()
         local status <close> = assert(io.open("/proc/self/status"))
         return tonumber(status:read("a"):match("VmHWM:%s*(%d+)"))
       end
-      local samples = etude.data.tensors({ input = etude.randn({ 64, 4 }), target = etude.randint(0, 2, { 64 }) })
+      local input, target = etude.randn({ 64, 4 }), etude.randint(0, 2, { 64 })
+      local samples = etude.data.tensors({ input = input, target = target })
       local trainer = etude.Trainer({
         model = etude.Classifier(etude.nn.Linear(4, 2)),
         train_dataloader = etude.data.Loader(samples, { batch_size = 8, shuffle = true }),

@@ -46,7 +46,8 @@ describe("a run restored from its state", function()
       "goes on with the same events and bits from any checkpoint event, in " .. precision,
       function()
         runs.warnings(function()
-          local taken, unbroken, events = {}, nil, nil
+          local taken = {}
+          local unbroken, events
           local function take(_, state)
             taken[#taken + 1] = { saved = runs.frozen(state:state_dict()), position = #events }
           end

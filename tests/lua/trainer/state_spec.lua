@@ -3,11 +3,12 @@ local runs = require("support.runs")
 
 local function at(event, act, options)
   options = options or {}
-  options.callbacks = { {
-    [event] = function(_, state, logger)
-      act(state, logger)
-    end,
-  } }
+  options.callbacks =
+    { {
+      [event] = function(_, state, logger)
+        act(state, logger)
+      end,
+    } }
   local trainer = runs.line(options)
   trainer:fit()
   return trainer
@@ -219,12 +220,15 @@ describe("logging", function()
   end)
 
   it("goes on when a logger fails", function()
-    local trainer =
-      runs.line({ loggers = { {
-        log_metrics = function()
-          error("disk on fire")
-        end,
-      } } })
+    local trainer = runs.line({
+      loggers = {
+        {
+          log_metrics = function()
+            error("disk on fire")
+          end,
+        },
+      },
+    })
     local warnings = runs.warnings(function()
       trainer:fit()
     end)

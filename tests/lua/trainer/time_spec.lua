@@ -24,7 +24,8 @@ describe("Time", function()
   end)
 
   it("refuses what is no time", function()
-    for _, text in ipairs({ "10", "ep", "", "10 ep", "0x10ba", "nanba", "infba", "30m1h", "1epoch" }) do
+    local texts = { "10", "ep", "", "10 ep", "0x10ba", "nanba", "infba", "30m1h", "1epoch" }
+    for _, text in ipairs(texts) do
       assert.error_matches(function()
         Time(text)
       end, "is not a time")
