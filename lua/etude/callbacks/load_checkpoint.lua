@@ -8,6 +8,7 @@ local EVENTS = { "before_load", "after_load", "fit_start" }
 ---Loads a checkpoint, or a safetensors file of weights, besides the Trainer's load_path. In a run
 ---that has resumed, it adds only the weights that the run's own checkpoint lacks.
 ---@class etude.LoadCheckpoint: etude.Listener
+---@field _has_loaded? boolean
 ---@overload fun(options: table): etude.LoadCheckpoint
 local LoadCheckpoint = etude.callback(
   "LoadCheckpoint",

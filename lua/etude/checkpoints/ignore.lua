@@ -16,7 +16,7 @@ local function to_lua_pattern(glob)
     :gsub("^state/", "")
     :gsub("%*+", "*")
     :gsub("[%^$()%%.%[%]*+%-?]", function(sign)
-      return WILDCARDS[sign] or "%" .. sign
+      return WILDCARDS[sign] or ("%" .. sign)
     end)
   return "^" .. pattern .. "$"
 end

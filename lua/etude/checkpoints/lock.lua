@@ -35,6 +35,7 @@ function lock.acquire(folder, user)
   if not shared or next(shared.users) == nil then
     local file = lock_file(path)
       or errors.fail("%s: another run is saving here; stop it, or choose another folder", folder)
+    ---@cast file -nil
     shared = { file = file, users = {} }
     held[identity] = shared
   end

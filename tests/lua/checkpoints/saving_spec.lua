@@ -179,7 +179,8 @@ describe("saving", function()
     local recipe = small_run.recipe(
       scratch,
       [[
-      small_run.fit(arg[1], { save_interval = "2ba", save_num_checkpoints_to_keep = 1, autoresume = true })
+      local options = { save_interval = "2ba", save_num_checkpoints_to_keep = 1, autoresume = true }
+      small_run.fit(arg[1], options)
     ]]
     )
     local status, _, stderr =

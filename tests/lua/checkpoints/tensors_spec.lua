@@ -145,7 +145,8 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 ours = load_file("t.safetensors")
 theirs = {name: torch.tensor([ [1, 2, 3], [4, 5, 200] ]).to(getattr(torch, name)) for name in ours}
-assert len(ours) == 8 and all(ours[n].dtype == t.dtype and ours[n].equal(t) for n, t in theirs.items())
+assert len(ours) == 8
+assert all(ours[n].dtype == t.dtype and ours[n].equal(t) for n, t in theirs.items())
 save_file(theirs, "theirs")
 save_file({"x": torch.arange(3.0), "none": torch.zeros(0, 2)}, "noted", {"format": "pt"})
 
