@@ -27,14 +27,15 @@ typedef struct etude_time {
   etude_unit unit;
 } etude_time;
 
-/** Reads a number and a unit, or hours, minutes and seconds as in "1h30m"; in any case and locale.
- */
+/** Reads a number and a unit, or a wall-clock time such as "1h30m", in any case and locale. */
 etude_status etude_time_parse(etude_error *error, const char *text, etude_time *out);
 
-#define ETUDE_COUNTER_MAP(X)                                                                       \
-  X(iteration)                                                                                     \
-  X(epoch) X(batch) X(sample) X(token) X(epoch_in_iteration) X(token_in_iteration)                 \
-      X(batch_in_epoch) X(sample_in_epoch) X(token_in_epoch)
+// clang-format off
+#define ETUDE_COUNTER_MAP(X) \
+  X(iteration) X(epoch) X(batch) X(sample) X(token) \
+  X(epoch_in_iteration) X(token_in_iteration) \
+  X(batch_in_epoch) X(sample_in_epoch) X(token_in_epoch)
+// clang-format on
 
 /** In seconds. Those of training leave evaluation out. */
 #define ETUDE_WALL_CLOCK_MAP(X) X(total_wct) X(iteration_wct) X(epoch_wct) X(batch_wct)

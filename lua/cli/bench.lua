@@ -1,7 +1,6 @@
 ---`etude bench`: times the Trainer's step on one random batch, and prints a line of JSON.
 local Histogram = require("etude.cli.histogram")
 local engine = require("etude.cli.engine")
-local failure = require("etude.cli.failure")
 local workloads = require("etude.cli.workloads")
 
 local bench = { summary = "Time a training step, and print the figures as JSON." }
@@ -30,9 +29,14 @@ function bench.declare(parser)
   table.sort(names)
 
   parser:argument("workload", "The model, batch and optimizer."):choices(names)
-  parser:option("--precision", "Only fp32 can run.", "fp32"):choices({ "fp32", "bf16" })
+  parser
+    :option("--precision", "The type of matmuls and convolutions.", "fp32")
+    :choices({ "fp32", "bf16" })
   engine.declare(parser)
   parser:option("--seconds", "How long to measure.", "5"):argname("S"):convert(positive_seconds)
+  parser
+    :option("--log", "Add SpeedMonitor, LRMonitor, and a File logger that writes here.")
+    :argname("FILE")
 end
 
 ---A callback that reads each loss, and times each step from one batch_end to the next.
@@ -106,12 +110,9 @@ local function print_json(fields)
   print("{" .. table.concat(members, ", ") .. "}")
 end
 
----@param options { workload: string, precision: string, seconds: number }
+---@param options { workload: string, precision: string, seconds: number, log?: string }
 ---@param host etude.cli.Host
 function bench.execute(options, host)
-  if options.precision ~= "fp32" then
-    failure.usage("the Trainer has no mixed precision, so --precision must be fp32")
-  end
   local etude = engine.start(options)
   etude.seed(0)
 
@@ -119,12 +120,19 @@ function bench.execute(options, host)
   local model = workload.model(etude)
   model.train_metrics = {} -- PyTorch's step, which this is compared with, computes none
   local stopwatch = new_stopwatch(etude.now, options.seconds)
+  local callbacks, loggers = { stopwatch }, {}
+  if options.log then
+    callbacks = { stopwatch, etude.callbacks.SpeedMonitor(), etude.callbacks.LRMonitor() }
+    loggers = { etude.loggers.File({ filename = options.log }) }
+  end
   local trainer = etude.Trainer({
     model = model,
     train_dataloader = new_loader(etude, workload),
     optimizers = workload.optimizer(etude),
     max_duration = ENDLESS,
-    callbacks = { stopwatch },
+    precision = options.precision == "bf16" and "amp_bf16" or "fp32",
+    callbacks = callbacks,
+    loggers = loggers,
     progress_bar = false,
   })
   trainer:fit()

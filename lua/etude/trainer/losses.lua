@@ -61,10 +61,8 @@ end
 function losses.read(total, tally, prefix)
   local values = { [prefix .. "total"] = total:item() }
   for name, sum in pairs(tally and tally.sums or {}) do
-    local count = assert(tally).counts[name]
-    if type(count) ~= "number" then
-      count = count:item()
-    end
+    local counted = assert(tally).counts[name] --[[@as any]]
+    local count = type(counted) == "number" and counted or counted:item()
     values[prefix .. name] = count > 0 and sum:item() / count or 0
   end
   return values

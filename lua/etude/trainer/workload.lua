@@ -265,7 +265,7 @@ function Workload:measure(number)
   if number == PREDICTING and self.predictions then
     table.insert(self.predictions, self.outputs)
   end
-  self.pass:measure(self.outputs, number == TRAINING and self.piece or self.batch)
+  self.pass:measure(self.outputs, assert(number == TRAINING and self.piece or self.batch))
 end
 
 function Workload:update()

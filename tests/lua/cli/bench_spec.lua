@@ -24,6 +24,16 @@ describe("etude bench", function()
       assert.is_true(0 < run.best_step_ms and run.best_step_ms <= run.step_ms)
     end)
   end
+
+  it("takes bfloat16, and a log with the monitors' values", function()
+    local folder <close> = command.temporary_folder()
+    local flags = { "--precision", "bf16", "--seconds", "0.05", "--log", folder.path .. "/log.txt" }
+    local status, stdout, stderr = command.run({ "bench", "mlp", table.unpack(flags) })
+    assert.are.equal(0, status, stderr)
+    local run = assert(json.decode(stdout))
+    assert.is_true(run.last_loss < run.first_loss)
+    assert.matches("lr%-AdamW/group0: 0.0001", folder:read("log.txt"))
+  end)
 end)
 
 describe("Histogram", function()

@@ -33,7 +33,7 @@ describe("etude", function()
     { { "run", "/" }, "/: Is a directory" },
     { { "bench", "gpt" }, "must be one of 'mlp', 'mnist'" },
     { { "bench", "mlp", "--seconds", "0" }, "--seconds must be a number above 0" },
-    { { "bench", "mlp", "--precision", "bf16" }, "no mixed precision" },
+    { { "bench", "mlp", "--precision", "fp8" }, "must be one of" },
     { { "info" }, "ETUDE_THREADS is 'many'", env = { ETUDE_THREADS = "many" } },
     { { "run", "a.lua" }, "no device 'abacus'", env = { ETUDE_DEVICE = "abacus" } },
   }) do
