@@ -60,6 +60,69 @@ static int log_names(lua_State *L) {
   return 1;
 }
 
+typedef struct labelled {
+  const char *name, *label; /* the table and the stack keep them alive */
+  size_t label_bytes;
+  double value;
+} labelled;
+
+/* Leaves each label on the stack. -1 if there is anything but a few ordinary numbers by name. */
+static int collect_sorted(lua_State *L, int values, int labels, labelled *sorted) {
+  int count = 0;
+  for (lua_pushnil(L); lua_next(L, values); count++) {
+    const bool is_plain = lua_type(L, -2) == LUA_TSTRING && lua_type(L, -1) == LUA_TNUMBER;
+    if (!is_plain || count == NAMES_ON_STACK || !(fabs(lua_tonumber(L, -1)) < 1e15)) return -1;
+    labelled next = {.name = lua_tostring(L, -2), .value = lua_tonumber(L, -1)};
+    lua_copy(L, -2, -1);
+    lua_gettable(L, labels);
+    next.label = luaL_checklstring(L, -1, &next.label_bytes);
+    lua_insert(L, -2);
+
+    int place = count;
+    for (; place > 0 && strcmp(sorted[place - 1].name, next.name) > 0; place--)
+      sorted[place] = sorted[place - 1];
+    sorted[place] = next;
+  }
+  return count;
+}
+
+static void add_float32(luaL_Buffer *buffer, double value) {
+  const float narrow = (float)value;
+  uint32_t bits = 0;
+  memcpy(&bits, &narrow, sizeof bits);
+  for (int shift = 0; shift < 32; shift += 8) luaL_addchar(buffer, (char)(bits >> shift));
+}
+
+/* What a logger writes at nearly every step, without a Lua string for each part. */
+static int log_join(lua_State *L) {
+  enum { VALUES = 1, LABELS, BEFORE, AFTER, BINARY };
+  luaL_checktype(L, VALUES, LUA_TTABLE);
+  size_t before_bytes = 0;
+  size_t after_bytes = 0;
+  const char *before = luaL_checklstring(L, BEFORE, &before_bytes);
+  const char *after = luaL_checklstring(L, AFTER, &after_bytes);
+  const bool binary = lua_toboolean(L, BINARY);
+  luaL_checkstack(L, NAMES_ON_STACK + LUA_MINSTACK, NULL);
+  labelled sorted[NAMES_ON_STACK];
+  const int count = collect_sorted(L, VALUES, LABELS, sorted);
+  if (count < 0) return 0;
+
+  luaL_Buffer buffer;
+  luaL_buffinit(L, &buffer);
+  for (int i = 0; i < count; i++) {
+    char text[ETUDE_NUMBER_BYTES];
+    luaL_addlstring(&buffer, before, before_bytes);
+    luaL_addlstring(&buffer, sorted[i].label, sorted[i].label_bytes);
+    if (binary)
+      add_float32(&buffer, sorted[i].value);
+    else
+      luaL_addlstring(&buffer, text, etude_format_number(text, sorted[i].value));
+    luaL_addlstring(&buffer, after, after_bytes);
+  }
+  luaL_pushresult(&buffer);
+  return 1;
+}
+
 static int push_crc(lua_State *L, uint32_t polynomial) {
   size_t bytes = 0;
   const char *data = luaL_checklstring(L, 1, &bytes);
@@ -118,11 +181,17 @@ static int log_clock(lua_State *L) {
 
 void etude_lua_open_log_formats(lua_State *L) {
   static const luaL_Reg natives[] = {
-      {"log_number", log_number},     {"log_names", log_names},
-      {"log_crc32", log_crc32},       {"log_crc32c", log_crc32c},
-      {"log_md5", log_md5},           {"log_deflate", log_deflate},
-      {"log_elements", log_elements}, {"log_date", log_date},
-      {"log_clock", log_clock},       {0},
+      {"log_number", log_number},
+      {"log_names", log_names},
+      {"log_crc32", log_crc32},
+      {"log_crc32c", log_crc32c},
+      {"log_join", log_join},
+      {"log_md5", log_md5},
+      {"log_deflate", log_deflate},
+      {"log_elements", log_elements},
+      {"log_date", log_date},
+      {"log_clock", log_clock},
+      {0},
   };
   etude_lua_register(L, ETUDE_NATIVE, natives);
 }

@@ -51,6 +51,15 @@ function native.log_number(value) end
 ---@return string[]? names In the order of their bytes. Nil if a key is no string.
 function native.log_names(values) end
 
+---Joins `before .. labels[name] .. number .. after` for all names, in the order of their bytes.
+---@param values table
+---@param labels table<string, string>
+---@param before string
+---@param after string
+---@param binary? boolean Numbers are little-endian float32 instead of text.
+---@return string? joined Nil unless there are only a few numbers, all finite and of ordinary size.
+function native.log_join(values, labels, before, after, binary) end
+
 ---@param data string
 ---@return integer
 function native.log_crc32(data) end

@@ -62,9 +62,7 @@ function CSV:_open(saved)
 
   self._columns, self._places, self._titled, self._rows, self._row = {}, {}, 0, 0, nil
   if saved and self._file.resumed then
-    for _, name in ipairs(saved.columns) do
-      self:_add_column(name)
-    end
+    self:_add_columns(saved.columns)
     local found = count_rows(self.filename)
     self._titled, self._rows, self._goes_further =
       nil, math.min(saved.rows, found), found > saved.rows
@@ -72,12 +70,14 @@ function CSV:_open(saved)
   end
 end
 
----@param name string
----@return integer place
-function CSV:_add_column(name)
-  table.insert(self._columns, name)
-  self._places[name] = #self._columns
-  return #self._columns
+---@param names string[]
+function CSV:_add_columns(names)
+  for _, name in ipairs(names) do
+    if not self._places[name] then
+      table.insert(self._columns, name)
+      self._places[name] = #self._columns
+    end
+  end
 end
 
 ---@return boolean done
@@ -111,8 +111,7 @@ end
 ---@param metrics table<string, any>
 ---@param step? integer
 function CSV:log_metrics(metrics, step)
-  local names, values = text.names(metrics)
-  if #names == 0 then
+  if next(metrics) == nil then
     return
   end
   step, self._goes_further = self:_step(step), false
@@ -123,11 +122,11 @@ function CSV:log_metrics(metrics, step)
   end
 
   local cells, places = self._row.cells, self._places
-  for index = 1, #names do
-    local name = names[index]
-    local value = values[name]
-    cells[places[name] or self:_add_column(name)] = type(value) == "number" and number(value)
-      or text_cell(value)
+  for name, value in pairs(metrics) do
+    if not places[name] then
+      self:_add_columns((text.names(metrics)))
+    end
+    cells[places[name]] = type(value) == "number" and number(value) or text_cell(value)
   end
 end
 

@@ -28,15 +28,19 @@ end
 
 ---@param prefix string
 ---@param given table
-function File:_write(prefix, given)
+---@return string
+local function any_lines(prefix, given)
   local lines, values = text.names(given)
-  for index = 1, #lines do
-    local name = lines[index]
-    local value = values[name]
-    local written = type(value) == "number" and number(value) or text.one_line(text.of(value))
-    lines[index] = prefix .. labels[name] .. written .. "\n"
+  for index, name in ipairs(lines) do
+    lines[index] = prefix .. labels[name] .. text.one_line(text.of(values[name])) .. "\n"
   end
-  self._file:append(table.concat(lines))
+  return table.concat(lines)
+end
+
+---@param prefix string
+---@param values table
+function File:_write(prefix, values)
+  self._file:append(native.log_join(values, labels, prefix, "\n") or any_lines(prefix, values))
 end
 
 ---@param metrics table<string, any>

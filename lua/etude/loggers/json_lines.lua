@@ -14,7 +14,7 @@ end)
 
 ---Writes a line of JSON for each call, which is what `etude report` reads.
 ---@class etude.loggers.JSONLines: etude.Destination
----@overload fun(options?: { filename?: string, flush_interval?: integer, overwrite?: boolean }): etude.loggers.JSONLines
+---@overload fun(options?: table): etude.loggers.JSONLines
 local JSONLines = destination.define("JSONLines", {
   filename = options.path("{run_name}/metrics.jsonl", "Where to write."),
   flush_interval = options.flush_interval,
@@ -28,17 +28,11 @@ function JSONLines:_open(saved)
   self._file = LogFile(self, { path = self.filename, header = header }, saved and saved.bytes)
 end
 
----@param given table
+---@param values table
 ---@return string
-local function members(given)
-  local parts, values = text.names(given)
-  for index = 1, #parts do
-    local name = parts[index]
-    local value = values[name]
-    local is_finite = type(value) == "number" and value - value == 0
-    parts[index] = labels[name] .. (is_finite and number(value) or text.json(value))
-  end
-  return table.concat(parts, ",")
+local function members(values)
+  local joined = native.log_join(values, labels, "", ",")
+  return joined and joined:sub(1, -2) or text.json(select(2, text.names(values))):sub(2, -2)
 end
 
 ---@param metrics table<string, any>

@@ -39,7 +39,7 @@ function MLflow:setup()
   self._uri = self.options.tracking_uri or os.getenv("MLFLOW_TRACKING_URI")
   if not Client.is_url(self._uri) then
     etude.fail(
-      "MLflow needs a server's http or https address, in tracking_uri or the variable MLFLOW_TRACKING_URI"
+      "MLflow needs a server's http or https address, in tracking_uri or MLFLOW_TRACKING_URI"
     )
   end
   self._starts = text.remembered(function(name)

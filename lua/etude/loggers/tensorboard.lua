@@ -7,7 +7,7 @@ local text = require("etude.logging.text")
 
 ---Writes an event file for TensorBoard: scalars, images, text and tables.
 ---@class etude.loggers.Tensorboard: etude.Destination
----@overload fun(options?: { log_dir?: string, flush_interval?: integer, overwrite?: boolean }): etude.loggers.Tensorboard
+---@overload fun(options?: table): etude.loggers.Tensorboard
 local Tensorboard = destination.define("Tensorboard", {
   log_dir = options.path("tensorboard_logs", "The run gets a folder of its own in this one."),
   flush_interval = options.flush_interval,
@@ -43,12 +43,11 @@ local function table_row(cells, count)
   return "| " .. table.concat(written, " | ") .. " |"
 end
 
----@param metrics table<string, any> Those that are neither numbers nor booleans become text.
----@param step? integer
-function Tensorboard:log_metrics(metrics, step)
+---@param metrics table<string, any>
+---@return string[]
+local function any_values(metrics)
   local parts, values = text.names(metrics)
-  for index = 1, #parts do
-    local name = parts[index]
+  for index, name in ipairs(parts) do
     local value = values[name]
     if type(value) == "number" then
       parts[index] = events.scalar(name, value)
@@ -58,8 +57,16 @@ function Tensorboard:log_metrics(metrics, step)
       parts[index] = events.markdown(name .. "/text", verbatim(value))
     end
   end
+  return parts
+end
+
+---@param metrics table<string, any> Those that are neither numbers nor booleans become text.
+---@param step? integer
+function Tensorboard:log_metrics(metrics, step)
   step = self:_step(step)
-  self._file:append(events.summary(step, parts))
+  self._file:append(
+    events.summary(step, events.scalars(metrics) or table.concat(any_values(metrics)))
+  )
   self._file:pace(step)
 end
 
@@ -67,7 +74,7 @@ end
 ---@param markdown string
 ---@param step? integer
 function Tensorboard:_write_markdown(name, markdown, step)
-  self._file:append(events.summary(self:_step(step), { events.markdown(name, markdown) }))
+  self._file:append(events.summary(self:_step(step), events.markdown(name, markdown)))
 end
 
 ---@param name string
@@ -107,7 +114,7 @@ function Tensorboard:log_images(given, settings)
       parts[#parts + 1] = events.image(name, picture)
     end
   end
-  self._file:append(events.summary(self:_step(settings.step), parts))
+  self._file:append(events.summary(self:_step(settings.step), table.concat(parts)))
 end
 
 return Tensorboard

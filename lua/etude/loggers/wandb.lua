@@ -13,7 +13,7 @@ local option, number, NON_FINITE = etude.option, native.log_number, records.NON_
 local MEDIA_SECONDS, COPY_SECONDS = 5, 60
 
 local INIT_SCHEMA = {
-  dir = option.string({ doc = "Holds the folder wandb. By default WANDB_DIR, or the current one." }),
+  dir = option.string({ doc = "Holds the folder wandb. By default WANDB_DIR, or here." }),
   id = option.string({ doc = "The run's id. By default, a new one." }),
   job_type = option.string(),
   notes = option.string(),
@@ -70,7 +70,7 @@ function WandB:_open(saved)
     .. self:_path("/wandb/offline-run-{run_name}")
   self._file = LogFile(
     self,
-    { path = self.run_dir .. "/run.wandb", header = records.HEADER },
+    { path = self.run_dir .. "/run-etude.wandb", header = records.HEADER },
     saved and saved.bytes
   )
   self._media, self._copies = native.open_attachments(), native.open_attachments()

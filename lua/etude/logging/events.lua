@@ -34,12 +34,12 @@ end
 events.HEADER = record(bytes(EVENT.file_version, "brain.Event:2"))
 
 ---@param step integer
----@param values string[] From the functions below.
+---@param values string From the functions below, one after another.
 ---@return string
 function events.summary(step, values)
   local place = protobuf.double(EVENT.wall_time, native.log_date())
     .. protobuf.integer(EVENT.step, step)
-  return record(place .. bytes(EVENT.summary, table.concat(values)))
+  return record(place .. bytes(EVENT.summary, values))
 end
 
 ---@param name string
@@ -59,6 +59,12 @@ end)
 ---@return string
 function events.scalar(name, value)
   return scalar_starts[name] .. pack("<f", value)
+end
+
+---@param values table<string, any>
+---@return string? scalars Nil unless all are ordinary numbers.
+function events.scalars(values)
+  return native.log_join(values, scalar_starts, "", "", true)
 end
 
 ---@param name string

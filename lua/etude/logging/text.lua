@@ -11,8 +11,8 @@ local DEEPEST = 32
 local MOST_REMEMBERED = 10000
 
 ---A table that works out `make(key)` on first use, since the same names come at every step.
----@param make fun(key: string): any
----@return table<string, any>
+---@param make fun(key: any): any
+---@return table
 function text.remembered(make)
   local count = 0
   return setmetatable({}, {

@@ -56,17 +56,21 @@ function records.framed(record, offset)
   return table.concat(parts)
 end
 
-local keys = text.remembered(function(name)
-  return bytes(ITEM.key, text.valid(name))
+---All of an item that comes before its value, by the name and the value's length.
+local item_starts = text.remembered(function(name)
+  return text.remembered(function(length)
+    local value = bytes(ITEM.value_json, (" "):rep(length))
+    return bytes(HISTORY.item, bytes(ITEM.key, text.valid(name)), value):sub(1, -length - 1)
+  end)
 end)
 
 ---@param given table<string, string> Values in JSON.
 ---@return string
 local function items(given)
-  local parts = text.names(given)
-  for index = 1, #parts do
-    local name = parts[index]
-    parts[index] = bytes(HISTORY.item, keys[name] .. bytes(ITEM.value_json, given[name]))
+  local names, parts = text.names(given), {}
+  for index = 1, #names do
+    local value = given[names[index]]
+    parts[2 * index - 1], parts[2 * index] = item_starts[names[index]][#value], value
   end
   return table.concat(parts)
 end

@@ -49,7 +49,7 @@ local KINDS = {
     end,
   },
   WandB = {
-    file = "wandb/offline-run-small/run.wandb",
+    file = "wandb/offline-run-small/run-etude.wandb",
     squares = function(content)
       local found = {}
       for value, step in content:gmatch("square\130\1.(%d+).-\18\2\8(.)") do

@@ -71,7 +71,8 @@ describe("JSONLines", function()
       content:match("^[^\n]*")
     )
     assert.are.equal(
-      '{"step":3,"time":0,"metrics":{"\\"\\n\\\\":"\u{FFFD}\\u001bé","a":"nan","b":"-inf","list":[1,"inf"]}}\n'
+      '{"step":3,"time":0,"metrics":{"\\"\\n\\\\":"\u{FFFD}\\u001bé",'
+        .. '"a":"nan","b":"-inf","list":[1,"inf"]}}\n'
         .. '{"hyperparameters":{"cycle":{"self":"table"},"on":true,"time":"2ep"}}\n',
       content:match('{"step".*')
     )

@@ -129,7 +129,8 @@ describe("MLflow", function()
     local server <close> = start_mlflow()
     local recipe = [[
       local etude = require("etude")
-      etude.Trainer({ model = etude.Regressor(etude.nn.Linear(1, 1)), loggers = { etude.loggers.MLflow() } })
+      local model = etude.Regressor(etude.nn.Linear(1, 1))
+      etude.Trainer({ model = model, loggers = { etude.loggers.MLflow() } })
     ]]
     local env = {
       MLFLOW_TRACKING_URI = server.url,

@@ -1,6 +1,6 @@
 """Prints, as JSON, what the real packages find in the loggers' output.
 
-Usage: read_back.py tensorboard FOLDER | mlflow URL EXPERIMENT
+Usage: read_back.py tensorboard FOLDER | artifacts NAME FILE... | mlflow URL EXPERIMENT
 """
 
 import io
@@ -38,6 +38,17 @@ def read_tensorboard(folder):
     }
 
 
+def digest_artifacts(name, *paths):
+    import wandb
+
+    digests = []
+    for path in paths:
+        artifact = wandb.Artifact("checkpoint", "model")
+        entry = artifact.add_file(path, name=name)
+        digests.append([artifact.digest, entry.digest])
+    return digests
+
+
 def read_mlflow(url, experiment):
     from mlflow import MlflowClient
 
@@ -62,5 +73,9 @@ def read_mlflow(url, experiment):
 
 
 if __name__ == "__main__":
-    reader = {"tensorboard": read_tensorboard, "mlflow": read_mlflow}[sys.argv[1]]
-    print(json.dumps(reader(*sys.argv[2:])))
+    readers = {
+        "tensorboard": read_tensorboard,
+        "artifacts": digest_artifacts,
+        "mlflow": read_mlflow,
+    }
+    print(json.dumps(readers[sys.argv[1]](*sys.argv[2:])))
