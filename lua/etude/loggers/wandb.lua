@@ -228,7 +228,7 @@ function WandB:_record_artifacts(seconds)
       self:_write(
         records.artifact(
           self.run_id,
-          { name = name, path = path, bytes = tonumber(bytes), md5 = md5 }
+          { name = name, path = path, bytes = tonumber(bytes, 10), md5 = md5 }
         )
       )
     else

@@ -57,11 +57,11 @@ function Client:_attempt(method, url, body)
   if not self.outbox:post("request", message, REQUEST_SECONDS * 1000) then
     return 0, "the request is too large"
   end
-  local reply
-  repeat
+  local reply = ""
+  while reply == "" do
     coroutine.yield()
-    reply = self.outbox:take_replies()
-  until reply
+    reply = self.outbox:take_replies() or ""
+  end
   local status, rest = reply:match("^(%d+) (.*)$")
   return math.tointeger(tonumber(status)) or 0, rest or "no reply"
 end
