@@ -159,7 +159,7 @@ bool etude_tape_is_full(const etude_context *ctx) {
 }
 
 etude_status etude_flush(etude_context *ctx) {
-  ETUDE_TRY(settle_commits(ctx, true));
+  if (!ctx->tape.holds_commits) ETUDE_TRY(settle_commits(ctx, true));
   return etude_tape_run(ctx);
 }
 

@@ -35,6 +35,7 @@ static etude_status download(etude_context *ctx, const etude_tensor *tensor, voi
 etude_status etude_to_host(etude_context *ctx, etude_tensor *tensor, void *elements) {
   const etude_frame frame = etude_frame_open(ctx);
   ctx->grad_enabled = false;
+  if (tensor->storage->awaits_commit) tensor = etude_clone(ctx, tensor); /* which brings it on */
   const etude_tensor *ordered = etude_as_row_major(ctx, tensor);
   if (!etude_failed(ctx)) etude_abandon(ctx, download(ctx, ordered, elements));
   return etude_frame_close(ctx, frame);

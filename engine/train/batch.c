@@ -48,6 +48,7 @@ static etude_status adjust_loss_scale(etude_trainer *trainer, etude_status statu
 static etude_status update(etude_trainer *trainer) {
   etude_state *state = &trainer->state;
   etude_context *ctx = state->ctx;
+  ctx->tape.holds_commits = false;
   ETUDE_TRY(etude_optimizers_step(ctx, trainer->optimizers.items, trainer->optimizers.count));
 
   etude_status status = etude_wait(ctx);
@@ -70,8 +71,11 @@ static etude_status train(etude_trainer *trainer) {
 }
 
 etude_status etude_loop_train_batch(etude_trainer *trainer) {
-  trainer->in_batch = true;
+  /* Running statistics wait for the update even if a listener reads a value before it. */
+  etude_tape *tape = &trainer->state.ctx->tape;
+  trainer->in_batch = tape->holds_commits = true;
   const etude_status status = train(trainer);
+  tape->holds_commits = false;
   trainer->in_batch = trainer->state.replay_wanted = false;
   trainer->state.replay = 0;
 

@@ -41,13 +41,14 @@ static etude_status read_pass(etude_trainer *trainer) {
 
   ETUDE_TRY(etude_loop_act(trainer, ETUDE_ACTION_BEGIN_PASS));
   ETUDE_TRY(etude_trainer_raise(trainer, events->start));
-  for (double counted_until = etude_seconds_now();; counted_until += clock->batch_wct) {
+  const double start = etude_seconds_now();
+  for (;;) {
     etude_answer batch;
     ETUDE_TRY(etude_loop_ask(trainer, ETUDE_ACTION_FETCH, state->pass, &batch));
     if (!batch.given) break;
     ETUDE_TRY(run_batch(trainer, events));
     etude_timestamp_add_batch(clock, batch.first, batch.second,
-                              etude_seconds_now() - counted_until);
+                              etude_seconds_now() - start - clock->total_wct);
     ETUDE_TRY(etude_trainer_raise(trainer, events->batch_end));
   }
   ETUDE_TRY(etude_loop_act(trainer, ETUDE_ACTION_LOG_PASS));

@@ -44,7 +44,7 @@ void etude_memory_order(const etude_layout *layout, int *axes) {
 }
 
 etude_layout etude_dense_like(const etude_layout *model, etude_dtype dtype, const int64_t *shape) {
-  int axes[ETUDE_MAX_RANK];
+  int axes[ETUDE_MAX_RANK] = {0};
   etude_memory_order(model, axes);
   return dense_in_order(dtype, model->rank, shape, axes);
 }

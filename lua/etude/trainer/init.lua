@@ -145,8 +145,11 @@ function Trainer:fit(given)
   local duration, reset_time = options.duration, options.reset_time
   options.duration, options.reset_time = nil, nil
   settings.apply(workload, options)
-  if not workload.passes[Workload.TRAINING] then
+  if not workload.options.train_dataloader then
     errors.fail("fit needs a train_dataloader")
+  end
+  if options.scale_schedule_ratio and workload.options.max_duration then
+    self.state.max_duration = workload.fits:scaled(workload.options.max_duration)
   end
 
   if workload.fits:begin(duration, reset_time) then

@@ -6,7 +6,7 @@ local tables = require("etude.tables")
 
 ---@class etude.PassSettings
 ---@field label string
----@field loader etude.Batches
+---@field loader? etude.Batches
 ---@field subset? integer The most batches to read; -1 for all.
 ---@field metric_patterns? string[]
 ---@field microbatch_size? integer|"auto"
@@ -18,7 +18,7 @@ local tables = require("etude.tables")
 ---@field metrics table<string, etude.Metric> Its own copies of the model's.
 ---@field metric_names string[]
 ---@field measured_model? etude.Model Whose metrics they are.
----@field fitted? { size: integer, rows: integer, elements_per_row: integer } What "auto" has found.
+---@field fitted? etude.Fitted What "auto" has found.
 ---@overload fun(settings: etude.PassSettings): etude.Pass
 local Pass = class.new("Pass")
 
@@ -33,7 +33,7 @@ end
 
 function Pass:measure_length()
   self.limit = self.subset ~= -1 and self.subset or nil
-  local length = loaders.length_of(self.loader)
+  local length = self.loader and loaders.length_of(self.loader)
   self.length = length and self.limit and math.min(length, self.limit) or length or self.limit
 end
 

@@ -40,7 +40,7 @@ end
 ---@param rows integer Of the workload's batch.
 ---@param training boolean
 ---@return integer size
-function rehearsal.fit_microbatch(workload, rows, training)
+local function fit_microbatch(workload, rows, training)
   local model = workload.model
   local moments, gradients = 0, 0
   if training then
@@ -53,7 +53,7 @@ function rehearsal.fit_microbatch(workload, rows, training)
     saved[index] = buffer:clone()
   end
 
-  local size = microbatches.fit(rows, workload.memory_limit, function(count)
+  local size = microbatches.fit(rows, workload.options.memory_limit, function(count)
     if training then
       model:zero_grad()
     end
@@ -69,6 +69,30 @@ function rehearsal.fit_microbatch(workload, rows, training)
   for index, buffer in ipairs(buffers) do
     buffer:copy_(saved[index])
   end
+  return size
+end
+
+---@class etude.Fitted
+---@field size integer
+---@field rows integer Of the batch that it was fitted to.
+---@field elements_per_row integer
+---@field memory_limit? integer
+
+---Another size would round differently, so the last one stays for as long as it is right.
+---@param workload etude.Workload
+---@param rows integer Of the workload's batch.
+---@param training boolean
+---@return integer
+function rehearsal.fitted_size(workload, rows, training)
+  local pass, limit = workload.pass, workload.options.memory_limit
+  local last, elements = pass.fitted, microbatches.elements_per_row(workload.batch, rows)
+  if last and last.memory_limit == limit and elements <= last.elements_per_row then
+    if rows <= last.rows or last.size < last.rows then
+      return last.size
+    end
+  end
+  local size = fit_microbatch(workload, rows, training)
+  pass.fitted = { size = size, rows = rows, elements_per_row = elements, memory_limit = limit }
   return size
 end
 

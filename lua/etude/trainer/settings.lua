@@ -57,18 +57,8 @@ local function set_training(workload, changed)
     options.grad_accum, options.device_train_microbatch_size =
       changed.grad_accum, changed.device_train_microbatch_size
   end
-  if not options.train_dataloader then
-    return
-  end
 
   local pass = workload.passes[workload.TRAINING]
-  if not pass then
-    pass = Pass({ label = "train", loader = options.train_dataloader })
-    workload.passes[workload.TRAINING], workload.pass = pass, pass
-  end
-  if changed.memory_limit then
-    pass.fitted = nil
-  end
   local is_auto = options.grad_accum == "auto"
   pass.loader, pass.subset = options.train_dataloader, options.train_subset_num_batches
   pass.microbatch_size = is_auto and "auto" or options.device_train_microbatch_size
@@ -106,7 +96,6 @@ function settings.apply(workload, changed)
     )
   end
 
-  workload.memory_limit = options.memory_limit
   set_training(workload, changed)
   if changed.eval_dataloader or changed.eval_interval or changed.eval_subset_num_batches then
     set_evaluators(workload)

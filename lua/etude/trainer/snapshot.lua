@@ -35,8 +35,7 @@ local function take_loop(workload)
   return tables.merge(workload.loop:progress(), {
     previous_timestamp = workload.loop:timestamp("previous_timestamp"),
     fits = workload.fits:state_dict(),
-    fitted_microbatch = pass and pass.fitted,
-    memory_limit = workload.memory_limit,
+    fitted_microbatch = pass.fitted,
   })
 end
 
@@ -44,7 +43,7 @@ end
 ---@return table
 local function take_metrics(workload)
   local pass, train = workload.passes[workload.TRAINING], {}
-  for name, metric in pairs(pass and pass.metrics or {}) do
+  for name, metric in pairs(pass.metrics) do
     train[name] = metric:state_dict()
   end
   return { train = train, eval = tables.merge(workload.eval_metrics) }
@@ -116,12 +115,7 @@ local function restore_loop(workload, saved)
   workload.loop:set_progress(saved)
   workload.loop:set_timestamp("previous_timestamp", part(saved, "previous_timestamp") or {})
   workload.fits.saved = part(saved, "fits")
-
-  -- Another size would round differently, so it is fitted anew only for a new limit.
-  local pass = workload.passes[workload.TRAINING]
-  if pass and saved.memory_limit == workload.memory_limit then
-    pass.fitted = part(saved, "fitted_microbatch")
-  end
+  workload.passes[workload.TRAINING].fitted = part(saved, "fitted_microbatch")
 end
 
 ---@param workload etude.Workload
@@ -129,7 +123,7 @@ end
 local function restore_metrics(workload, saved)
   workload.eval_metrics = tables.merge(part(saved, "eval") or {})
   local pass, train = workload.passes[workload.TRAINING], part(saved, "train") or {}
-  for _, name in ipairs(pass and pass.metric_names or {}) do
+  for _, name in ipairs(pass.metric_names) do
     pass.metrics[name]:load_state_dict(part(train, name) or {})
   end
 end

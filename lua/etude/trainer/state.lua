@@ -98,7 +98,7 @@ for name, field in pairs({
   dataloader_len = "length",
 }) do
   getters[name] = function(workload)
-    return workload.pass and workload.pass[field]
+    return workload.pass[field]
   end
 end
 
@@ -127,13 +127,11 @@ function getters.max_duration(workload)
 end
 
 function getters.train_metrics(workload)
-  local pass = workload.passes[workload.TRAINING]
-  return pass and pass:values() or {}
+  return workload.passes[workload.TRAINING]:values()
 end
 
 function getters.train_dataloader_len(workload)
-  local pass = workload.passes[workload.TRAINING]
-  return pass and pass.length
+  return workload.passes[workload.TRAINING].length
 end
 
 function getters.device_train_microbatch_size(workload)

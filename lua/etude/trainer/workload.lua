@@ -1,5 +1,6 @@
 ---The Lua half of a run: the model, the batches and the metrics. The loop in C calls the methods
 ---that engine/train/trainer.h names, with its indices counted from 1.
+local Pass = require("etude.trainer.pass")
 local class = require("etude.class")
 local errors = require("etude.errors")
 local loaders = require("etude.trainer.loaders")
@@ -18,12 +19,11 @@ local TRAINING, PREDICTING, WHOLE_BATCH = 0, -1, 0
 ---@field run_name string
 ---@field model etude.Model
 ---@field compute_type etude.Dtype
----@field memory_limit? integer
 ---@field batch? etude.Batch
 ---@field outputs any
 ---@field predictions? any[]
 ---@field passes table<integer, etude.Pass> By the loop's number for each.
----@field pass? etude.Pass The one that is being read, or else the training one.
+---@field pass etude.Pass The one that is being read, or else the training one.
 ---@field eval_metrics table<string, table<string, any>>
 ---@field fits etude.Fits
 ---@field notices string[] What loading has changed, to be told when the fit starts.
@@ -37,7 +37,8 @@ Workload.TRAINING, Workload.PREDICTING = TRAINING, PREDICTING
 function Workload:init(options)
   self.options, self.model = options, options.model
   self.loop = native.loop(self)
-  self.passes, self.eval_metrics, self.notices = {}, {}, {}
+  self.pass = Pass({ label = "train" })
+  self.passes, self.eval_metrics, self.notices = { [TRAINING] = self.pass }, {}, {}
 
   -- An optimizer that the user has bound stays with what it was bound to.
   self.follows_model = {}
@@ -127,7 +128,7 @@ function Workload:adopt_model()
     self:bind()
   end
   local pass = self.passes[TRAINING]
-  if pass and pass.measured_model ~= self.model then
+  if pass.measured_model ~= self.model then
     pass:use_metrics(self:metrics_of_model(true))
     pass.measured_model = self.model
   end
@@ -159,21 +160,11 @@ end
 ---@param training boolean
 ---@return integer
 function Workload:_microbatch_size(rows, training)
-  local pass = assert(self.pass)
+  local pass = self.pass
   if pass.microbatch_size ~= "auto" then
     return pass.microbatch_size or -(-rows // (pass.microbatch_count or 1)) --[[@as integer]]
   end
-  local fitted, elements = pass.fitted, microbatches.elements_per_row(self.batch, rows)
-  if
-    not fitted
-    or elements > fitted.elements_per_row
-    or (rows > fitted.rows and fitted.size == fitted.rows)
-  then
-    local size = require("etude.trainer.rehearsal").fit_microbatch(self, rows, training)
-    fitted = { size = size, rows = rows, elements_per_row = elements }
-    pass.fitted = fitted
-  end
-  return fitted.size
+  return require("etude.trainer.rehearsal").fitted_size(self, rows, training)
 end
 
 ---@param number integer
@@ -319,7 +310,7 @@ end
 
 ---@param number integer
 function Workload:log_pass(number)
-  local pass = assert(self.pass)
+  local pass = self.pass
   if number > TRAINING then
     self.eval_metrics[pass.label] = pass:values()
   end

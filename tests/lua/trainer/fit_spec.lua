@@ -144,6 +144,9 @@ describe("a faulty step", function()
               spoil(state.batch)
             end
           end,
+          after_forward = function(_, state)
+            state.outputs:totable() -- a read must not let the statistics through
+          end,
         },
       },
     })
