@@ -102,12 +102,19 @@ static etude_status run_due(etude_trainer *trainer, etude_event event) {
   return begun ? etude_trainer_raise(trainer, ETUDE_EVENT_EVAL_AFTER_ALL) : ETUDE_OK;
 }
 
-static const etude_event OCCASIONS[] = {ETUDE_EVENT_FIT_END, ETUDE_EVENT_BATCH_END,
-                                        ETUDE_EVENT_EPOCH_END, ETUDE_EVENT_ITERATION_END};
+/* By progress.evaluating. */
+static const struct {
+  etude_event end, checkpoint;
+} OCCASIONS[] = {
+    {ETUDE_EVENT_FIT_END, ETUDE_NO_EVENT},
+    {ETUDE_EVENT_BATCH_END, ETUDE_EVENT_BATCH_CHECKPOINT},
+    {ETUDE_EVENT_EPOCH_END, ETUDE_EVENT_EPOCH_CHECKPOINT},
+    {ETUDE_EVENT_ITERATION_END, ETUDE_EVENT_ITERATION_CHECKPOINT},
+};
 
 etude_status etude_loop_evaluate_due(etude_trainer *trainer, etude_event event) {
   int64_t *occasion = &trainer->progress.evaluating;
-  for (*occasion = 0; OCCASIONS[*occasion] != event;) ++*occasion;
+  for (*occasion = 0; OCCASIONS[*occasion].end != event;) ++*occasion;
   ETUDE_TRY(run_due(trainer, event));
   *occasion = 0;
   return ETUDE_OK;
@@ -116,7 +123,8 @@ etude_status etude_loop_evaluate_due(etude_trainer *trainer, etude_event event) 
 etude_status etude_loop_evaluate_unfinished(etude_trainer *trainer) {
   const int64_t occasion = trainer->progress.evaluating;
   if (occasion < 1 || occasion >= (int64_t)ETUDE_COUNT_OF(OCCASIONS)) return ETUDE_OK;
-  return etude_loop_evaluate_due(trainer, OCCASIONS[occasion]);
+  ETUDE_TRY(etude_loop_evaluate_due(trainer, OCCASIONS[occasion].end));
+  return etude_trainer_raise(trainer, OCCASIONS[occasion].checkpoint);
 }
 
 static etude_status check_between_batches(etude_trainer *trainer) {

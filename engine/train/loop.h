@@ -28,7 +28,7 @@ etude_status etude_loop_compute_gradients(etude_trainer *trainer, int64_t pieces
  * before fit_end. */
 etude_status etude_loop_evaluate_due(etude_trainer *trainer, etude_event event);
 
-/** Runs them again if the run was saved, or failed, in the middle of them. */
+/** Runs them again, and the checkpoint event after them, if the run had stopped among them. */
 etude_status etude_loop_evaluate_unfinished(etude_trainer *trainer);
 
 #endif

@@ -62,7 +62,7 @@ function MLflow:_find_or_create_run(api)
     given.experiment_name or os.getenv("MLFLOW_EXPERIMENT_NAME") or "my-mlflow-experiment"
   )
   -- The run may have died before any checkpoint held its id.
-  run = (self._resumes or self:_restarts()) and api:find_run(experiment, name) or nil
+  run = (self._resumes or self._state.autoresume) and api:find_run(experiment, name) or nil
   if run and (self._resumes or run.info.status ~= "FINISHED") then
     return run
   end

@@ -155,21 +155,21 @@ local function terminal_columns()
 end
 
 ---@class etude.loggers.ProgressBar: etude.Listener
----@field private now fun(): number
----@field private interval number Seconds between draws.
----@field private due number When to draw next.
----@field private kept_at number When a line was last left standing.
----@field private unreported boolean Whether training has gone on since then.
----@field private training etude.Progress
----@field private evaluation etude.Progress
----@field private evaluation_began number
----@field private fit_began { time: number, fraction: number, timestamp: etude.Timestamp }
+---@field private _now fun(): number
+---@field private _interval number Seconds between draws.
+---@field private _due number When to draw next.
+---@field private _kept_at number When a line was last left standing.
+---@field private _unreported boolean Whether training has gone on since then.
+---@field private _training etude.Progress
+---@field private _evaluation etude.Progress
+---@field private _evaluation_began number
+---@field private _fit_began { time: number, fraction: number, timestamp: etude.Timestamp }
 ---@overload fun(): etude.loggers.ProgressBar
 local ProgressBar = etude.callback("ProgressBar")
 
 function ProgressBar:setup()
-  self.now, self.unreported = etude.now, false
-  self.interval = terminal_columns() and REDRAW_SECONDS or PLAIN_SECONDS
+  self._now, self._unreported = etude.now, false
+  self._interval = terminal_columns() and REDRAW_SECONDS or PLAIN_SECONDS
 end
 
 ---@private
@@ -190,7 +190,7 @@ function ProgressBar:_show(line, keep)
     local text = fit(line, columns)
     io.stderr:write(ERASE_LINE .. text .. (" "):rep(columns - measure(text)))
   end
-  self.due = self.now() + self.interval
+  self._due = self._now() + self._interval
 end
 
 ---The bar and the time left are those of the whole fit.
@@ -198,10 +198,10 @@ end
 ---@param state etude.State
 ---@param keep boolean
 function ProgressBar:_show_training(state, keep)
-  local began, timestamp, loss = self.fit_began, state.timestamp, state.loss
-  local fraction, now = state:elapsed_duration(), self.now()
+  local began, timestamp, loss = self._fit_began, state.timestamp, state.loss
+  local fraction, now = state:elapsed_duration(), self._now()
   self:_show({
-    progress = self.training,
+    progress = self._training,
     fraction = fraction,
     rate = format_rate(
       timestamp.sample - began.timestamp.sample,
@@ -211,7 +211,7 @@ function ProgressBar:_show_training(state, keep)
     values = add_metrics(add_metrics({}, { loss = loss and loss:item() }), state.train_metrics),
   }, keep)
   if keep then
-    self.kept_at, self.unreported = now, false
+    self._kept_at, self._unreported = now, false
   end
 end
 
@@ -219,30 +219,30 @@ end
 ---@param state etude.State
 ---@param ended boolean
 function ProgressBar:_show_evaluation(state, ended)
-  local progress, timestamp = self.evaluation, state.eval_timestamp
+  local progress, timestamp = self._evaluation, state.eval_timestamp
   local length = ended and progress.batch or progress.length
   local left = math.max(0, (length or 0) - progress.batch)
   self:_show({
     progress = progress,
     fraction = length and (left > 0 and progress.batch / length or 1),
     rate = format_rate(timestamp.sample, timestamp.total_wct),
-    time = format_pace(self.now() - self.evaluation_began, progress.batch, left),
+    time = format_pace(self._now() - self._evaluation_began, progress.batch, left),
     values = add_metrics({}, ended and state.eval_metrics[state.dataloader_label] or nil),
   }, ended)
 end
 
 ---@param state etude.State
 function ProgressBar:fit_start(state)
-  local now = self.now()
-  self.fit_began = { time = now, fraction = state:elapsed_duration(), timestamp = state.timestamp }
-  self.due, self.kept_at = now + self.interval, now
+  local now = self._now()
+  self._fit_began = { time = now, fraction = state:elapsed_duration(), timestamp = state.timestamp }
+  self._due, self._kept_at = now + self._interval, now
   self:epoch_start(state) -- which is not raised if the fit begins in the middle of one
 end
 
 ---@param state etude.State
 function ProgressBar:epoch_start(state)
   local timestamp, last = state.timestamp, state.max_duration
-  self.training = {
+  self._training = {
     epoch = (timestamp.epoch + 1) .. (last.unit == "ep" and "/" .. last.value or ""),
     batch = timestamp.batch_in_epoch,
     length = state.dataloader_len,
@@ -251,24 +251,24 @@ end
 
 ---@param state etude.State
 function ProgressBar:batch_end(state)
-  local training = self.training
-  training.batch, self.unreported = training.batch + 1, true
-  if self.now() >= self.due then
+  local training = self._training
+  training.batch, self._unreported = training.batch + 1, true
+  if self._now() >= self._due then
     self:_show_training(state, false)
   end
 end
 
 ---@param state etude.State
 function ProgressBar:epoch_end(state)
-  local is_plain = self.interval == PLAIN_SECONDS
-  if self.unreported and (is_plain or self.now() - self.kept_at >= KEEP_SECONDS) then
+  local is_plain = self._interval == PLAIN_SECONDS
+  if self._unreported and (is_plain or self._now() - self._kept_at >= KEEP_SECONDS) then
     self:_show_training(state, true)
   end
 end
 
 ---@param state etude.State
 function ProgressBar:fit_end(state)
-  if self.unreported then
+  if self._unreported then
     self:_show_training(state, true)
   end
 end
@@ -277,15 +277,15 @@ end
 function ProgressBar:eval_start(state)
   self:fit_end(state) -- so that each result stands below the point of training that gave it
   local label = printable(state.dataloader_label)
-  self.evaluation = { label = label, batch = 0, length = state.dataloader_len }
-  self.evaluation_began = self.now()
-  self.due = self.evaluation_began + self.interval
+  self._evaluation = { label = label, batch = 0, length = state.dataloader_len }
+  self._evaluation_began = self._now()
+  self._due = self._evaluation_began + self._interval
 end
 
 ---@param state etude.State
 function ProgressBar:eval_batch_end(state)
-  self.evaluation.batch = self.evaluation.batch + 1
-  if self.now() >= self.due then
+  self._evaluation.batch = self._evaluation.batch + 1
+  if self._now() >= self._due then
     self:_show_evaluation(state, false)
   end
 end

@@ -188,17 +188,6 @@ function Destination:_path(pattern)
   )
 end
 
----Whether this is a run that starts again by itself, so that an earlier attempt's log is its own.
----@return boolean
-function Destination:_restarts()
-  for _, callback in ipairs(self._state.callbacks) do
-    if callback._owns_later_files then -- a CheckpointSaver under autoresume
-      return true
-    end
-  end
-  return false
-end
-
 ---@param method function
 ---@return function
 local function gated(method)

@@ -54,7 +54,7 @@ function LogFile:init(owner, layout, saved_bytes)
   local found, is_own = inspect(layout)
   local may_replace = layout.overwrite
     or owner.options.overwrite
-    or is_own and (saved_bytes or owner:_restarts())
+    or is_own and (saved_bytes or owner._state.autoresume)
   if found > 0 and not may_replace then
     local advice = "give this run another name, or set overwrite = true"
     errors.fail("%s logger: %s holds the log of another run; %s", owner.class_name, path, advice)

@@ -51,6 +51,7 @@ local tables = require("etude.tables")
 ---@field callbacks table[]
 ---@field evaluators etude.Evaluator[]
 ---@field run_name string
+---@field autoresume boolean
 ---@field seed integer
 ---@field stop_training fun(self: etude.State)
 ---@field elapsed_duration fun(self: etude.State): number
@@ -79,6 +80,7 @@ for _, name in ipairs({
   "schedulers",
   "loggers",
   "precision",
+  "autoresume",
 }) do
   getters[name] = function(workload)
     return workload.options[name]

@@ -72,11 +72,11 @@ describe("a run restored from its state", function()
   end
 
   it("first runs the evaluations that it was about to", function()
-    local saved
-    local trainer = recipe({
+    local saved, position, trainer, events
+    trainer, events = recipe({
       callback = {
         eval_before_all = function(_, state)
-          saved = saved or runs.frozen(state:state_dict())
+          saved, position = saved or runs.frozen(state:state_dict()), position or #events
         end,
       },
     })
@@ -84,7 +84,7 @@ describe("a run restored from its state", function()
     local resumed, seen = recipe()
     resumed.state:load_state_dict(saved)
     resumed:fit()
-    assert.are.same({ "fit_start", "eval_before_all" }, { seen[4], seen[5] })
+    assert.are.same({ table.unpack(events, position) }, { table.unpack(seen, 5) })
   end)
 
   it("keeps a listener's functions and options, and replaces its data", function()
