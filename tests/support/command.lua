@@ -101,7 +101,10 @@ function command.run_source(source, options)
   local words = { "run", table.unpack(options.flags or {}) }
   words[#words + 1] = options.cwd and recipe or "recipe.lua"
   table.move(options.arguments or {}, 1, #(options.arguments or {}), #words + 1, words)
-  return command.run(words, setmetatable({ cwd = options.cwd or folder.path }, { __index = options }))
+  return command.run(
+    words,
+    setmetatable({ cwd = options.cwd or folder.path }, { __index = options })
+  )
 end
 
 return command
