@@ -81,8 +81,8 @@ typedef struct etude_backend etude_backend;
 typedef struct etude_backend_functions {
   void (*close)(etude_backend *backend);
 
-  /** Returns memory aligned to ETUDE_DEVICE_ALIGNMENT, or NULL. Slow: the engine recycles blocks.
-   */
+  /** Returns memory aligned to ETUDE_DEVICE_ALIGNMENT, or NULL. It may be slow, since the engine
+   *  recycles blocks. */
   void *(*allocate)(etude_backend *backend, size_t bytes);
   /** Work already in the stream may still use the memory. */
   void (*release)(etude_backend *backend, void *address, size_t bytes);
@@ -96,8 +96,8 @@ typedef struct etude_backend_functions {
 
   /** Says how many of these tasks, from the first, it would run as one group; 1 declines. None of
    *  them updates memory in place, and whichever reads an earlier one's output sees that buffer
-   * from its first element to its last, though perhaps in another shape. A group must give the same
-   * bits as its tasks one by one: that is why reading a value in mid-step cannot change a run. */
+   *  from its first element to its last, though perhaps in another shape. A group must give the
+   *  same bits as its tasks one by one, so reading a value in mid-step cannot change a run. */
   int (*fuse)(etude_backend *backend, const etude_task *tasks, int count);
 
   /** Takes one task, or a group that `fuse` chose. The tasks outlive *out. */

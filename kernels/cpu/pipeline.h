@@ -5,7 +5,7 @@
 #include "cpu/stage.h"
 
 /** An operand whose address the pipeline supplies or moves. */
-typedef struct etude_binding {
+typedef struct etude_pipeline_binding {
   enum {
     ETUDE_BIND_ROWS,  /* the tile's rows of the caller's memory */
     ETUDE_BIND_TILE,  /* transient: at `offset` in the worker's tile memory */
@@ -14,14 +14,14 @@ typedef struct etude_binding {
   bool is_output;
   int index;
   size_t row_bytes, offset;
-} etude_binding;
+} etude_pipeline_binding;
 
-typedef struct etude_step {
+typedef struct etude_pipeline_step {
   etude_stage_call call; /* of the launch in progress */
   size_t shared_at, partials_at, scratch_at;
   int binding_count;
-  etude_binding bindings[ETUDE_MAX_INPUTS + ETUDE_MAX_OUTPUTS];
-} etude_step;
+  etude_pipeline_binding bindings[ETUDE_MAX_INPUTS + ETUDE_MAX_OUTPUTS];
+} etude_pipeline_step;
 
 typedef struct etude_pipeline {
   int count;
@@ -36,7 +36,7 @@ typedef struct etude_pipeline {
 
   char *workspace; /* of the launch in progress */
   bool failed;     /* likewise */
-  etude_step steps[];
+  etude_pipeline_step steps[];
 } etude_pipeline;
 
 /** Takes one task, or a group that etude_cpu_fuse chose. */

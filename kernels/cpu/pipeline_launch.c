@@ -4,7 +4,8 @@
 #include "cpu/planning.h"
 #include "reference/reference.h"
 
-static void load_call(etude_step *step, const etude_arguments *arguments, char *workspace) {
+static void load_call(etude_pipeline_step *step, const etude_arguments *arguments,
+                      char *workspace) {
   etude_stage_call *call = &step->call;
   call->arguments = *arguments;
   if (!workspace) return;
@@ -12,20 +13,20 @@ static void load_call(etude_step *step, const etude_arguments *arguments, char *
   call->partials = workspace + step->partials_at;
   call->scratch = workspace + step->scratch_at;
   for (int i = 0; i < step->binding_count; i++) {
-    const etude_binding *binding = &step->bindings[i];
+    const etude_pipeline_binding *binding = &step->bindings[i];
     if (binding->kind == ETUDE_BIND_WHOLE)
       call->arguments.out[binding->index] = workspace + binding->offset;
   }
 }
 
-static bool stream_tile(const etude_pipeline *pipeline, const etude_step *step, etude_tile tile,
-                        int worker) {
+static bool stream_tile(const etude_pipeline *pipeline, const etude_pipeline_step *step,
+                        etude_tile tile, int worker) {
   etude_stage_call call = step->call;
   if (call.scratch) call.scratch += (size_t)worker * call.stage->scratch_bytes;
   const size_t tiles_at = pipeline->tiles_at + (size_t)worker * pipeline->tile_bytes;
 
   for (int i = 0; i < step->binding_count; i++) {
-    const etude_binding *binding = &step->bindings[i];
+    const etude_pipeline_binding *binding = &step->bindings[i];
     const size_t skipped = (size_t)tile.first * binding->row_bytes;
     const int at = binding->index;
     if (binding->kind == ETUDE_BIND_TILE) {

@@ -16,8 +16,13 @@ typedef struct tile_memory {
   tile_slot slots[ETUDE_MAX_GROUP * ETUDE_MAX_OUTPUTS];
 } tile_memory;
 
+/* With many rows each thread gets several lanes, so that one that is held up delays little. */
 static int count_lanes(const etude_cpu *cpu, int64_t rows) {
-  return (int)etude_least(etude_greatest(rows, 1), etude_threads_count(cpu->threads));
+  enum { LEAST_LANE_ROWS = 8, MOST_LANES_A_THREAD = 8, FEW_ROWS_A_THREAD = 32 };
+  const int64_t threads = etude_threads_count(cpu->threads);
+  if (threads == 1 || rows <= FEW_ROWS_A_THREAD * threads)
+    return (int)etude_least(etude_greatest(rows, 1), threads);
+  return (int)(threads * etude_least(rows / threads / LEAST_LANE_ROWS, MOST_LANES_A_THREAD));
 }
 
 static void cut_rows(const etude_cpu *cpu, etude_pipeline *pipeline) {
@@ -29,7 +34,8 @@ static void cut_rows(const etude_cpu *cpu, etude_pipeline *pipeline) {
 
   pipeline->rows = rows;
   pipeline->tile_rows = pipeline->count > 1 ? tiling.rows : rows;
-  pipeline->parts = count_lanes(cpu, rows);
+  pipeline->parts = pipeline->sums ? count_lanes(cpu, rows)
+                                   : etude_least(rows, etude_threads_count(cpu->threads));
   pipeline->grain = 1;
   if (!pipeline->sums) {
     /* More parts than threads must not cut tiles short, and all threads get as many. */
@@ -93,12 +99,12 @@ static size_t find_tile(const tile_memory *memory, int buffer) {
 
 static void bind_operands(etude_pipeline *pipeline, tile_memory *memory, int at, size_t *used) {
   const etude_stage *stage = &pipeline->stages[at];
-  etude_step *step = &pipeline->steps[at];
+  etude_pipeline_step *step = &pipeline->steps[at];
   for (int i = 0; i < stage->task->inputs; i++) {
     const etude_operand *input = &stage->task->in[i];
     if (!stage->sliced_in[i] || input->buffer < 0) continue;
-    etude_binding *binding = &step->bindings[step->binding_count++];
-    *binding = (etude_binding){.index = i, .row_bytes = etude_row_bytes(input)};
+    etude_pipeline_binding *binding = &step->bindings[step->binding_count++];
+    *binding = (etude_pipeline_binding){.index = i, .row_bytes = etude_row_bytes(input)};
     if (!input->transient) continue;
     binding->kind = ETUDE_BIND_TILE;
     binding->offset = find_tile(memory, input->buffer);
@@ -106,8 +112,8 @@ static void bind_operands(etude_pipeline *pipeline, tile_memory *memory, int at,
   for (int i = 0; i < stage->task->outputs; i++) {
     const etude_operand *output = &stage->task->out[i];
     if (output->buffer < 0 || (!stage->sliced_out[i] && !output->transient)) continue;
-    etude_binding *binding = &step->bindings[step->binding_count++];
-    *binding = (etude_binding){.is_output = true, .index = i};
+    etude_pipeline_binding *binding = &step->bindings[step->binding_count++];
+    *binding = (etude_pipeline_binding){.is_output = true, .index = i};
     if (!stage->sliced_out[i]) {
       binding->kind = ETUDE_BIND_WHOLE;
       binding->offset = reserve(used, etude_span_bytes(&output->layout, 0));
@@ -126,7 +132,7 @@ static size_t lay_out(etude_cpu *cpu, etude_pipeline *pipeline) {
   size_t used = 0;
   for (int i = 0; i < pipeline->count; i++) {
     const etude_stage *stage = &pipeline->stages[i];
-    etude_step *step = &pipeline->steps[i];
+    etude_pipeline_step *step = &pipeline->steps[i];
     const int lanes = count_lanes(cpu, stage->rows);
     step->call = (etude_stage_call){.cpu = cpu, .stage = stage, .lanes = lanes};
     step->shared_at = reserve(&used, stage->shared_bytes);
@@ -140,7 +146,7 @@ static size_t lay_out(etude_cpu *cpu, etude_pipeline *pipeline) {
 
 etude_status etude_pipeline_open(etude_cpu *cpu, etude_stage_planner *plan, const etude_task *tasks,
                                  int count, etude_pipeline **out, size_t *workspace_bytes) {
-  const size_t steps_bytes = sizeof(etude_step) * (size_t)count;
+  const size_t steps_bytes = sizeof(etude_pipeline_step) * (size_t)count;
   etude_pipeline *pipeline = etude_allocate(cpu->allocator, 1, sizeof *pipeline + steps_bytes);
   if (pipeline)
     pipeline->stages = etude_allocate(cpu->allocator, (size_t)count, sizeof(etude_stage));

@@ -56,8 +56,7 @@ static uint64_t count_integers(int64_t start, int64_t stop, int64_t step) {
   return step > 0 ? (span - 1) / (uint64_t)step + 1 : (-span - 1) / -(uint64_t)step + 1;
 }
 
-/* arange([start,] stop [, step] [, dtype]) makes values, so it starts at 0 and leaves `stop` out.
- */
+/* arange([start,] stop [, step] [, dtype]) makes values, so it starts at 0 and omits `stop`. */
 static int arange(lua_State *L) {
   enum { START = 1, STOP, STEP, DTYPE };
   const bool has_dtype = lua_gettop(L) > 0 && lua_type(L, -1) == LUA_TSTRING;

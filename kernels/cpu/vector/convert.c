@@ -74,8 +74,7 @@ ETUDE_INLINE uint32_t float16_of(float value) {
   const float size = fabsf(value);
   const uint32_t bits = bits_of(size);
   uint32_t half = (bits - REBIAS + 0xFFF + (bits >> 13 & 1)) >> 13;
-  /* Next to 1/2, float32's spacing is that of float16's subnormals, so the sum does the rounding.
-   */
+  /* Next to 1/2, float32's spacing is that of float16's subnormals, so the sum rounds. */
   if (size < 0x1p-14F) half = bits_of(size + 0.5F) - bits_of(0.5F);
   if (size >= 65520) half = 0x7C00;
   return half | (bits_of(value) >> 16 & 0x8000);

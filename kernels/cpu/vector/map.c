@@ -191,8 +191,8 @@ static const etude_layout *stored_input(const etude_task *task, int i) {
   return i < task->inputs && task->in[i].buffer >= 0 ? &task->in[i].layout : NULL;
 }
 
-/* The type in which a copy passes from x to y without changing what the rules of conversion give.
- */
+/* The type in which a copy passes from x to y with the result that the rules of conversion
+ * give. */
 static etude_dtype type_to_copy_in(const etude_layout *x, etude_dtype y) {
   if (!x || x->dtype == y) return y;
   const etude_dtype lower = x->dtype < y ? x->dtype : y;
