@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -54,23 +55,30 @@ etude_status etude_context_configure(etude_context *ctx, const etude_settings *s
     return etude_fail(&ctx->error, ETUDE_ERR_ARGUMENT,
                       "the device and its threads must be chosen before any tensor is made");
 
+  etude_choices choices = ctx->choices;
+  if (settings->open)
+    choices.open = settings->open;
+  else if (settings->device || !choices.open)
+    ETUDE_TRY(find_device(ctx, settings->device, &choices.open));
+  if (settings->threads) choices.threads = settings->threads;
+  if (settings->instruction_set)
+    (void)snprintf(choices.instruction_set, sizeof choices.instruction_set, "%s",
+                   settings->instruction_set);
+
   etude_backend_options options = {
       .allocator = &ctx->allocator,
       .error = &ctx->error,
-      .instruction_set = settings->instruction_set,
+      .instruction_set =
+          choices.instruction_set[0] ? choices.instruction_set : environment("ETUDE_ISA"),
   };
-  if (!options.instruction_set) options.instruction_set = environment("ETUDE_ISA");
-  ETUDE_TRY(choose_threads(ctx, settings->threads, &options.threads));
-
-  etude_backend_open *open = settings->open;
-  if (!open) ETUDE_TRY(find_device(ctx, settings->device, &open));
+  ETUDE_TRY(choose_threads(ctx, choices.threads, &options.threads));
   etude_backend *backend = NULL;
-  ETUDE_TRY(open(&options, &backend));
+  ETUDE_TRY(choices.open(&options, &backend));
 
   close_backend(ctx);
   ctx->backend = backend;
-  const char *eager = environment("ETUDE_EAGER");
-  ctx->eager = settings->eager || (eager && strcmp(eager, "0") != 0);
+  ctx->choices = choices;
+  ctx->eager = settings->eager;
   return ETUDE_OK;
 }
 
@@ -88,6 +96,8 @@ etude_status etude_context_open(const etude_allocator *allocator, const etude_se
     etude_context_close(ctx);
     return status;
   }
+  const char *eager = environment("ETUDE_EAGER");
+  if (eager && strcmp(eager, "0") != 0) ctx->eager = true;
   *out = ctx;
   return ETUDE_OK;
 }

@@ -12,7 +12,8 @@
 #include "tensor/tensor.h"
 #include "tensor/timing.h"
 
-/** What is left 0 comes from the environment variable beside it, or else is the default. */
+/** What is left 0 stays as it was last given. If it never was, it comes from the environment
+ *  variable beside it, or else is the default. `eager` always counts, once the context is open. */
 typedef struct etude_settings {
   const char *device;          /* ETUDE_DEVICE: "cpu" or "reference" */
   const char *instruction_set; /* ETUDE_ISA */
@@ -20,6 +21,15 @@ typedef struct etude_settings {
   bool eager;                  /* ETUDE_EAGER=1: run each operator alone and at once */
   etude_backend_open *open;    /* a back end that has no name, in place of `device` */
 } etude_settings;
+
+enum { ETUDE_SET_NAME_BYTES = 32 };
+
+/** The settings that were given so far. */
+typedef struct etude_choices {
+  etude_backend_open *open;
+  char instruction_set[ETUDE_SET_NAME_BYTES];
+  int threads;
+} etude_choices;
 
 /** Tells where the user's program is, for errors that are found later. */
 typedef struct etude_locator {
@@ -31,6 +41,7 @@ struct etude_context {
   etude_allocator allocator;
   etude_error error;
   etude_backend *backend;
+  etude_choices choices;
   etude_locator locator;
   bool eager;
   bool grad_enabled;

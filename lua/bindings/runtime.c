@@ -21,7 +21,7 @@ static int configure(lua_State *L) {
       .device = optional_text(L, DEVICE),
       .instruction_set = optional_text(L, INSTRUCTION_SET),
       .threads = (int)threads,
-      .eager = etude_lua_optional_flag(L, EAGER, false),
+      .eager = etude_lua_optional_flag(L, EAGER, etude_lua_context(L)->eager),
   };
 
   /* Tensors that are merely not yet collected are no reason to refuse. */

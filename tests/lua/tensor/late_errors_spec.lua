@@ -11,9 +11,9 @@ local function assert_reported(name, line, text)
 end
 
 for _, settings in ipairs({
-  { device = "cpu" },
+  { device = "cpu", eager = false },
   { device = "cpu", eager = true },
-  { device = "reference" },
+  { device = "reference", eager = false },
 }) do
   describe(
     ("a late error on %s%s"):format(settings.device, settings.eager and ", eager" or ""),

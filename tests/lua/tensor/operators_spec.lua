@@ -96,7 +96,8 @@ describe("each operator", function()
     )
     assert.are.equal(0, status, complaints)
 
-    etude.configure({ device = "cpu" })
+    local best = etude.info().instruction_sets[1]
+    etude.configure({ device = "cpu", instruction_set = best })
     local expected, failures = assert(load(output))(), {}
     for number, case in ipairs(cases) do
       local _, failure = pcall(trial.compare, case, expected[number], trial.run(case), "PyTorch")

@@ -3,7 +3,7 @@ local etude = require("etude")
 
 describe("plans", function()
   before_each(function()
-    etude.configure({ device = "cpu" })
+    etude.configure({ device = "cpu", eager = false })
   end)
 
   it("take scalars, offsets and random keys as inputs", function()

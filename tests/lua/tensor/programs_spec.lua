@@ -25,7 +25,7 @@ describe("a random program", function()
   it("gives the same bits planned and eager", function()
     for seed = 1, SEEDS do
       local eager = run(seed, { device = "cpu", threads = 2, eager = true })
-      local planned = run(seed, { device = "cpu", threads = 2 })
+      local planned = run(seed, { device = "cpu", threads = 2, eager = false })
       assert.are.same(eager.reads, planned.reads, "seed " .. seed)
       assert.are.equal(eager.tasks, eager.launches)
       assert.is_true(planned.launches < 0.9 * planned.tasks, "little was fused")
@@ -33,7 +33,7 @@ describe("a random program", function()
   end)
 
   it("gives the same bits, plans and launches whatever the collector does", function()
-    local settings = { device = "cpu", threads = 1 }
+    local settings = { device = "cpu", threads = 1, eager = false }
     for seed = SEEDS + 1, SEEDS + SEEDS // 2 do
       local usual = run(seed, settings)
       assert.are.same(usual, run(seed, settings, collectgarbage), "seed " .. seed)
