@@ -54,6 +54,10 @@ typedef enum etude_kernel {
    * zeros. Sets ETUDE_FAULT_LABEL for one of K or more. */
   ETUDE_KERNEL_ONE_HOT,
 
+  /* in: dense int64 labels [R]; out: int64 [], how many are not the ignored one; scalars: K, the
+   * ignored label (integers). Sets ETUDE_FAULT_LABEL for any other outside [0, K). */
+  ETUDE_KERNEL_COUNT_LABELS,
+
   /* in: a [.., M, K], b [.., K, N], of y's rank and batch shape and any strides, dense bias? [N];
    * out: row-major y [.., M, N]. */
   ETUDE_KERNEL_MATMUL,
@@ -91,8 +95,8 @@ typedef enum etude_kernel {
   ETUDE_KERNEL_BATCH_NORM_GRAD,
   /* Gated, and does nothing if an input is not finite. in: statistics mean, variance; updates:
    * dense running mean, running variance (any one float type), int64 count? []; scalars: momentum,
-   * correction. r += momentum * (new - r), the variance multiplied by the correction; count += 1.
-   */
+   * correction. r += momentum * (new - r), the variance multiplied by the correction, and
+   * count += 1. */
   ETUDE_KERNEL_RUNNING_MOMENTS,
 
   /* Over the last axis of row-major [R, K]; variant: 1 for log-softmax. in: x; out: y. */
@@ -111,8 +115,7 @@ typedef enum etude_kernel {
    * dloss * (mass * softmax - weight * t); scalar: the ignored label. Sets no fault. */
   ETUDE_KERNEL_CROSS_ENTROPY_GRAD,
 
-  /* in: dense x; scalar: a tag (integer). Sets ETUDE_FAULT_NOT_FINITE, with the tag as its value.
-   */
+  /* in: dense x; scalar: a tag (integer). Sets ETUDE_FAULT_NOT_FINITE, whose value it is. */
   ETUDE_KERNEL_CHECK_FINITE,
 
   /* The optimizers are gated. in: g; updates: p, steps, then their own state; scalars: lr, decay,
@@ -211,8 +214,7 @@ typedef enum etude_distribution {
 typedef enum etude_averaging {
   ETUDE_AVERAGE_WINDOW,   /* by `window`, `stride` and `padding`; padding counts as zeros */
   ETUDE_AVERAGE_UNPADDED, /* likewise, but padding does not count */
-  ETUDE_AVERAGE_ADAPTIVE, /* output i of O covers inputs floor(i * I / O) to ceil((i + 1) * I / O)
-                           */
+  ETUDE_AVERAGE_ADAPTIVE, /* output i of O covers floor(i * I / O) to ceil((i + 1) * I / O) */
 } etude_averaging;
 
 #endif

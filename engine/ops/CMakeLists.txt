@@ -4,6 +4,7 @@ target_sources(etude_engine PRIVATE
   cat.c
   conv2d.c
   copy.c
+  count_labels.c
   create.c
   cross_entropy.c
   dropout.c

@@ -95,9 +95,16 @@ etude_tensor *etude_sum_to(etude_context *ctx, etude_tensor *x, const etude_layo
 etude_tensor *etude_gather(etude_context *ctx, etude_tensor *x, int axis, etude_tensor *index);
 etude_tensor *etude_index_select(etude_context *ctx, etude_tensor *x, int axis,
                                  etude_tensor *index);
+
+/** Rows of x, which needs an axis. The axes of `index` take the place of the first. */
+etude_tensor *etude_pick_rows(etude_context *ctx, etude_tensor *x, etude_tensor *index);
 /** Adds a last axis. Negative labels give zeros. */
 etude_tensor *etude_one_hot(etude_context *ctx, etude_tensor *labels, int64_t classes,
                             etude_dtype dtype);
+
+/** How many labels are not `ignore_index`. One out of range is a late error that names `owner`. */
+etude_tensor *etude_count_labels(etude_context *ctx, etude_tensor *labels, int64_t classes,
+                                 int64_t ignore_index, const char *owner);
 
 /* Layers. Each bias may be NULL. */
 
@@ -109,8 +116,7 @@ etude_tensor *etude_linear(etude_context *ctx, etude_tensor *x, etude_tensor *we
 etude_tensor *etude_conv2d(etude_context *ctx, etude_tensor *x, etude_tensor *weight,
                            etude_tensor *bias, etude_attributes geometry);
 
-/** These two read `window`, `stride` and `padding`; the second, an etude_averaging `variant` too.
- */
+/** These two read `window`, `stride` and `padding`; the second, an etude_averaging `variant`. */
 etude_tensor *etude_max_pool2d(etude_context *ctx, etude_tensor *x, etude_attributes geometry);
 etude_tensor *etude_avg_pool2d(etude_context *ctx, etude_tensor *x, etude_attributes geometry);
 etude_tensor *etude_adaptive_avg_pool2d(etude_context *ctx, etude_tensor *x, const int32_t size[2]);

@@ -64,3 +64,19 @@ void etude_reference_one_hot(const kernel_call *call) {
     for (int64_t k = 0; k < classes; k++) store_integer(y, row * classes + k, k == label);
   }
 }
+
+void etude_reference_count_labels(const kernel_call *call) {
+  const int64_t *labels = call->in[0].elements;
+  const int64_t rows = numel(&call->in[0]);
+  const int64_t classes = call->scalars[0].integer;
+  const int64_t ignored = call->scalars[1].integer;
+
+  int64_t count = 0;
+  for (int64_t row = 0; row < rows; row++) {
+    const int64_t label = labels[row];
+    if (label == ignored) continue;
+    if (label < 0 || label >= classes) set_fault(call, ETUDE_FAULT_LABEL, label, classes);
+    count++;
+  }
+  store_integer(&call->out[0], 0, count);
+}

@@ -27,6 +27,7 @@ reference_kernel etude_reference_map;
 reference_kernel etude_reference_reduce, etude_reference_arg_reduce;
 reference_kernel etude_reference_arange, etude_reference_random, etude_reference_dropout;
 reference_kernel etude_reference_gather, etude_reference_scatter_add, etude_reference_one_hot;
+reference_kernel etude_reference_count_labels;
 reference_kernel etude_reference_matmul;
 reference_kernel etude_reference_conv, etude_reference_conv_input_grad,
     etude_reference_conv_weight_grad;

@@ -12,6 +12,7 @@ static reference_kernel *const kernels[ETUDE_KERNEL_COUNT] = {
     [ETUDE_KERNEL_GATHER] = etude_reference_gather,
     [ETUDE_KERNEL_SCATTER_ADD] = etude_reference_scatter_add,
     [ETUDE_KERNEL_ONE_HOT] = etude_reference_one_hot,
+    [ETUDE_KERNEL_COUNT_LABELS] = etude_reference_count_labels,
     [ETUDE_KERNEL_MATMUL] = etude_reference_matmul,
     [ETUDE_KERNEL_CONV] = etude_reference_conv,
     [ETUDE_KERNEL_CONV_INPUT_GRAD] = etude_reference_conv_input_grad,

@@ -162,8 +162,7 @@ static int get(lua_State *L) {
 
   etude_tensor *x = etude_lua_check_tensor(L, 1);
   etude_tensor *positions = x->layout.rank ? etude_lua_to_tensor(L, 2) : NULL;
-  if (positions)
-    return etude_lua_finish(L, etude_index_select(etude_lua_begin(L), x, 0, positions));
+  if (positions) return etude_lua_finish(L, etude_pick_rows(etude_lua_begin(L), x, positions));
   const int64_t row = check_row(L, x);
   return etude_lua_finish(L, etude_select(etude_lua_begin(L), x, 0, row));
 }

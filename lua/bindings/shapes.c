@@ -153,6 +153,15 @@ static int one_hot(lua_State *L) {
   return etude_lua_finish(L, etude_one_hot(etude_lua_begin(L), labels, classes, dtype));
 }
 
+static int count_labels(lua_State *L) {
+  etude_tensor *labels = etude_lua_check_tensor(L, 1);
+  const int64_t classes = etude_lua_check_count(L, 2);
+  const int64_t ignored = etude_lua_check_integer(L, 3);
+  const char *owner = luaL_checkstring(L, 4);
+  etude_context *ctx = etude_lua_begin(L);
+  return etude_lua_finish(L, etude_count_labels(ctx, labels, classes, ignored, owner));
+}
+
 static int push_joined(lua_State *L, bool adds_axis) {
   lua_settop(L, 2);
   const size_t count = lua_istable(L, 1) ? lua_rawlen(L, 1) : 0;
@@ -193,4 +202,5 @@ void etude_lua_open_shapes(lua_State *L) {
   };
   etude_lua_register(L, ETUDE_OPERATOR, operators);
   etude_lua_register(L, ETUDE_FUNCTION, (const luaL_Reg[]){{"cat", cat}, {"stack", stack}, {0}});
+  etude_lua_register_with(L, ETUDE_NATIVE, "count_labels", count_labels, NULL);
 }

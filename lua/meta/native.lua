@@ -36,6 +36,14 @@ function native.is_trainable_leaf(value) end
 ---@return string[]
 function native.list_modules(prefix) end
 
+---How many labels are not `ignored`. One out of range is a late error that names `owner`.
+---@param labels etude.Tensor
+---@param classes integer
+---@param ignored integer
+---@param owner string
+---@return etude.Tensor
+function native.count_labels(labels, classes, ignored, owner) end
+
 ---@param seed integer
 function native.set_seed(seed) end
 

@@ -1,6 +1,7 @@
 ---What the metrics of classification share: checked labels, predictions, and counts by class.
 local errors = require("etude.errors")
 local etude = require("etude")
+local native = require("etude.native")
 
 local labels = {}
 
@@ -96,16 +97,15 @@ end
 ---@param target etude.Tensor
 ---@return etude.Tensor label
 ---@return etude.Tensor counted
+---@return etude.Tensor count
 function labels.checked(metric, scores, target)
   if target:is_floating_point() then
-    return target:argmax(2), target:sum(2):gt(0)
+    local counted = target:sum(2):gt(0)
+    return target:argmax(2), counted, counted:sum()
   end
-  -- The loss is the one operator that reports a stray label, on the device and with its value.
-  local ignored = metric.options.ignore_index
-  local logits = scores:is_floating_point() and scores or scores:float()
-  etude.cross_entropy(logits, target, { reduction = "none", ignore_index = ignored })
-  local label = target:long()
-  return label, label:ne(ignored)
+  local ignored, label = metric.options.ignore_index, target:long()
+  local count = native.count_labels(label, scores:size(2), ignored, metric.class_name)
+  return label, label:ne(ignored), count
 end
 
 ---@param metric etude.Metric
@@ -113,13 +113,13 @@ end
 ---@param target etude.Tensor
 ---@return etude.Sums
 function labels.count_correct(metric, scores, target)
-  local label, counted = labels.checked(metric, scores, target)
+  local label, counted, count = labels.checked(metric, scores, target)
   local correct = scores:argmax(2):eq(label)
   -- No prediction equals a negative label, which saves the usual case an operator.
   if metric.options.ignore_index >= 0 or target:is_floating_point() then
     correct = correct & counted
   end
-  return { correct = correct:sum(), count = counted:sum() }
+  return { correct = correct:sum(), count = count }
 end
 
 ---The true and the predicted classes as one-hot rows, all zero where a label does not count.

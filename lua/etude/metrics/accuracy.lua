@@ -42,9 +42,9 @@ function Accuracy:measure(outputs, batch)
       scores:size(2)
     )
   end
-  local label, counted = labels.checked(self, scores, target)
+  local label, counted, count = labels.checked(self, scores, target)
   local correct = rank_of(scores, etude.where(counted, label, 0)):lt(guesses) & counted:flatten()
-  return { correct = correct:sum(), count = counted:sum() }
+  return { correct = correct:sum(), count = count }
 end
 
 ---@param sums table<string, number>

@@ -202,6 +202,12 @@ describe("every metric", function()
     end
   end)
 
+  it("names itself in that report", function()
+    assert.error_matches(function()
+      value_of(etude.metrics.Accuracy(), etude.zeros({ 1, 3 }), etude.tensor({ 3 }))
+    end, "Accuracy at .*values_spec.lua:%d+: label 3 is out of range")
+  end)
+
   suite.it_with_peers("agrees with torchmetrics or Composer", function()
     local cases, questions = random_cases(), {}
     for index, case in ipairs(cases) do
