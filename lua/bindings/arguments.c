@@ -10,6 +10,15 @@ static const char *called_name(lua_State *L) {
   return frame.name;
 }
 
+/* Only a module has this raw field. */
+static bool is_module(lua_State *L, int index) {
+  if (!lua_istable(L, index)) return false;
+  lua_pushliteral(L, "_order");
+  const bool found = lua_rawget(L, index) != LUA_TNIL;
+  lua_pop(L, 1);
+  return found;
+}
+
 static const char *push_description(lua_State *L, int index) {
   const etude_handle *handle = luaL_testudata(L, index, ETUDE_TENSOR_TYPE);
   if (handle && handle->tensor)
@@ -17,6 +26,7 @@ static const char *push_description(lua_State *L, int index) {
   if (lua_type(L, index) == LUA_TSTRING) return lua_pushfstring(L, "'%s'", lua_tostring(L, index));
   if (lua_isnumber(L, index) || lua_isboolean(L, index)) return luaL_tolstring(L, index, NULL);
   if (lua_isnoneornil(L, index)) return "nil";
+  if (is_module(L, index)) return "a module; call a layer as self.layer(x), not self:layer(x)";
   return lua_pushfstring(L, "a %s", luaL_typename(L, index));
 }
 

@@ -20,6 +20,13 @@ local function root_of(x, from_squares)
   return x:is_floating_point() and root:to(x:dtype()) or root
 end
 
+---Takes a whole float too, as the other operators do, since Lua's `/` always gives a float.
+---@param value any
+---@return integer?
+local function whole(value)
+  return type(value) == "number" and math.tointeger(value) or nil
+end
+
 ---@param x etude.Tensor
 ---@return etude.Tensor
 function composed.square(x)
@@ -100,7 +107,7 @@ end
 ---@param axis? integer
 ---@return etude.Tensor[]
 function composed.split(x, size, axis)
-  if math.type(size) ~= "integer" or size < 1 then
+  if not whole(size) or size < 1 then
     errors.fail("split needs a size of 1 or more, but got %s", errors.describe(size))
   end
   axis = axis or 1
@@ -117,7 +124,7 @@ end
 ---@param classes integer
 ---@return etude.Tensor
 function composed.dense_target(target, classes)
-  if math.type(classes) ~= "integer" then
+  if not whole(classes) then
     errors.fail("dense_target needs a number of classes, but got %s", errors.describe(classes))
   end
   if not target:is_floating_point() then

@@ -78,6 +78,22 @@ function Loader:__len()
   return samples // self.batch_size + (has_short_batch and 1 or 0)
 end
 
+local function refuse_loop()
+  errors.fail("a Loader is no list or iterator; write: for batch in loader:batches() do")
+end
+
+Loader.__call = refuse_loop
+
+---Without this, `ipairs(loader)` would be an epoch without batches.
+---@param key any
+---@return any
+function Loader.__index(_, key)
+  if type(key) == "number" then
+    refuse_loop()
+  end
+  return Loader[key]
+end
+
 ---An epoch may be a single quick step, so the schema is consulted only where something is amiss.
 ---@param start any
 ---@return etude.LoaderStart

@@ -30,6 +30,13 @@ function Module:_construct(...)
   rawset(self, "training", true)
   if self.init then
     self:init(...)
+  elseif ... ~= nil then
+    local name = self.class_name
+    errors.fail(
+      "%s has no init, so it takes no arguments; to run one, make it first: %s()(x)",
+      name,
+      name
+    )
   end
 end
 

@@ -142,4 +142,14 @@ describe("data.tensors", function()
       select(2, counting(2)):get(0)
     end, "no sample 0; they run from 1 to 2")
   end)
+
+  it("says how to loop over it", function()
+    local _, dataset = counting(4)
+    local loader = data.Loader(dataset, { batch_size = 2 })
+    for _, step in ipairs({ loader, (ipairs(loader)) }) do
+      assert.error_matches(function()
+        step(loader, 0)
+      end, "for batch in loader:batches() do", 1, true)
+    end
+  end)
 end)

@@ -56,6 +56,8 @@ describe("an error", function()
     ["nn.Sequential(nn.ReLU(), nn.Tanh())"] = "Sequential takes one list",
     ["nn.Sequential({ nn.ReLU })"] = "Sequential: item 1 must be a module, such as nn.ReLU(), "
       .. "but is the class ReLU",
+    ["nn.module('Gate')(x)"] = "Gate has no init, so it takes no arguments",
+    ["nn.Linear(3, 1)(nn.ReLU(), x)"] = "linear needs a tensor, but got a module; call a layer as",
     ["nn.ModuleList()(x)"] = "ModuleList has no forward method",
     ["nn.BatchNorm2d(3)(x)"] = "the input must be [batch, channels, height, width], but is",
     ["nn.Parameter({ 1 })"] = "a parameter must be a tensor, but is a table",

@@ -125,6 +125,8 @@ describe("wrong arguments", function()
       ["uint8 cannot hold 256"] = { etude.tensor, { 256 }, "uint8" },
       ["uint8 cannot hold every number from 0 to 256"] = { etude.randint, 0, 257, { 1 }, "uint8" },
       ["at most 8 axes"] = { etude.stack, { full }, 9 },
+      ["gives 15 axes"] = { getmetatable(full).__index, full, full },
+      ["is no index; use etude.where"] = { etude.index_select, x, 1, x:gt(0) },
       ["can get no more"] = { etude.one_hot, full, 2 },
       ["needs 4096 GiB, but the device has"] = { etude.zeros, { 1 << 20, 1 << 20 } },
       ["over 10000 EiB"] = { etude.zeros, { math.maxinteger, math.maxinteger } },
@@ -132,5 +134,10 @@ describe("wrong arguments", function()
       local _, failure = pcall(table.unpack(call))
       assert.matches("arguments_spec.lua:%d+: .*" .. pattern, failure)
     end
+  end)
+
+  it("takes a whole float as a count, since Lua's division gives one", function()
+    assert.are.equal(3, #etude.ones({ 6 }):split(4 / 2))
+    assert.are.same({ { 0, 1 } }, etude.tensor({ 1 }):dense_target(4 / 2):totable())
   end)
 end)
