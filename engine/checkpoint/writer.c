@@ -1,17 +1,12 @@
 #include "checkpoint/writer.h"
 
 #include "checkpoint/folder.h"
+#include "formats/background.h"
 #include "formats/output_file.h"
 
-#include <math.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
-
-enum { LONGEST_WAIT_SECONDS = 1000000000, NANOSECONDS = 1000000000 };
 
 /* A thread that is stuck on a dead disk may outlive its owner, so it borrows nothing. */
 struct etude_writer {
@@ -71,31 +66,6 @@ static void *run(void *argument) {
   return NULL;
 }
 
-static struct timespec after(double seconds) {
-  struct timespec time;
-  (void)clock_gettime(CLOCK_MONOTONIC, &time);
-  const int64_t ahead = time.tv_nsec + (int64_t)(fmin(seconds, LONGEST_WAIT_SECONDS) * NANOSECONDS);
-  return (struct timespec){time.tv_sec + ahead / NANOSECONDS, ahead % NANOSECONDS};
-}
-
-/* Signals are for the host's own threads. Masked, SIGXFSZ becomes an error of the write. */
-static bool start_thread(etude_writer *self) {
-  pthread_condattr_t monotonic;
-  (void)pthread_condattr_init(&monotonic);
-  (void)pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-  (void)pthread_cond_init(&self->has_finished, &monotonic);
-  (void)pthread_condattr_destroy(&monotonic);
-  (void)pthread_mutex_init(&self->lock, NULL);
-
-  sigset_t all;
-  sigset_t previous;
-  (void)sigfillset(&all);
-  (void)pthread_sigmask(SIG_SETMASK, &all, &previous);
-  const bool started = pthread_create(&self->thread, NULL, run, self) == 0;
-  (void)pthread_sigmask(SIG_SETMASK, &previous, NULL);
-  return started;
-}
-
 etude_status etude_writer_start(const etude_allocator *allocator, etude_error *error,
                                 etude_safetensors_image image, const char *path,
                                 double timeout_seconds, etude_writer **out) {
@@ -104,10 +74,12 @@ etude_status etude_writer_start(const etude_allocator *allocator, etude_error *e
   if (self) {
     self->allocator = *allocator;
     self->image = image;
-    self->deadline = after(timeout_seconds);
+    self->deadline = etude_deadline_after(timeout_seconds);
     atomic_init(&self->references, 2);
     memcpy(self->path, path, path_bytes);
-    if (start_thread(self)) {
+    (void)pthread_mutex_init(&self->lock, NULL);
+    etude_init_timed_condition(&self->has_finished);
+    if (etude_start_background(&self->thread, run, self)) {
       *out = self;
       return ETUDE_OK;
     }
@@ -128,7 +100,7 @@ static bool finishes_by(etude_writer *self, const struct timespec *limit) {
 }
 
 bool etude_writer_is_settled(etude_writer *writer) {
-  return finishes_by(writer, NULL) || after(0).tv_sec > writer->deadline.tv_sec;
+  return finishes_by(writer, NULL) || etude_deadline_after(0).tv_sec > writer->deadline.tv_sec;
 }
 
 etude_status etude_writer_wait(etude_writer *writer, etude_error *error) {

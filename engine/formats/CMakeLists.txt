@@ -1,4 +1,5 @@
 target_sources(etude_engine PRIVATE
+  background.c
   bounded_json.c
   crc32.c
   idx.c

@@ -95,23 +95,6 @@ size_t etude_format_number(char text[ETUDE_NUMBER_BYTES], double value) {
   return (size_t)(end - start);
 }
 
-uint32_t etude_crc(uint32_t polynomial, const void *data, size_t bytes) {
-  /* A CRC is linear, so the table costs one operation for each entry. */
-  uint32_t table[256];
-  table[0] = 0;
-  uint32_t single = polynomial;
-  for (size_t bit = 128; bit > 0; bit >>= 1) {
-    for (size_t known = 0; known < 256; known += 2 * bit)
-      table[known + bit] = table[known] ^ single;
-    single = single >> 1 ^ (single & 1 ? polynomial : 0);
-  }
-
-  uint32_t crc = UINT32_MAX;
-  for (size_t i = 0; i < bytes; i++)
-    crc = table[(crc ^ ((const uint8_t *)data)[i]) & 0xFF] ^ crc >> 8;
-  return ~crc;
-}
-
 size_t etude_deflate_bound(size_t bytes) {
   return bytes + bytes / 1000 + 64;
 }

@@ -12,11 +12,6 @@ enum { ETUDE_NUMBER_BYTES = 32 };
  *  length. Unlike printf it ignores the locale, and it takes a fraction of the time. */
 size_t etude_format_number(char text[ETUDE_NUMBER_BYTES], double value);
 
-#define ETUDE_CRC32 UINT32_C(0xEDB88320)
-#define ETUDE_CRC32C UINT32_C(0x82F63B78)
-
-uint32_t etude_crc(uint32_t polynomial, const void *data, size_t bytes);
-
 /** How much room etude_deflate needs. */
 size_t etude_deflate_bound(size_t bytes);
 

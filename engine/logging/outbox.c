@@ -1,14 +1,12 @@
 #include "logging/outbox.h"
 
+#include "formats/background.h"
+
 #include <errno.h>
-#include <math.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
-enum { PIECE_BYTES = 64 << 10, RETRY_SECONDS = 1, LONGEST_WAIT_SECONDS = 1000000 };
+enum { PIECE_BYTES = 64 << 10, RETRY_SECONDS = 1 };
 
 typedef struct envelope {
   struct envelope *next;
@@ -43,15 +41,6 @@ bool etude_reply_append(etude_reply *reply, const void *data, size_t bytes) {
   return true;
 }
 
-static struct timespec after(double seconds) {
-  struct timespec time;
-  (void)clock_gettime(CLOCK_MONOTONIC, &time);
-  const int64_t second = 1000000000;
-  const double bounded = fmin(fmax(seconds, 0), LONGEST_WAIT_SECONDS);
-  const int64_t nanoseconds = time.tv_nsec + (int64_t)(bounded * (double)second);
-  return (struct timespec){time.tv_sec + nanoseconds / second, nanoseconds % second};
-}
-
 static bool wait_until(etude_outbox *self, pthread_cond_t *event, const struct timespec *deadline) {
   return pthread_cond_timedwait(event, &self->lock, deadline) != ETIMEDOUT;
 }
@@ -84,7 +73,7 @@ static void deliver(etude_outbox *self, const etude_message *message) {
     if (!atomic_load(&self->has_failed)) self->first_failure = error;
     atomic_store(&self->has_failed, true);
     (void)pthread_cond_broadcast(&self->has_progress);
-    const struct timespec deadline = after(RETRY_SECONDS);
+    const struct timespec deadline = etude_deadline_after(RETRY_SECONDS);
     while (!self->closing && wait_until(self, &self->has_work, &deadline)) continue;
   }
 }
@@ -111,7 +100,7 @@ static void *serve(void *argument) {
       (void)pthread_cond_wait(&self->has_work, &self->lock); /* idle, and closing ends it */
       continue;
     }
-    const struct timespec deadline = after(self->recipient->linger_seconds);
+    const struct timespec deadline = etude_deadline_after(self->recipient->linger_seconds);
     while (!self->hurried && !self->closing && wait_until(self, &self->has_work, &deadline))
       continue;
     deliver_all(self);
@@ -122,17 +111,6 @@ static void *serve(void *argument) {
   return NULL;
 }
 
-static bool start_thread(etude_outbox *self) {
-  /* Threads inherit the mask, and signals are for the host's own threads. */
-  sigset_t all;
-  sigset_t previous;
-  (void)sigfillset(&all);
-  (void)pthread_sigmask(SIG_SETMASK, &all, &previous);
-  const bool started = pthread_create(&self->thread, NULL, serve, self) == 0;
-  (void)pthread_sigmask(SIG_SETMASK, &previous, NULL);
-  return started;
-}
-
 etude_status etude_outbox_open(etude_error *error, etude_recipient *recipient, etude_outbox **out) {
   etude_outbox *self = etude_allocate(&etude_system_allocator, 1, sizeof *self);
   if (!self) {
@@ -140,14 +118,10 @@ etude_status etude_outbox_open(etude_error *error, etude_recipient *recipient, e
     return etude_fail(error, ETUDE_ERR_MEMORY, "out of memory for a logger");
   }
   self->recipient = recipient;
-  pthread_condattr_t monotonic;
-  (void)pthread_condattr_init(&monotonic);
-  (void)pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
   (void)pthread_mutex_init(&self->lock, NULL);
-  (void)pthread_cond_init(&self->has_work, &monotonic);
-  (void)pthread_cond_init(&self->has_progress, &monotonic);
-  (void)pthread_condattr_destroy(&monotonic);
-  if (!start_thread(self)) {
+  etude_init_timed_condition(&self->has_work);
+  etude_init_timed_condition(&self->has_progress);
+  if (!etude_start_background(&self->thread, serve, self)) {
     destroy(self);
     return etude_fail(error, ETUDE_ERR_DEVICE, "the system refused a thread for a logger");
   }
@@ -191,7 +165,7 @@ bool etude_outbox_post(etude_outbox *self, const etude_message *message) {
 }
 
 bool etude_outbox_flush(etude_outbox *self, double seconds) {
-  const struct timespec deadline = after(seconds);
+  const struct timespec deadline = etude_deadline_after(seconds);
   (void)pthread_mutex_lock(&self->lock);
   self->hurried = self->held_bytes > 0;
   if (self->hurried) (void)pthread_cond_signal(&self->has_work);

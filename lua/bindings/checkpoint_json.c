@@ -1,31 +1,7 @@
 /* The JSON in a checkpoint, as Lua tables. etude/checkpoints/tree.lua makes any state fit it. */
-#include "bindings/binding.h"
-#include "formats/bounded_json.h"
+#include "bindings/json.h"
 
 enum { MOST_VALUES = 1 << 23 };
-
-static const char *const OWNER_TYPE = "etude.CheckpointJson";
-
-typedef struct owner {
-  json_t *root;
-  char *text;
-} owner;
-
-static int owner_close(lua_State *L) {
-  owner *self = luaL_checkudata(L, 1, OWNER_TYPE);
-  json_decref(self->root);
-  etude_json_free_text(self->text);
-  *self = (owner){0};
-  return 0;
-}
-
-static owner *push_owner(lua_State *L) {
-  owner *self = lua_newuserdatauv(L, sizeof *self, 0);
-  *self = (owner){0};
-  luaL_setmetatable(L, OWNER_TYPE);
-  lua_toclose(L, -1);
-  return self;
-}
 
 /* For the value on top of the stack. A table gives an empty array or object. */
 static json_t *new_value(lua_State *L) {
@@ -67,7 +43,7 @@ static void fill(lua_State *L, json_t *parent) {
 
 static int write_checkpoint_json(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
-  owner *self = push_owner(L);
+  etude_lua_json *self = etude_lua_push_json_owner(L);
   lua_pushvalue(L, 1);
   self->root = new_value(L);
   fill(L, self->root);
@@ -80,45 +56,10 @@ static int write_checkpoint_json(lua_State *L) {
   return 1;
 }
 
-/* Jansson bounds the depth. */
-static void push_value(lua_State *L, json_t *value) {
-  luaL_checkstack(L, 4, "in a checkpoint");
-  switch (json_typeof(value)) {
-  case JSON_OBJECT:
-    lua_createtable(L, 0, (int)json_object_size(value));
-    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at)) {
-      push_value(L, json_object_iter_value(at));
-      lua_setfield(L, -2, json_object_iter_key(at));
-    }
-    break;
-  case JSON_ARRAY:
-    lua_createtable(L, (int)json_array_size(value), 0);
-    for (size_t i = 0; i < json_array_size(value); i++) {
-      push_value(L, json_array_get(value, i));
-      lua_rawseti(L, -2, (lua_Integer)i + 1);
-    }
-    break;
-  case JSON_STRING:
-    lua_pushstring(L, json_string_value(value));
-    break;
-  case JSON_INTEGER:
-    lua_pushinteger(L, json_integer_value(value));
-    break;
-  case JSON_REAL:
-    lua_pushnumber(L, json_real_value(value));
-    break;
-  case JSON_NULL:
-    lua_pushnil(L);
-    break;
-  default:
-    lua_pushboolean(L, json_is_true(value));
-  }
-}
-
 static int parse_checkpoint_json(lua_State *L) {
   size_t bytes = 0;
   const char *text = luaL_checklstring(L, 1, &bytes);
-  owner *self = push_owner(L);
+  etude_lua_json *self = etude_lua_push_json_owner(L);
   etude_error error;
   const etude_status status = etude_json_parse(&error, text, bytes, MOST_VALUES, &self->root);
   if (status == ETUDE_ERR_MEMORY) etude_lua_raise(L, "the checkpoint's state %s", error.message);
@@ -127,17 +68,15 @@ static int parse_checkpoint_json(lua_State *L) {
     lua_pushstring(L, error.message);
     return 2;
   }
-  push_value(L, self->root);
+  etude_lua_push_json(L, self->root, false);
   return 1;
 }
 
 void etude_lua_open_checkpoint_json(lua_State *L) {
-  static const luaL_Reg metamethods[] = {{"__gc", owner_close}, {"__close", owner_close}, {0}};
   static const luaL_Reg natives[] = {
       {"write_checkpoint_json", write_checkpoint_json},
       {"parse_checkpoint_json", parse_checkpoint_json},
       {0},
   };
-  etude_lua_define_type(L, OWNER_TYPE, metamethods);
   etude_lua_register(L, ETUDE_NATIVE, natives);
 }

@@ -1,6 +1,7 @@
 /* The parts of log formats that would be slow in Lua. */
 #include "bindings/binding.h"
 
+#include "formats/crc32.h"
 #include "logging/digest.h"
 #include "logging/encoding.h"
 #include "tensor/transfer.h"
@@ -123,19 +124,19 @@ static int log_join(lua_State *L) {
   return 1;
 }
 
-static int push_crc(lua_State *L, uint32_t polynomial) {
+static int push_crc(lua_State *L, uint32_t (*extend)(uint32_t, const void *, size_t)) {
   size_t bytes = 0;
   const char *data = luaL_checklstring(L, 1, &bytes);
-  lua_pushinteger(L, etude_crc(polynomial, data, bytes));
+  lua_pushinteger(L, extend(0, data, bytes));
   return 1;
 }
 
 static int log_crc32(lua_State *L) {
-  return push_crc(L, ETUDE_CRC32);
+  return push_crc(L, etude_crc32);
 }
 
 static int log_crc32c(lua_State *L) {
-  return push_crc(L, ETUDE_CRC32C);
+  return push_crc(L, etude_crc32c);
 }
 
 static int log_md5(lua_State *L) {
