@@ -10,13 +10,16 @@ local READ_BYTES = 1 << 20
 
 local number = native.log_number
 
+---@alias etude.CSVRow { step: integer, start: string, cells: table<integer, string> }
+
 ---Writes a row for each step and a column for each name.
 ---@class etude.loggers.CSV: etude.Destination
 ---@field _columns string[]
 ---@field _places table<string, integer>
 ---@field _titled? integer How many columns the file has. Nil until a resumed run has cut it back.
 ---@field _rows integer How many the file has.
----@field _row? { step: integer, start: string, cells: table<integer, string> } Not written yet.
+---@field _row? etude.CSVRow Not written yet.
+---@field _flushed_row? etude.CSVRow The file's last, if a flush wrote it before its step was over.
 ---@overload fun(options?: { filename?: string, flush_interval?: integer, overwrite?: boolean }): etude.loggers.CSV
 local CSV = destination.define("CSV", {
   filename = options.path("{run_name}/metrics.csv", "Where to write."),
@@ -61,6 +64,7 @@ function CSV:_open(saved)
   self._file = LogFile(self, layout, saved and #layout.header)
 
   self._columns, self._places, self._titled, self._rows, self._row = {}, {}, 0, 0, nil
+  self._flushed_row, self._goes_further = nil, false
   if saved and self._file.resumed then
     self:_add_columns(saved.columns)
     local found = count_rows(self.filename)
@@ -92,20 +96,31 @@ function CSV:_retitle()
   return done
 end
 
+---@return etude.CSVRow? written
 function CSV:_write_row()
   local row, count = self._row, #self._columns
   self._row = nil
   if not row or self._titled ~= count and not self:_retitle() then
-    return
+    return nil
   end
   local cells = row.cells
   for place = 1, count do
     cells[place] = cells[place] or ""
   end
-  if self._file:append(row.start .. table.concat(cells, ",") .. "\n") then
-    self._rows = self._rows + 1
-  end
+  local taken = self._file:append(row.start .. table.concat(cells, ",") .. "\n")
+  self._rows = self._rows + (taken and 1 or 0)
   self._file:pace(row.step)
+  return taken and row or nil
+end
+
+---An evaluation after a fit logs at the fit's last step, so that step's row is written again.
+---@param step integer
+function CSV:_reopen_flushed_row(step)
+  local row = self._flushed_row
+  self._flushed_row = nil
+  if row and row.step == step then
+    self._row, self._rows, self._titled = row, self._rows - 1, nil
+  end
 end
 
 ---@param metrics table<string, any>
@@ -115,6 +130,9 @@ function CSV:log_metrics(metrics, step)
     return
   end
   step, self._goes_further = self:_step(step), false
+  if self._flushed_row then
+    self:_reopen_flushed_row(step)
+  end
   if not self._row or self._row.step ~= step then
     self:_write_row()
     local start = number(step) .. "," .. number(self:_seconds(step)) .. "," .. self._run_cell .. ","
@@ -134,13 +152,17 @@ end
 ---@return table
 function CSV:_position()
   self._file:sync()
-  local row = self._row and tables.merge(self._row, { cells = tables.merge(self._row.cells) })
-  return { columns = tables.merge(self._columns), rows = self._rows, row = row }
+  local row = self._row or self._flushed_row
+  return {
+    columns = tables.merge(self._columns),
+    rows = self._rows - (self._flushed_row and 1 or 0),
+    row = row and tables.merge(row, { cells = tables.merge(row.cells) }),
+  }
 end
 
 function CSV:_flush()
   if not self._goes_further then -- or else this is a finished run, and the file has all of it
-    self:_write_row()
+    self._flushed_row = self:_write_row() or self._flushed_row
   end
   self._file:flush()
 end

@@ -26,6 +26,7 @@ local GATED = { "log_metrics", "log_images", "log_text", "log_table", "upload_fi
 ---@field _is_fitting boolean It stays true if the fit fails.
 ---@field _early? fun()[] The calls that came before after_load.
 ---@field _saved? table
+---@field _run_name string
 ---@field _hyperparameters table<string, string> As last written, in JSON.
 ---@field _finalizer? table
 ---@field _timed_step? integer
@@ -47,7 +48,10 @@ function Destination:_start()
   local saved = self._saved
   self._hyperparameters, self._timed_step = tables.merge(saved and saved.hyperparameters or {}), nil
   self:_open(saved and saved.position)
-  self._is_open = true
+  self._is_open, self._run_name = true, self._state.run_name
+  if self._file and not self._file.resumed then
+    self._hyperparameters = {}
+  end
   -- Lua finalizes in reverse order of making, so this runs while the outboxes are still open.
   self._finalizer = setmetatable({}, {
     __gc = function(finalizer)
@@ -72,12 +76,19 @@ function Destination:state_dict()
   if not self._is_open then
     return self._saved or {}
   end
-  local position = self:_position()
-  return { position = position, hyperparameters = tables.merge(self._hyperparameters) }
+  return {
+    run_name = self._run_name,
+    position = self:_position(),
+    hyperparameters = tables.merge(self._hyperparameters),
+  }
 end
 
+---A run that starts from another run's checkpoint has a log of its own.
 ---@param saved table
 function Destination:load_state_dict(saved)
+  if saved.position and saved.run_name ~= self._state.run_name then
+    return
+  end
   local was_open = self._is_open
   self:close()
   self._saved = saved.position and saved or nil

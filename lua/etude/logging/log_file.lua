@@ -4,6 +4,7 @@ local errors = require("etude.errors")
 local native = require("etude.native")
 
 local WAIT_SECONDS = 5
+local COPY_BYTES = 1 << 20
 
 ---The file that is open under each path, so that a second Trainer takes over from the first.
 ---@type table<string, etude.LogFile>
@@ -39,6 +40,44 @@ local function inspect(layout)
   return bytes, start == layout.header:sub(1, #start)
 end
 
+---A free name beside the file. TensorBoard would show any file with "tfevents" in its name.
+---@param path string
+---@return string
+local function name_for_copy(path)
+  local stem, count = path:gsub("tfevents([^/]*)$", "events%1"), 1
+  while native.log_file_bytes(("%s.earlier-%d"):format(stem, count)) > 0 do
+    count = count + 1
+  end
+  return ("%s.earlier-%d"):format(stem, count)
+end
+
+---Not by renaming, since the path may be a link that has to stay.
+---@param path string
+---@param copy_path string
+local function copy(path, copy_path)
+  local from <close> = assert(io.open(path, "rb"))
+  local to <close> = assert(io.open(copy_path, "wb"))
+  for piece in from:lines(COPY_BYTES) do
+    assert(to:write(piece))
+  end
+  assert(to:flush())
+end
+
+---Keeps a log of this run that it is about to start again.
+---@param owner etude.Destination
+---@param path string
+---@param reason string
+local function keep_earlier(owner, path, reason)
+  local copy_path = name_for_copy(path)
+  local copied, problem = pcall(copy, path, copy_path)
+  if not copied then
+    os.remove(copy_path)
+    local refusal = "%s logger: %s %s, and no copy of it can be kept (%s); move it away"
+    errors.fail(refusal, owner.class_name, path, reason, (problem:gsub("^[^\n]-:%d+: ", "")))
+  end
+  owner:_warn("earlier", "%s %s; it starts again, and is kept as %s", path, reason, copy_path)
+end
+
 ---@param owner etude.Destination
 ---@param layout etude.LogFileLayout
 ---@param saved_bytes? integer
@@ -52,9 +91,8 @@ function LogFile:init(owner, layout, saved_bytes)
   end
 
   local found, is_own = inspect(layout)
-  local may_replace = layout.overwrite
-    or owner.options.overwrite
-    or is_own and (saved_bytes or owner._state.autoresume)
+  local overwrite = layout.overwrite or owner.options.overwrite
+  local may_replace = overwrite or is_own and (saved_bytes or owner._state.autoresume)
   if found > 0 and not may_replace then
     local advice = "give this run another name, or set overwrite = true"
     errors.fail("%s logger: %s holds the log of another run; %s", owner.class_name, path, advice)
@@ -62,9 +100,9 @@ function LogFile:init(owner, layout, saved_bytes)
 
   self.resumed = is_own and saved_bytes ~= nil and saved_bytes > 0 and found >= saved_bytes
   if is_own and found > 0 and found < (saved_bytes or 0) then
-    local aside = ("%s.until-%d"):format(path, os.time())
-    local kept = os.rename(path, aside) and "is kept as " .. aside or "starts again"
-    owner:_warn("short", "%s is shorter than it was at the checkpoint, and %s", path, kept)
+    keep_earlier(owner, path, "is shorter than it was at the checkpoint")
+  elseif found > #layout.header and not (self.resumed or overwrite) then
+    keep_earlier(owner, path, "has entries, but the run has no checkpoint to go on from")
   end
 
   self.owner, self.path, self.outbox = owner, path, native.open_log_file(path)

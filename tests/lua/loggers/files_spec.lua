@@ -75,11 +75,43 @@ for name, kind in pairs(KINDS) do
         runs.resumable(new(folder), folder, last)
         assert.are.equal(last, #kind.squares(folder:read(kind.file)))
         folder:write(kind.file, folder:read(kind.file) .. '"torn')
-        runs.resumable(new(folder), folder)
+        local warnings = runs.warnings(function()
+          runs.resumable(new(folder), folder)
+        end)
         assert.are.same(runs.SQUARES, kind.squares(folder:read(kind.file)))
         assert.is_nil(folder:read(kind.file):find("torn"))
+        assert.are.equal(last < 10 and 1 or 0, #warnings)
       end)
     end
+
+    it("keeps a copy of its log each time that the checkpoints are gone", function()
+      local folder <close> = command.temporary_folder()
+      runs.resumable(new(folder), folder)
+      for count = 1, 2 do
+        local finished = folder:read(kind.file)
+        command.execute({ "rm", "-r", folder.path .. "/checkpoints" })
+        local warnings = runs.warnings(function()
+          runs.resumable(new(folder), folder)
+        end)
+        local copy = kind.file:gsub("tfevents", "events") .. ".earlier-" .. count
+        assert.matches("kept as " .. folder.path .. "/" .. copy, warnings[1], 1, true)
+        assert.are.equal(finished, folder:read(copy))
+        assert.are.same(runs.SQUARES, kind.squares(folder:read(kind.file)))
+      end
+    end)
+
+    it("has only its own steps if it starts, twice, from another run's checkpoint", function()
+      local folder <close> = command.temporary_folder()
+      local other <close> = command.temporary_folder()
+      local parent = { run_name = "parent", save_folder = other.path, max_duration = "2ba" }
+      runs.trainer(new(other), parent):fit()
+      local fork = { load_path = other.path .. "/latest-rank0.safetensors" }
+      runs.resumable(new(folder), folder, 9, fork)
+      runs.warnings(function()
+        runs.resumable(new(folder), folder, nil, fork)
+      end)
+      assert.are.same({ table.unpack(runs.SQUARES, 3) }, kind.squares(folder:read(kind.file)))
+    end)
 
     it("leaves the log of a finished run as it is", function()
       local folder <close> = command.temporary_folder()
@@ -168,6 +200,18 @@ describe("a file logger", function()
     assert.are.same({ table.unpack(runs.SQUARES, 11) }, KINDS.File.squares(folder:read("log")))
   end)
 
+  it("writes the hyperparameters again if it resumes into a new file", function()
+    local folder <close> = command.temporary_folder()
+    for index, duration in ipairs({ "2ba", "4ba" }) do
+      local logger = loggers.File({ filename = folder.path .. "/" .. index })
+      local options = { save_folder = folder.path, autoresume = true, max_duration = duration }
+      local trainer <close> = runs.trainer({ logger }, options)
+      trainer.logger:log_hyperparameters({ width = 8 })
+      trainer:fit()
+      assert.matches("[hyperparameter]: width: 8", folder:read(tostring(index)), 1, true)
+    end
+  end)
+
   it("refuses an unknown field in its name, and a file that another logger has", function()
     assert.error_matches(function()
       loggers.File({ filename = "{run_nme}.txt" })
@@ -177,6 +221,26 @@ describe("a file logger", function()
     assert.error_matches(function()
       runs.trainer({ loggers.File(options), loggers.CSV(options) })
     end, "two loggers write to")
+  end)
+end)
+
+describe("CSV", function()
+  it("has one row for a step that gets more values after its fit, however often it runs", function()
+    local folder <close> = command.temporary_folder()
+    local contents = {}
+    for attempt = 1, 2 do
+      local logger = loggers.CSV({ filename = folder.path .. "/log" })
+      local trainer = runs.trainer({ logger }, { save_folder = folder.path, autoresume = true })
+      trainer:fit()
+      trainer.logger:log_metrics({ first = 1 })
+      logger:flush()
+      trainer.logger:log_metrics({ second = 2 })
+      trainer:close()
+      contents[attempt] = folder:read("log")
+    end
+    assert.are.same(runs.SQUARES, csv_squares(contents[1]))
+    assert.matches("\n19,[^\n]*\n20,[^\n]*,400,1,2\n$", contents[1])
+    assert.are.equal(contents[1], contents[2])
   end)
 end)
 

@@ -31,11 +31,12 @@ function runs.trainer(loggers, extra)
 end
 
 -- Saves every 10 batches and resumes by itself. It fails after batch `last`, if that is given.
-function runs.resumable(loggers, folder, last)
+function runs.resumable(loggers, folder, last, extra)
   local trainer = runs.trainer(loggers, {
     save_folder = folder.path .. "/checkpoints",
     save_interval = "10ba",
     autoresume = true,
+    load_path = extra and extra.load_path,
     each_batch = function(batch)
       assert(batch ~= last, "broken on purpose")
     end,
