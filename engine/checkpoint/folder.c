@@ -36,13 +36,13 @@ etude_status etude_check_writable(etude_error *error, const char *path) {
 etude_status etude_lock_file(etude_error *error, const char *path, int *descriptor) {
   const int opened = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, FILE_MODE);
   if (opened < 0) return etude_fail_os(error, "open it", path);
-  /* Where the file system has no locks, as Lustre may not, saving matters more. */
-  if (flock(opened, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) {
+  if (flock(opened, LOCK_EX | LOCK_NB) == 0) {
     *descriptor = opened;
-  } else {
-    *descriptor = ETUDE_LOCK_IS_TAKEN;
-    (void)close(opened);
+    return ETUDE_OK;
   }
+  *descriptor = errno == EWOULDBLOCK ? ETUDE_LOCK_IS_TAKEN : ETUDE_LOCK_IS_UNAVAILABLE;
+  etude_explain_os(error, "lock it", path);
+  (void)close(opened);
   return ETUDE_OK;
 }
 

@@ -80,8 +80,11 @@ static int prepare_lock(lua_State *L) {
 static int lock_file(lua_State *L) {
   const char *path = etude_lua_check_path(L, 1);
   handle *self = push_handle(L);
-  etude_lua_check(L, etude_lock_file(&etude_lua_context(L)->error, path, &self->lock));
-  return self->lock == ETUDE_LOCK_IS_TAKEN ? 0 : 1;
+  etude_error *error = &etude_lua_context(L)->error;
+  etude_lua_check(L, etude_lock_file(error, path, &self->lock));
+  if (self->lock == ETUDE_LOCK_IS_TAKEN) return 0;
+  lua_pushstring(L, self->lock == ETUDE_LOCK_IS_UNAVAILABLE ? error->message : NULL);
+  return 2;
 }
 
 static int replace_link(lua_State *L) {

@@ -93,6 +93,7 @@ function native.prepare_lock(path, folder) end
 
 ---@param path string
 ---@return etude.FileLock? lock Nothing if another holds it.
+---@return string? problem Why the lock keeps nobody out, on a file system that has no locks.
 function native.lock_file(path) end
 
 ---@param path string

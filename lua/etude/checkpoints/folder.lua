@@ -27,6 +27,7 @@ local NO_SUCH_FILE = 2
 ---@field own etude.FolderEntry[] The run's checkpoints, oldest first.
 ---@field foreign etude.FolderEntry[] Other runs' checkpoints, under names that this run could use.
 ---@field damaged table<string, string> What is wrong with each other such file.
+---@field has_set_aside? boolean
 ---@field sequence integer That of the newest save.
 ---@field writing? { entry: etude.FolderEntry, writer: etude.Writer }
 ---@field lock? etude.FolderLock
@@ -113,8 +114,12 @@ end
 ---@param damage string
 function Folder:set_aside(name, damage)
   local path = self:path_of(name)
-  os.rename(path, path .. ".damaged")
-  errors.warn("%s; it is set aside as %s.damaged, and the run goes on from before it", damage, name)
+  local renamed, problem = os.rename(path, path .. ".damaged")
+  if not renamed then
+    errors.fail("%s; it cannot be set aside: %s", damage, problem)
+  end
+  self.has_set_aside = true
+  errors.warn("%s; it is set aside as %s.damaged", damage, name)
 end
 
 ---The first file that a run at this batch might write over.

@@ -116,6 +116,11 @@ function loading.resume(state, savers, strict)
   end
   local folder <close> = savers[1]:open_folder(state)
   local root, path = read_newest(folder)
+  if folder.has_set_aside and path then
+    errors.warn("autoresume: the run goes on from %s", path)
+  elseif folder.has_set_aside then
+    errors.warn("autoresume: %s has no whole checkpoint left, so the run starts again", folder.path)
+  end
   if not root then
     return false
   end

@@ -14,14 +14,23 @@ local lock = {}
 ---@type table<string, etude.FolderLock>
 local held = setmetatable({}, { __mode = "v" })
 
+---@type table<string, boolean>
+local warned = {}
+
+---Where the file system has no locks, saving matters more, so the run goes on with a warning.
 ---@param path string
 ---@return etude.FileLock?
 local function lock_file(path)
-  local file = native.lock_file(path)
+  local file, problem = native.lock_file(path)
   if not file then
     collectgarbage() -- the holder may be garbage of our own
+    file, problem = native.lock_file(path)
   end
-  return file or native.lock_file(path)
+  if problem and not warned[path] then
+    warned[path] = true
+    errors.warn("%s; the run goes on, so see to it that no other saves in this folder", problem)
+  end
+  return file
 end
 
 ---Makes the folder, checks that it can be written, and locks it.

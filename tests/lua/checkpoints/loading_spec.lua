@@ -120,7 +120,25 @@ describe("loading", function()
         "3%.safetensors: the file is cut short.*4%.safetensors: the file is damaged",
         warnings
       )
+      assert.matches("the run goes on from .*/2%.safetensors$", warnings)
       assert.are.equal("3.damaged 4.damaged 8 latest>8", listing(folder))
+    end)
+
+    it("says that it starts again if no file is whole, and keeps them and the log", function()
+      local function options()
+        local logger = etude.loggers.File({ filename = scratch.path .. "/log" })
+        return { loggers = logger, save_num_checkpoints_to_keep = 1 }
+      end
+      crash_after(4, folder, tables.merge(RESUMABLE, options()))
+      alter("4.safetensors")
+      local log, damaged = scratch:read("log"), scratch:read("saves/4.safetensors")
+      local warnings, weights = small_run.warnings_of(function()
+        return resume(options())
+      end)
+      assert.matches("saves has no whole checkpoint left, so the run starts again", warnings)
+      assert.are.same(fit(), weights)
+      assert.are.equal(damaged, scratch:read("saves/4.safetensors.damaged"))
+      assert.are.equal(log, scratch:read("log.earlier-1"))
     end)
 
     it("prefers the run's own checkpoint to load_path, and needs a folder", function()

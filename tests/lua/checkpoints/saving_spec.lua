@@ -201,6 +201,21 @@ describe("saving", function()
     )
   end)
 
+  it("warns once, and saves, where the file system has no locks", function()
+    local source = scratch:write(
+      "no_locks.c",
+      "#include <errno.h>\nint flock(int file, int how) { errno = ENOLCK; return -1; }\n"
+    )
+    local library = scratch.path .. "/no_locks.so"
+    assert.are.equal(0, (command.execute({ "cc", "-shared", "-fPIC", "-o", library, source })))
+    local recipe = small_run.recipe(scratch, "small_run.fit(arg[1], { autoresume = true })")
+    local env = { LD_PRELOAD = library, ASAN_OPTIONS = "verify_asan_link_order=0" }
+    local status, _, stderr = command.run({ "run", recipe, folder }, { env = env })
+    assert.are.equal(0, status, stderr)
+    assert.matches("^etude: warning: [^\n]*%.lock: cannot lock it: No locks[^\n]*\n$", stderr)
+    assert.are.equal("4 8 latest>8", listing(folder))
+  end)
+
   it("keeps a second process out of the folder while a run is in it", function()
     local recipe = small_run.recipe(scratch, "small_run.fit(arg[1], { autoresume = true })")
     local status, stderr
