@@ -221,7 +221,7 @@ end
 ---@param state etude.State
 function CheckpointSaver:eval_before_all(state)
   if interrupts.source then
-    self._before_eval = self:_take(state)
+    self._before_eval = self:_take(state, self:_score(state))
   end
 end
 

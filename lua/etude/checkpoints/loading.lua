@@ -105,24 +105,16 @@ local function read_newest(folder)
   end
 end
 
----Goes on from the run's newest whole checkpoint, if it has one.
 ---@param state etude.State
----@param savers etude.CheckpointSaver[] The first is the one to resume from.
+---@param saver etude.CheckpointSaver
 ---@param strict boolean
----@return boolean resumed
-function loading.resume(state, savers, strict)
-  for _, saver in ipairs(savers) do
-    saver:adopt_later_files()
-  end
-  local folder <close> = savers[1]:open_folder(state)
+---@return string? path Of the checkpoint that it has loaded.
+---@return boolean? found_damage
+local function resume_from(state, saver, strict)
+  local folder <close> = saver:open_folder(state)
   local root, path = read_newest(folder)
-  if folder.has_set_aside and path then
-    errors.warn("autoresume: the run goes on from %s", path)
-  elseif folder.has_set_aside then
-    errors.warn("autoresume: %s has no whole checkpoint left, so the run starts again", folder.path)
-  end
   if not root then
-    return false
+    return nil, folder.has_set_aside
   end
 
   ---@cast path string
@@ -130,7 +122,7 @@ function loading.resume(state, savers, strict)
   for name in pairs(root.model or {}) do
     saved[name] = true
   end
-  local left_out = savers[1].options.ignore_keys
+  local left_out = saver.options.ignore_keys
   if left_out then
     local own = state.model:state_dict()
     local kept = ignore.without(state:state_dict(), left_out, true).model or {}
@@ -141,7 +133,36 @@ function loading.resume(state, savers, strict)
   restore(state, path, root, { weights_only = false, strict = strict })
   resumed_weights[state] = saved
   folder:tidy()
-  return true
+  return path, folder.has_set_aside
+end
+
+---Goes on from the run's newest whole checkpoint, if it has one. The other savers' folders are
+---tried before it starts again, since it would then replace their files.
+---@param state etude.State
+---@param savers etude.CheckpointSaver[] The first is the one to resume from.
+---@param strict boolean
+---@return boolean resumed
+function loading.resume(state, savers, strict)
+  for _, saver in ipairs(savers) do
+    saver:adopt_later_files()
+  end
+  local any_damage
+  for index, saver in ipairs(savers) do
+    if index == 1 or not (saver.options.weights_only or saver.options.ignore_keys) then
+      local path, found_damage = resume_from(state, saver, strict)
+      any_damage = any_damage or found_damage
+      if path and (any_damage or index > 1) then
+        errors.warn("autoresume: the run goes on from %s", path)
+      end
+      if path then
+        return true
+      end
+    end
+  end
+  if any_damage then
+    errors.warn("autoresume: no checkpoint of '%s' is whole, so it starts again", state.run_name)
+  end
+  return false
 end
 
 return loading

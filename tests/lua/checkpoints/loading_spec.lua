@@ -135,7 +135,7 @@ describe("loading", function()
       local warnings, weights = small_run.warnings_of(function()
         return resume(options())
       end)
-      assert.matches("saves has no whole checkpoint left, so the run starts again", warnings)
+      assert.matches("no checkpoint of 'small' is whole, so it starts again", warnings)
       assert.are.same(fit(), weights)
       assert.are.equal(damaged, scratch:read("saves/4.safetensors.damaged"))
       assert.are.equal(log, scratch:read("log.earlier-1"))
@@ -162,6 +162,23 @@ describe("loading", function()
       crash_after(7, folder, options())
       assert.are.same(fit(), fit(folder, options()))
       assert.are.equal("3 6 8 latest>8", listing(scratch.path .. "/second"))
+    end)
+
+    it("turns to a second saver's folder if the first has nothing whole", function()
+      local function options(callback)
+        local second = { folder = scratch.path .. "/second", save_interval = "3ba" }
+        local callbacks = { etude.callbacks.CheckpointSaver(second), callback }
+        return { autoresume = true, callbacks = callbacks }
+      end
+      crash_after(7, folder, options())
+      alter("4.safetensors")
+      local starts, counter = recorder("fit_start")
+      local warnings, weights = small_run.warnings_of(function()
+        return fit(folder, options(counter))
+      end)
+      assert.matches("the run goes on from .*/second/ep1%-ba6", warnings)
+      assert.are.same({ 6 }, starts)
+      assert.are.same(fit(), weights)
     end)
 
     it("can follow a trainer that failed and is still open", function()

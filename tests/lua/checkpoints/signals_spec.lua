@@ -99,6 +99,31 @@ describe("a signal", function()
     assert.are.same({ 143, "2 latest>2" }, { status, saved() })
   end)
 
+  it("in an evaluation leaves its score to a checkpoint of the same batch", function()
+    small_run.recipe(
+      folder,
+      [[
+      local sender = {}
+      function sender.eval_batch_start(_, state)
+        if state.dataloader_label == "late" then signal_self("TERM") end
+      end
+      local function evaluator(label, interval)
+        local loader = small_run.loader()
+        return etude.Evaluator({ label = label, dataloader = loader, eval_interval = interval })
+      end
+      small_run.fit("saves", {
+        eval_dataloader = { evaluator("eval", "4ba"), evaluator("late", "1ep") },
+        save_best_metric = "accuracy",
+        callbacks = sender,
+      })
+    ]]
+    )
+    assert.are.equal(143, (run({})))
+    assert.are.equal("4 best>4 latest>4", saved())
+    local _, description = command.run({ "inspect", folder.path .. "/saves/best" })
+    assert.matches("score: +eval/accuracy = ", description)
+  end)
+
   it("ends a run that saves nothing at once", function()
     local status, stdout = run({ "batch_start", 2, "TERM" }, { NO_SAVING = 1 })
     assert.are.same({ 143, "" }, { status, stdout })
