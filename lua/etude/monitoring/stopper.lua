@@ -145,9 +145,12 @@ function Stopper:eval_standalone_start()
   self._is_standalone = true
 end
 
-function Stopper:eval_before_all()
+function Stopper:eval_standalone_end()
   self._is_standalone = false
 end
+
+-- An evaluation that failed had no end.
+Stopper.eval_before_all = Stopper.eval_standalone_end
 
 ---@param state etude.State
 function Stopper:eval_end(state)

@@ -13,6 +13,7 @@ local errors = require("etude.errors")
 
 ---@class etude.Fits: etude.Object
 ---@field completed integer
+---@field left_at? string The max_duration when the last of those ended.
 ---@field current? etude.FitRecord
 ---@field saved? etude.FitRecord From the checkpoint that was loaded.
 ---@field resuming? boolean That checkpoint is the run's own, and its fit has not been reached.
@@ -69,7 +70,26 @@ function Fits:_end_for(duration, origin)
     errors.fail("fit: the duration cannot be in dur")
   end
   duration = self:scaled(duration)
-  return duration + math.floor(Time.of(origin, duration.unit))
+  return duration + math.floor(Time.of(origin, duration.unit) + 0.5) -- seconds have fractions
+end
+
+---A fresh clock runs to the recipe's end, and not to where an earlier fit happened to stop.
+---@param saved? etude.FitRecord Of this same fit.
+function Fits:_forget_earlier_end(saved)
+  local state, own = self.workload.state, self.workload.options.max_duration
+  local was_assigned = tostring(state.max_duration) ~= self.left_at
+  if self.completed == 0 or was_assigned then
+    return
+  elseif own then
+    state.max_duration = self:scaled(own)
+  elseif saved or self.current then
+    state.max_duration = Time((saved or self.current).planned)
+  end
+end
+
+---@param number integer
+function Fits:_complete(number)
+  self.completed, self.left_at = number, tostring(self.workload.state.max_duration)
 end
 
 ---Sets max_duration for this call.
@@ -81,11 +101,14 @@ function Fits:begin(duration, reset_time)
   local saved = self.resuming and self.saved or nil
   local number = self.completed + 1
   if saved and number < saved.number then
-    self.completed = number
+    self:_complete(number)
     return false
   end
   self.resuming = false
 
+  if reset_time and not duration then
+    self:_forget_earlier_end(saved)
+  end
   if reset_time and not saved then
     loop:set_timestamp("timestamp", {})
     loop:set_timestamp("previous_timestamp", {})
@@ -109,12 +132,12 @@ function Fits:begin(duration, reset_time)
       planned
     )
   end
-  self.completed = number
+  self:_complete(number)
   return false
 end
 
 function Fits:finish()
-  self.completed = self.current.number
+  self:_complete(self.current.number)
 end
 
 return Fits

@@ -10,6 +10,7 @@ local errors = require("etude.errors")
 local etude = require("etude")
 local listeners = require("etude.trainer.listeners")
 local loaders = require("etude.trainer.loaders")
+local native = require("etude.native")
 local new_state = require("etude.trainer.state")
 local option = require("etude.option")
 local schemas = require("etude.trainer.options")
@@ -42,7 +43,7 @@ end
 local function new_workload(options)
   local workload = Workload(options)
   workload.state, workload.logger = new_state(workload), Logger(options.loggers, workload.loop)
-  workload.fits = Fits(workload)
+  workload.fits, workload.seed = Fits(workload), options.seed
   workload.run_name = options.run_name or os.date("run-%Y%m%d-%H%M%S") --[[@as string]]
   settings.apply(workload, tables.merge(options))
   if options.max_duration then
@@ -106,6 +107,9 @@ function Trainer:_open_workload(method)
   elseif workload.closed then
     errors.fail("%s cannot be called on a trainer that has been closed", method)
   end
+  if workload.seed and workload.seed ~= native.get_seed() then
+    native.set_seed(workload.seed) -- another Trainer has set its own
+  end
   return workload
 end
 
@@ -134,6 +138,21 @@ local function announce(workload)
   end
 end
 
+---@param workload etude.Workload
+local function check_iterations(workload)
+  for number in ipairs(workload.options.evaluators) do
+    local time = assert(workload.passes[number].interval).time
+    if
+      time
+      and time.unit == "iter"
+      and time.value > 0
+      and not workload.options.iteration_length
+    then
+      errors.fail("eval_interval is in iterations, so set iteration_length")
+    end
+  end
+end
+
 ---Trains until max_duration. After an error, calling it again goes on from the last completed batch.
 ---@param given? table
 function Trainer:fit(given)
@@ -144,11 +163,14 @@ function Trainer:fit(given)
   local options = option.resolve("fit", schemas.FIT, given)
   local duration, reset_time = options.duration, options.reset_time
   options.duration, options.reset_time = nil, nil
+  local is_first_loader = not workload.options.train_dataloader
+    and workload.options.scale_schedule_ratio ~= 1
   settings.apply(workload, options)
   if not workload.options.train_dataloader then
     errors.fail("fit needs a train_dataloader")
   end
-  if options.scale_schedule_ratio and workload.options.max_duration then
+  check_iterations(workload)
+  if workload.options.max_duration and (options.scale_schedule_ratio or is_first_loader) then
     self.state.max_duration = workload.fits:scaled(workload.options.max_duration)
   end
 

@@ -2,6 +2,7 @@
 local Module = require("etude.nn.module")
 local Time = require("etude.time")
 local class = require("etude.class")
+local errors = require("etude.errors")
 local native = require("etude.native")
 local tables = require("etude.tables")
 
@@ -101,8 +102,9 @@ local restore_fields
 ---@param own any
 ---@param saved any
 ---@param open table<table, boolean>
+---@param name any The field's.
 ---@return any
-local function restored(own, saved, open)
+local function restored(own, saved, open, name)
   if is_live_tensor(own) and own:needs_grad() and native.functions.is_tensor(saved) then
     return native.functions.no_grad(own.copy_, own, saved) -- a parameter, which others hold too
   elseif native.functions.is_tensor(saved) then
@@ -116,6 +118,12 @@ local function restored(own, saved, open)
   elseif saved[KIND] == "object" then
     if has_weights(own) then
       own:load_state_dict(saved.state)
+    else
+      errors.warn(
+        "a listener's '%s' was saved, but there is no module or metric to load it into; "
+          .. "make that in setup or at init",
+        name
+      )
     end
     return own
   end
@@ -141,7 +149,7 @@ function restore_fields(holder, saved, open, top)
     end
   end
   for _, key in ipairs(tables.sorted_keys(saved)) do
-    holder[key] = restored(rawget(holder, key), saved[key], open)
+    holder[key] = restored(rawget(holder, key), saved[key], open, key)
   end
   open[holder] = nil
   return holder

@@ -8,6 +8,9 @@ local is_tensor = native.functions.is_tensor
 
 local loaders = {}
 
+---These are sure to have a row for each sample. Other fields, such as class weights, may not.
+local USUAL_FIELDS = { "input", "input_ids", "target", "labels" }
+
 ---A data.Loader, or any object with its `batches` method. A length is optional.
 ---@class etude.Batches
 ---@field batches fun(self: any, position: { epoch: integer, first_batch: integer }): function, any, any, any
@@ -55,8 +58,10 @@ end
 ---@param batch etude.Batch
 ---@return integer
 function loaders.count_rows(batch)
-  if has_rows(batch.input) then
-    return #batch.input
+  for _, name in ipairs(USUAL_FIELDS) do
+    if has_rows(batch[name]) then
+      return #batch[name]
+    end
   end
   for _, name in ipairs(tables.sorted_keys(batch)) do
     if has_rows(batch[name]) then
@@ -82,6 +87,8 @@ local COUNT = option.integer({ min = 0, required = true })
 function loaders.count(batch, options)
   if type(batch) ~= "table" then
     errors.fail("a batch must be a table of named tensors, but is %s", errors.describe(batch))
+  elseif batch[1] ~= nil then
+    errors.fail("a batch must name its tensors, as in { input = x, target = y }, but is a list")
   end
   local custom = options.get_num_tokens_in_batch
   local tokens = custom

@@ -84,26 +84,28 @@ end
 ---@return integer
 function microbatches.fit(rows, limit, peak_of)
   limit = limit or math.floor(functions.info().memory_bytes * DEFAULT_SHARE_OF_DEVICE)
-  if peak_of(rows) <= limit then
+  local peak = peak_of(rows)
+  if peak <= limit then
     return rows
   end
-  local least = peak_of(1)
-  if least > limit then
-    errors.fail(
-      "even a microbatch of 1 needs %s, but memory_limit is %s",
-      spell(least),
-      spell(limit)
-    )
-  end
 
-  local fits, too_large = 1, rows
+  -- From above, because a batch norm may refuse the smallest sizes.
+  local fits, too_large = 0, rows
   while too_large - fits > 1 do
-    local size = (fits + too_large) // 2
-    if peak_of(size) <= limit then
+    local size = (fits + too_large + 1) // 2
+    peak = peak_of(size)
+    if peak <= limit then
       fits = size
     else
       too_large = size
     end
+  end
+  if fits == 0 then
+    errors.fail(
+      "even a microbatch of 1 needs %s, but memory_limit is %s",
+      spell(peak),
+      spell(limit)
+    )
   end
   local pieces = -(-rows // fits)
   return -(-rows // pieces)

@@ -18,6 +18,7 @@ local tables = require("etude.tables")
 ---@field metrics table<string, etude.Metric> Its own copies of the model's.
 ---@field metric_names string[]
 ---@field measured_model? etude.Model Whose metrics they are.
+---@field before_batch? table<string, etude.Sums> The metrics' sums, while a batch may yet fail.
 ---@field fitted? etude.Fitted What "auto" has found.
 ---@overload fun(settings: etude.PassSettings): etude.Pass
 local Pass = class.new("Pass")
@@ -91,12 +92,19 @@ function Pass:open(epoch, first_batch)
   if not self.length or first_batch < self.length then
     self.iterate, self.invariant, self.control, self.closer =
       self.loader:batches({ epoch = epoch, first_batch = first_batch })
+    if type(self.iterate) ~= "function" and not (getmetatable(self.iterate) or {}).__call then
+      errors.fail(
+        "the '%s' loader's batches must return an iterator, but gave %s",
+        self.label,
+        errors.describe(self.iterate)
+      )
+    end
   end
 end
 
 ---@return etude.Batch?
 function Pass:next_batch()
-  if not self.iterate or self.position == self.limit then
+  if not self.iterate or self.position == self.limit or self.position == self.length then
     return nil
   end
   self.position = self.position + 1
@@ -104,15 +112,31 @@ function Pass:next_batch()
   return self.control
 end
 
+---A batch that has failed leaves the metrics as it found them, like the weights and the clock.
 function Pass:close()
   local _ <close> = self.closer
   self.iterate, self.invariant, self.control, self.closer = nil, nil, nil, nil
+  local before = self.before_batch
+  self.before_batch = nil
+  for _, name in ipairs(before and self.metric_names or {}) do
+    self.metrics[name]:load_state_dict(assert(before)[name])
+  end
 end
 
-function Pass:begin_batch()
-  for _, metric in pairs(self.metrics) do
+---@param provisional boolean The batch counts only once `keep_batch` is called.
+function Pass:begin_batch(provisional)
+  local before = provisional and {} or nil
+  for name, metric in pairs(self.metrics) do
     metric:begin_batch()
+    if before then
+      before[name] = metric:state_dict()
+    end
   end
+  self.before_batch = before
+end
+
+function Pass:keep_batch()
+  self.before_batch = nil
 end
 
 ---@param outputs any

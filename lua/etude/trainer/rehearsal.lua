@@ -76,7 +76,20 @@ end
 ---@field size integer
 ---@field rows integer Of the batch that it was fitted to.
 ---@field elements_per_row integer
+---@field trainable_elements integer
+---@field compute_type etude.Dtype
 ---@field memory_limit? integer
+
+---@param last etude.Fitted
+---@param now etude.Fitted
+---@return boolean
+local function still_fits(last, now)
+  return last.memory_limit == now.memory_limit
+    and last.compute_type == now.compute_type
+    and now.elements_per_row <= last.elements_per_row
+    and now.trainable_elements <= last.trainable_elements
+    and (now.rows <= last.rows or last.size < last.rows)
+end
 
 ---Another size would round differently, so the last one stays for as long as it is right.
 ---@param workload etude.Workload
@@ -84,16 +97,20 @@ end
 ---@param training boolean
 ---@return integer
 function rehearsal.fitted_size(workload, rows, training)
-  local pass, limit = workload.pass, workload.options.memory_limit
-  local last, elements = pass.fitted, microbatches.elements_per_row(workload.batch, rows)
-  if last and last.memory_limit == limit and elements <= last.elements_per_row then
-    if rows <= last.rows or last.size < last.rows then
-      return last.size
-    end
+  local pass = workload.pass
+  local now = {
+    size = rows,
+    rows = rows,
+    elements_per_row = microbatches.elements_per_row(workload.batch, rows),
+    trainable_elements = training and workload.optimizers.trainable_elements or 0,
+    compute_type = workload.compute_type,
+    memory_limit = workload.options.memory_limit,
+  }
+  if not (pass.fitted and still_fits(pass.fitted, now)) then
+    now.size = fit_microbatch(workload, rows, training)
+    pass.fitted = now
   end
-  local size = fit_microbatch(workload, rows, training)
-  pass.fitted = { size = size, rows = rows, elements_per_row = elements, memory_limit = limit }
-  return size
+  return pass.fitted.size
 end
 
 return rehearsal

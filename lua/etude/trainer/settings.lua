@@ -36,7 +36,6 @@ end
 ---@param workload etude.Workload
 local function set_evaluators(workload)
   local options = workload.options
-  settings.check_labels(options.eval_dataloader)
   options.evaluators = options.eval_dataloader
   workload.loop:clear_evaluators()
   for number, evaluator in ipairs(options.evaluators) do
@@ -51,9 +50,7 @@ end
 ---@param changed table
 local function set_training(workload, changed)
   local options = workload.options
-  if changed.grad_accum and changed.device_train_microbatch_size then
-    errors.fail("give grad_accum or device_train_microbatch_size, not both")
-  elseif changed.grad_accum or changed.device_train_microbatch_size then
+  if changed.grad_accum or changed.device_train_microbatch_size then
     options.grad_accum, options.device_train_microbatch_size =
       changed.grad_accum, changed.device_train_microbatch_size
   end
@@ -83,17 +80,29 @@ local function set_precision(workload, precision)
   end
 end
 
+---@param options table
+---@param changed table
+local function check(options, changed)
+  if changed.grad_accum and changed.device_train_microbatch_size then
+    errors.fail("give grad_accum or device_train_microbatch_size, not both")
+  end
+  local ratio = changed.scale_schedule_ratio or options.scale_schedule_ratio
+  if ratio ~= 1 and #(changed.schedulers or options.schedulers) == 0 then
+    errors.fail(
+      "scale_schedule_ratio needs a scheduler to scale; to train for less time, lower max_duration"
+    )
+  end
+  settings.check_labels(changed.eval_dataloader or {})
+end
+
+---Settings that clash are refused before any of them has changed.
 ---@param workload etude.Workload
 ---@param changed table Resolved options.
 function settings.apply(workload, changed)
   local options = workload.options
+  check(options, changed)
   for name, value in pairs(changed) do
     options[name] = value
-  end
-  if options.scale_schedule_ratio ~= 1 and #options.schedulers == 0 then
-    errors.fail(
-      "scale_schedule_ratio needs a scheduler to scale; to train for less time, lower max_duration"
-    )
   end
 
   set_training(workload, changed)

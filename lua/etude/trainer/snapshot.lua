@@ -36,6 +36,7 @@ local function take_loop(workload)
     previous_timestamp = workload.loop:timestamp("previous_timestamp"),
     fits = workload.fits:state_dict(),
     fitted_microbatch = pass.fitted,
+    is_scheduled = workload.optimizers.is_scheduled,
   })
 end
 
@@ -114,6 +115,7 @@ end
 local function restore_loop(workload, saved)
   workload.loop:set_progress(saved)
   workload.loop:set_timestamp("previous_timestamp", part(saved, "previous_timestamp") or {})
+  workload.optimizers.is_scheduled = saved.is_scheduled == true
   workload.fits.saved = part(saved, "fits")
   workload.passes[workload.TRAINING].fitted = part(saved, "fitted_microbatch")
 end
@@ -164,6 +166,7 @@ function snapshot.restore(workload, saved, options)
     workload.loop:set_timestamp("timestamp", saved.timestamp)
     restore_loop(workload, part(saved, "loop") or {})
     restore_metrics(workload, part(saved, "metrics") or {})
+    workload.has_updated = saved.optimizers ~= nil and workload.state.timestamp.batch > 0
   end
   if saved.seed and saved.seed ~= native.get_seed() then
     table.insert(
@@ -171,6 +174,7 @@ function snapshot.restore(workload, saved, options)
       ("the saved run's seed, %s, replaces %d"):format(saved.seed, native.get_seed())
     )
     native.set_seed(saved.seed)
+    workload.seed = workload.seed and saved.seed
   end
   if not workload.options.run_name and type(saved.run_name) == "string" then
     workload.run_name = saved.run_name

@@ -1,9 +1,11 @@
 ---The Lua half of a run: the model, the batches and the metrics. The loop in C calls the methods
 ---that engine/train/trainer.h names, with its indices counted from 1.
 local Pass = require("etude.trainer.pass")
+local RunOptimizers = require("etude.trainer.optimizers")
 local class = require("etude.class")
 local errors = require("etude.errors")
 local loaders = require("etude.trainer.loaders")
+local logging = require("etude.trainer.logging")
 local losses = require("etude.trainer.losses")
 local microbatches = require("etude.trainer.microbatches")
 local native = require("etude.native")
@@ -25,6 +27,11 @@ local TRAINING, PREDICTING, WHOLE_BATCH = 0, -1, 0
 ---@field passes table<integer, etude.Pass> By the loop's number for each.
 ---@field pass etude.Pass The one that is being read, or else the training one.
 ---@field eval_metrics table<string, table<string, any>>
+---@field optimizers etude.RunOptimizers
+---@field seed? integer The run's own, if the Trainer was given one.
+---@field size? integer Of the batch's microbatches.
+---@field loss_parts? etude.LossParts
+---@field has_updated? boolean
 ---@field fits etude.Fits
 ---@field notices string[] What loading has changed, to be told when the fit starts.
 ---@field closer table Closes the listeners when it is collected.
@@ -39,13 +46,7 @@ function Workload:init(options)
   self.loop = native.loop(self)
   self.pass = Pass({ label = "train" })
   self.passes, self.eval_metrics, self.notices = { [TRAINING] = self.pass }, {}, {}
-
-  -- An optimizer that the user has bound stays with what it was bound to.
-  self.follows_model = {}
-  for _, optimizer in ipairs(options.optimizers) do
-    self.follows_model[optimizer] = optimizer.target == nil or optimizer.target == self.model
-    self.loop:add_optimizer(optimizer.engine)
-  end
+  self.optimizers = RunOptimizers(self)
 end
 
 ---@param model etude.Model
@@ -116,9 +117,7 @@ function Workload:fetch()
 end
 
 function Workload:bind()
-  for _, optimizer in ipairs(self.options.optimizers) do
-    optimizer:bind(self.follows_model[optimizer] and self.model or optimizer.target)
-  end
+  self.optimizers:bind()
   self.is_bound = true
 end
 
@@ -134,28 +133,6 @@ function Workload:adopt_model()
   end
 end
 
-function Workload:_follow_schedule()
-  local schedulers = self.options.schedulers
-  if #schedulers == 0 then
-    return
-  end
-  local multiplier = 1
-  for index, scheduler in ipairs(schedulers) do
-    local factor = scheduler(self.state, self.options.scale_schedule_ratio)
-    if type(factor) ~= "number" or not (factor >= 0 and factor < math.huge) then
-      errors.fail(
-        "scheduler %d must give a finite number of 0 or more, but gave %s",
-        index,
-        errors.describe(factor)
-      )
-    end
-    multiplier = multiplier * factor
-  end
-  for _, optimizer in ipairs(self.options.optimizers) do
-    optimizer:scale_lr(multiplier)
-  end
-end
-
 ---@param rows integer
 ---@param training boolean
 ---@return integer
@@ -167,19 +144,30 @@ function Workload:_microbatch_size(rows, training)
   return require("etude.trainer.rehearsal").fitted_size(self, rows, training)
 end
 
+---@param model etude.Model
+local function require_loss(model)
+  if not model.loss then
+    errors.fail(
+      "%s has no loss(outputs, batch); wrap a plain module in etude.Classifier or etude.Regressor",
+      model.class_name
+    )
+  end
+end
+
 ---@param number integer
 ---@return integer pieces
 ---@return integer rows
 function Workload:split(number)
   if number == TRAINING then
+    require_loss(self.model)
     self:adopt_model()
     if not self.model.training then
       self.model:train()
     end
-    self:_follow_schedule()
+    self.optimizers:follow_schedule()
     self.loss_parts = nil
   end
-  self.pass:begin_batch()
+  self.pass:begin_batch(number == TRAINING)
 
   local rows = loaders.count_rows(self.batch)
   if rows == 0 then
@@ -230,14 +218,7 @@ end
 ---@return etude.Tensor total
 ---@return table<string, etude.Tensor>? parts
 function Workload:total_loss(outputs, batch)
-  local model = self.model
-  if not model.loss then
-    errors.fail(
-      "%s has no loss(outputs, batch); wrap a plain module in etude.Classifier or etude.Regressor",
-      model.class_name
-    )
-  end
-  return losses.combine(model:loss(outputs, batch), "the model's loss")
+  return losses.combine(self.model:loss(outputs, batch), "the model's loss")
 end
 
 ---@return etude.Tensor
@@ -274,55 +255,17 @@ function Workload:is_due(number)
   return self.passes[number].interval:is_due(self.state)
 end
 
-local LOGGED_COUNTERS = {}
-for _, name in ipairs({
-  "epoch",
-  "batch",
-  "sample",
-  "token",
-  "batch_in_epoch",
-  "sample_in_epoch",
-  "token_in_epoch",
-}) do
-  LOGGED_COUNTERS[name] = "time/" .. name
-end
-
 function Workload:log_batch()
-  if not self.logger.has_metric_readers then
-    return
-  end
-  local values = losses.read(self.loop:loss(), self.loss_parts, "loss/train/")
-  for name, value in pairs(self.pass:values("metrics/train/", true)) do
-    values[name] = value
-  end
-  local timestamp = self.loop:timestamp("timestamp")
-  for name, key in pairs(LOGGED_COUNTERS) do
-    values[key] = timestamp[name]
-  end
-  values["trainer/device_train_microbatch_size"] = self.size
-  if self.compute_type == "float16" then
-    local progress = self.loop:progress()
-    values["trainer/loss_scale"], values["trainer/skipped_updates"] =
-      progress.loss_scale, progress.skipped_updates
-  end
-  self.logger:log_metrics(values)
+  self.pass:keep_batch()
+  logging.log_batch(self)
 end
 
 ---@param number integer
 function Workload:log_pass(number)
-  local pass = self.pass
-  if number > TRAINING then
-    self.eval_metrics[pass.label] = pass:values()
+  if number > TRAINING and self.loop:timestamp("eval_timestamp").batch == 0 then
+    errors.fail("the '%s' loader has no batches, so there is nothing to evaluate", self.pass.label)
   end
-  if not self.logger.has_metric_readers or not pass.metric_names[1] then
-    return
-  end
-  local values =
-    pass:values(("metrics/%s/"):format(number == TRAINING and "train_epoch" or pass.label))
-  if number > TRAINING and pass.fitted then
-    values[("trainer/%s/device_eval_microbatch_size"):format(pass.label)] = pass.fitted.size
-  end
-  self.logger:log_metrics(values)
+  logging.log_pass(self, number)
 end
 
 return Workload

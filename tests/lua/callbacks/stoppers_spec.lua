@@ -144,6 +144,21 @@ describe("ThresholdStopper", function()
     assert.are.equal(8, second.state.timestamp.batch)
   end)
 
+  it("reads a due evaluation that follows a callback's own", function()
+    local trainer
+    local evaluate = {}
+    function evaluate.eval_before_all()
+      trainer:eval()
+    end
+    local at_once = ThresholdStopper({ monitor = "accuracy", threshold = -1 })
+    trainer = logged_run.trainer({
+      eval_dataloader = logged_run.loader(),
+      callbacks = { at_once, evaluate },
+    })
+    trainer:fit()
+    assert.are.equal(1, trainer.state.timestamp.epoch)
+  end)
+
   it("refuses a metric that is no number", function()
     assert.error_matches(function()
       batches_trained("score", { { 1, 2 } }, stopper({}))

@@ -2,6 +2,7 @@ local command = require("support.command")
 local etude = require("etude")
 local runs = require("support.runs")
 local suite = require("support.suite")
+local tables = require("etude.tables")
 local data, nn = etude.data, etude.nn
 
 -- A loader without a length, whose epochs have three batches.
@@ -12,6 +13,16 @@ local function unsized()
       return function()
         number = number + 1
         return number <= 3 and { input = etude.ones({ 2 }), target = etude.ones({ 2 }) } or nil
+      end
+    end,
+  }
+end
+
+local function endless(batch)
+  return {
+    batches = function()
+      return function()
+        return batch
       end
     end,
   }
@@ -58,6 +69,29 @@ describe("fit", function()
     end, "has no length")
   end)
 
+  it("gets the same draws from any number of workers, and fresh ones in each epoch", function()
+    local function draws(num_workers)
+      local dataset = setmetatable({}, {
+        __len = function()
+          return 4
+        end,
+      })
+      function dataset.get()
+        return { input = etude.randn({ 1 }), target = etude.zeros({ 1 }) }
+      end
+      local recorder, seen = runs.recorder({ "batch_start" }, function(state)
+        return state.batch.input:totable()
+      end)
+      local loader = data.Loader(dataset, { batch_size = 2, num_workers = num_workers })
+      runs.line({ train_dataloader = loader, max_duration = "2ep", callbacks = recorder }):fit()
+      return seen
+    end
+    local expected = draws(0)
+    assert.are_not.same(expected[1], expected[3])
+    assert.are.same(expected, draws(1))
+    assert.are.same(expected, draws(4))
+  end)
+
   it("refuses what would never end", function()
     assert.error_matches(function()
       runs.line({ max_duration = "10tok" }):fit()
@@ -84,6 +118,63 @@ describe("fit", function()
     assert.near(0.1, model.w:item(), 1e-6)
     assert.near(0.6, model.b:item(), 1e-6)
   end)
+
+  it("clips by this batch's gradients, even those that no optimizer holds", function()
+    for _, options in ipairs({ {}, { grad_accum = 2 }, { precision = "amp_fp16" } }) do
+      local model = runs.Line()
+      model.b = nn.Parameter(etude.zeros({ 1 }))
+      function model:loss()
+        return (self.w * 0.375 + self.b * 0.5):sum()
+      end
+      options.model, options.optimizers = model, etude.optim.SGD({ lr = 1 }):bind({ model.w })
+      options.algorithms =
+        etude.algorithms.GradientClipping({ clipping_type = "norm", clipping_threshold = 0.125 })
+      runs.warnings(function()
+        runs.line(options):fit()
+      end)
+      -- The joint norm is 0.625 in both batches.
+      assert.near(-2 * 0.375 * 0.125 / 0.625, model.w:item(), 1e-5)
+      assert.are.equal(0, model.b:item())
+    end
+  end)
+
+  it("ends an epoch at the loader's length, even if it has more", function()
+    local loader = setmetatable(unsized(), {
+      __len = function()
+        return 2
+      end,
+    })
+    local trainer = runs.line({ train_dataloader = loader, max_duration = "2ep" })
+    trainer:fit()
+    assert.are.equal(4, trainer.state.timestamp.batch)
+  end)
+
+  it("counts the samples of a batch that has other tensors too", function()
+    local model = runs.Line()
+    function model:forward(batch)
+      return batch.input_ids * self.w
+    end
+    local batch = { class_weights = etude.ones({ 7 }), input_ids = etude.ones({ 2 }) }
+    batch.target = batch.input_ids
+    local trainer =
+      runs.line({ model = model, train_dataloader = endless(batch), max_duration = "1ba" })
+    trainer:fit()
+    assert.are.equal(2, trainer.state.timestamp.sample)
+  end)
+
+  for message, options in pairs({
+    ["must name its tensors"] = { train_dataloader = endless({ etude.ones({ 2 }) }) },
+    ["must return an iterator"] = { train_dataloader = { batches = tostring } },
+    ["wrap a plain module in etude.Classifier"] = { model = nn.Linear(1, 1) },
+    ["so set iteration_length"] = { eval_dataloader = unsized(), eval_interval = "1iter" },
+  }) do
+    it("says before the first step: " .. message, function()
+      options.max_duration = "1ba"
+      assert.error_matches(function()
+        runs.line(options):fit()
+      end, message)
+    end)
+  end
 
   it("suggests the option that was meant", function()
     local message = runs.error_of(function()
@@ -170,6 +261,25 @@ describe("a faulty step", function()
     )
   end)
 
+  it("reaches no checkpoint", function()
+    local folder <close> = command.temporary_folder()
+    local spoiler = {}
+    function spoiler.after_loss(_, state)
+      state.loss = state.loss * (state.timestamp.batch == 4 and 0 / 0 or 1)
+    end
+    local options =
+      { run_name = "r", save_folder = folder.path, save_interval = "1ba", autoresume = true }
+    local failed = runs.classifier(tables.merge(options, { callbacks = spoiler }))
+    assert.matches("not finite.*batch 5", select(2, pcall(failed.fit, failed)))
+    failed:close()
+
+    local resumed <close> = runs.classifier(options)
+    local sound = runs.classifier({ max_duration = "4ba" })
+    sound:fit()
+    assert.are.equal(4, resumed.state.timestamp.batch)
+    assert.are.same(runs.weights(sound), runs.weights(resumed))
+  end)
+
   it("with a label out of range is reported likewise", function()
     local message = with_fault(function(batch)
       batch.target[-1] = 3
@@ -250,6 +360,12 @@ describe("evaluation", function()
     })
     trainer:fit()
     assert.are.same(runs.weights(without), runs.weights(trainer))
+  end)
+
+  it("refuses a loader that has run dry", function()
+    assert.error_matches(function()
+      runs.line({ eval_dataloader = endless(nil) }):eval()
+    end, "the 'eval' loader has no batches")
   end)
 
   it("leaves a frozen batch norm frozen", function()

@@ -164,6 +164,21 @@ describe("the microbatch size 'auto'", function()
     )
   end)
 
+  it("does not try a single row, which a batch norm refuses, while more may fit", function()
+    local samples =
+      data.tensors({ input = etude.randn({ 4096, 5 }), target = etude.randint(0, 3, { 4096 }) })
+    local layers = nn.Sequential({ nn.Linear(5, 256), nn.BatchNorm1d(256), nn.Linear(256, 3) })
+    collectgarbage()
+    local trainer = runs.classifier({
+      model = etude.Classifier(layers),
+      train_dataloader = data.Loader(samples, { batch_size = 4096 }),
+      grad_accum = "auto",
+      memory_limit = etude.stats().pool_bytes + 4 * MEGABYTE,
+    })
+    trainer:fit()
+    assert.is_true(trainer.state.device_train_microbatch_size < 4096)
+  end)
+
   it("says when nothing fits", function()
     assert.error_matches(function()
       run({ grad_accum = "auto", memory_limit = "1mb" })

@@ -108,6 +108,22 @@ describe("a run restored from its state", function()
     assert.is_nil(second.gone or second._private)
   end)
 
+  it("warns of a listener's module that is made too late to be loaded", function()
+    local function trainer()
+      local listener = {}
+      function listener:fit_start()
+        self.average = self.average or runs.Line()
+      end
+      return runs.line({ callbacks = listener })
+    end
+    local first = trainer()
+    first:fit()
+    local warnings = runs.warnings(function()
+      trainer().state:load_state_dict(first.state:state_dict())
+    end)
+    assert.matches("'average' was saved, but there is no module", warnings[1])
+  end)
+
   it("applies a new learning rate, and says so", function()
     local first = runs.line({ max_duration = "1ba" })
     first:fit()
