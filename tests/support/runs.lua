@@ -1,5 +1,6 @@
 -- Small runs for the Trainer's specs.
 local etude = require("etude")
+local tables = require("etude.tables")
 local data, nn = etude.data, etude.nn
 
 local runs = {}
@@ -27,21 +28,14 @@ function runs.line_loader(count, batch_size, options)
   return data.Loader(data.tensors({ input = input, target = input * 2 }), options)
 end
 
-local function with(base, options)
-  for name, value in pairs(options or {}) do
-    base[name] = value
-  end
-  return base
-end
-
 -- One epoch of two batches, unless the options say otherwise.
 function runs.line(options)
-  return etude.Trainer(with({
+  return etude.Trainer(tables.merge({
     model = runs.Line(),
     train_dataloader = runs.line_loader(4, 2),
     optimizers = etude.optim.SGD({ lr = 0.01 }),
     max_duration = "1ep",
-  }, options))
+  }, options or {}))
 end
 
 -- A seeded classifier with dropout on 22 shuffled samples. `options` may be a function, to make its
@@ -51,13 +45,13 @@ function runs.classifier(options)
   local samples =
     data.tensors({ input = etude.randn({ 22, 5 }), target = etude.randint(0, 3, { 22 }) })
   local layers = nn.Sequential({ nn.Linear(5, 16), nn.ReLU(), nn.Dropout(0.25), nn.Linear(16, 3) })
-  return etude.Trainer(with({
+  return etude.Trainer(tables.merge({
     model = etude.Classifier(layers),
     train_dataloader = data.Loader(samples, { batch_size = 8, shuffle = true }),
     eval_dataloader = data.Loader(samples, { batch_size = 8 }),
     optimizers = etude.optim.AdamW({ lr = 0.01 }),
     max_duration = "2ep",
-  }, type(options) == "function" and options() or options))
+  }, type(options) == "function" and options() or options or {}))
 end
 
 -- A callback that notes each event, or what `describe(state)` says at those that are listed.
@@ -111,16 +105,16 @@ function runs.error_of(body)
   return message
 end
 
--- Calls `body` and returns the warnings that it gave.
+-- Calls `body` and returns the warnings that it gave, and then its result.
 function runs.warnings(body)
   local given, original = {}, warn
-  rawset(_G, "warn", function(message)
-    given[#given + 1] = message
+  rawset(_G, "warn", function(...)
+    given[#given + 1] = table.concat({ ... })
   end)
-  local succeeded, problem = pcall(body)
+  local succeeded, result = pcall(body)
   rawset(_G, "warn", original)
-  assert(succeeded, problem)
-  return given
+  assert(succeeded, result)
+  return given, result
 end
 
 return runs

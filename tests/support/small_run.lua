@@ -2,6 +2,7 @@
 -- a shuffled order and dropout. It has 4 batches in an epoch.
 local command = require("support.command")
 local etude = require("etude")
+local runs = require("support.runs")
 local suite = require("support.suite")
 local tables = require("etude.tables")
 local utils = require("pl.utils")
@@ -84,19 +85,13 @@ end
 
 -- Returns the warnings that a function gives, one to a line, and then its result.
 function small_run.warnings_of(action)
-  local warnings, original = {}, _G.warn
-  _G.warn = function(...)
-    warnings[#warnings + 1] = table.concat({ ... })
-  end
-  local succeeded, result = pcall(action)
-  _G.warn = original
-  assert(succeeded, result)
+  local warnings, result = runs.warnings(action)
   return table.concat(warnings, "\n"), result
 end
 
 -- Writes a recipe in which `etude`, `small_run` and `signal_self(name)` are defined.
 function small_run.recipe(folder, source)
-  for _, name in ipairs({ "command", "small_run", "suite" }) do
+  for _, name in ipairs({ "command", "runs", "small_run", "suite" }) do
     local file = ("support/%s.lua"):format(name)
     folder:write(file, assert(utils.readfile(suite.root .. "/tests/" .. file)))
   end
