@@ -9,10 +9,10 @@ local lazy = require("etude.lazy")
 ---@field fashion_mnist fun(split: "train"|"test", options?: string|etude.MnistOptions): etude.Dataset
 local data = lazy.table("etude.data", {}, {
   Loader = function()
-    return require("etude.data.loader")
+    return (require("etude.data.loader"))
   end,
   tensors = function()
-    return require("etude.data.tensors")
+    return (require("etude.data.tensors"))
   end,
   idx = function()
     return require("etude.data.source").idx

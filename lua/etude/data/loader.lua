@@ -119,7 +119,7 @@ local function batch_maker(dataset)
   if whole and dataset.get == own.get then
     return whole
   end
-  return require("etude.data.samples")
+  return (require("etude.data.samples"))
 end
 
 ---Iterates over one epoch. Its order depends only on the seed and the epoch's number.

@@ -22,7 +22,7 @@ function NativeDataset:__len()
 end
 
 ---@param index integer
----@return table<string, etude.Tensor|number>
+---@return table<string, etude.Tensor|number|boolean>
 function NativeDataset:get(index)
   return self._source:get(datasets.check_index(index, #self._source))
 end
