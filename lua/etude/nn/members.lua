@@ -68,6 +68,27 @@ local function keys_of(holder)
   return table.move(order, 1, #order, #keys + 1, keys)
 end
 
+---Lua cannot see a field being assigned again. So this is where a plain tensor that has replaced a
+---buffer becomes one, and where one that has replaced a parameter is refused.
+---@param holder table
+---@param key any
+---@return etude.Role?
+local function role_in(holder, key)
+  local value, first_roles = rawget(holder, key), rawget(holder, "_first_roles")
+  local role = members.role_of(value)
+  if role or not first_roles or not native.functions.is_tensor(value) then
+    return role
+  elseif first_roles[key] == "parameter" then
+    errors.fail(
+      "a plain tensor has replaced %s's parameter '%s', and would never be trained; "
+        .. "assign nn.Parameter(tensor), or :copy_() into the old one",
+      holder.class_name,
+      key
+    )
+  end
+  return first_roles[key] == "buffer" and "buffer" or nil
+end
+
 ---Lists the members, parents before their children. A plain table in a field is looked into, so
 ---that no layer kept in a list goes untrained. Positions are named from 0, as in model files.
 ---@param root etude.Module
@@ -80,7 +101,7 @@ function members.list(root, shallow)
     open[holder] = true
     for _, key in ipairs(keys_of(holder)) do
       local value = rawget(holder, key)
-      local role = members.role_of(value)
+      local role = role_in(holder, key)
       if (role or is_plain_table(value)) and not open[value] then
         local name = prefix .. (math.type(key) == "integer" and key - 1 or tostring(key))
         if role then

@@ -14,6 +14,7 @@ local FLOAT_TYPE =
 ---@field training boolean
 ---@field init? fun(self: any, ...: any)
 ---@field _order string[]
+---@field _first_roles table<string, etude.Role?> Of the value that each field began with.
 ---@overload fun(...: any): any
 local Module = class.new("Module")
 
@@ -27,6 +28,7 @@ Module._forward_with_hooks = hooks.forward
 ---@param ... any
 function Module:_construct(...)
   rawset(self, "_order", {})
+  rawset(self, "_first_roles", {})
   rawset(self, "training", true)
   if self.init then
     self:init(...)
@@ -65,6 +67,7 @@ function Module:__newindex(key, value)
   if type(key) ~= "string" then
     return
   end
+  self._first_roles[key] = members.role_of(value)
   for _, known in ipairs(self._order) do
     if known == key then
       return
