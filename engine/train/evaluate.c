@@ -1,5 +1,4 @@
-/* Passes without gradients: evaluation, on its own or when it falls due in a fit, and prediction.
- */
+/* Passes without gradients: evaluation, alone or when due in a fit, and prediction. */
 #include "train/loop.h"
 
 typedef struct pass_events {

@@ -7,8 +7,7 @@
 
 #define ETUDE_LOOP_TYPE "etude.Loop"
 
-/** Its Lua values are user values, not registry entries, so that cycles through them are collected.
- */
+/** User values, not registry entries, so that cycles through them are collected. */
 enum { ETUDE_LOOP_WORKLOAD = 1, ETUDE_LOOP_ANCHORS, ETUDE_LOOP_VALUES = 2 };
 
 typedef struct etude_lua_loop {

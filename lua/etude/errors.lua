@@ -90,9 +90,12 @@ end
 ---@param owner string Such as "SGD".
 ---@param kind string Such as "option".
 ---@param name any
----@param known string[]
+---@param known any[]
 function errors.unknown(owner, kind, name, known)
-  local sorted = table.move(known, 1, #known, 1, {})
+  local sorted = {}
+  for index, choice in ipairs(known) do
+    sorted[index] = tostring(choice)
+  end
   table.sort(sorted)
   local meant = type(name) == "string" and errors.suggest(name, sorted)
   local advice = #sorted == 0 and "it takes none"
