@@ -73,7 +73,8 @@ local function keep_earlier(owner, path, reason)
   if not copied then
     os.remove(copy_path)
     local refusal = "%s logger: %s %s, and no copy of it can be kept (%s); move it away"
-    errors.fail(refusal, owner.class_name, path, reason, (problem:gsub("^[^\n]-:%d+: ", "")))
+    local cause = tostring(problem):gsub("^[^\n]-:%d+: ", "")
+    errors.fail(refusal, owner.class_name, path, reason, cause)
   end
   owner:_warn("earlier", "%s %s; it starts again, and is kept as %s", path, reason, copy_path)
 end
