@@ -4,6 +4,7 @@
 #include "cpu/vector/products/kernels.h"
 #include "cpu/vector/products/multiply.h"
 #include "cpu/vector/products/products.h"
+#include "cpu/vector/products/winograd.h"
 
 enum {
   /** Below this many multiplications in a call, oneDNN's fixed cost outweighs any gain. */
@@ -11,6 +12,11 @@ enum {
   LARGE_SIDE = 512,
   /** oneDNN divides a convolution among our threads by images alone. */
   LIBRARY_BATCH = 8,
+  /** Winograd's form is divided by images too. With fewer channels or pixels, its transforms cost
+   *  more than they save. */
+  WINOGRAD_BATCH = 8,
+  WINOGRAD_CHANNELS = 16,
+  WINOGRAD_SIDE = 8,
 };
 
 static bool library_wins_matmul(const etude_task *task) {
@@ -35,8 +41,22 @@ static bool library_wins_conv(const etude_task *task) {
   return LANES == 16 && float_bytes(conv_weights(&sizes)) > CACHED_WEIGHT_BYTES;
 }
 
-static etude_stage_planner *our_planner(etude_kernel kernel) {
+static bool suits_winograd(conv_axis axis) {
+  return axis.taps == 3 && axis.stride == 1 && axis.dilation == 1 && axis.y >= WINOGRAD_SIDE;
+}
+
+static bool winograd_wins(const etude_task *task) {
+  const conv_sizes sizes = conv_sizes_of(task);
+  if (!suits_winograd(sizes.height) || !suits_winograd(sizes.width)) return false;
+  if (sizes.x_channels % WINOGRAD_CHANNELS || sizes.y_channels % WINOGRAD_CHANNELS) return false;
+  const size_t weight_bytes = float_bytes(PLANES * sizes.x_channels * sizes.y_channels);
+  return sizes.groups == 1 && sizes.batch >= WINOGRAD_BATCH && weight_bytes <= CACHED_WEIGHT_BYTES;
+}
+
+static etude_stage_planner *our_planner(const etude_task *task) {
+  const etude_kernel kernel = task->kernel;
   if (kernel == ETUDE_KERNEL_MATMUL) return ETUDE_ISA_NAME(plan_tiled_matmul);
+  if (winograd_wins(task)) return ETUDE_ISA_NAME(plan_winograd);
   if (kernel == ETUDE_KERNEL_CONV_WEIGHT_GRAD) return ETUDE_ISA_NAME(plan_direct_weight_grad);
   return ETUDE_ISA_NAME(plan_direct_conv);
 }
@@ -55,7 +75,7 @@ static etude_status plan_product(etude_cpu *cpu, etude_stage *stage) {
     if (stage->run) return ETUDE_OK;
   }
   if (dtype != ETUDE_FLOAT32) return ETUDE_OK; /* planned again, widened */
-  return our_planner(task->kernel)(cpu, stage);
+  return our_planner(task)(cpu, stage);
 }
 
 etude_status ETUDE_ISA_NAME(plan_matmul)(etude_cpu *cpu, etude_stage *stage) {

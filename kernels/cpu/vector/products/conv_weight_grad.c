@@ -53,13 +53,7 @@ static bool stream(const etude_stage_call *call, etude_tile tile) {
 
 static void finish(const etude_stage_call *call) {
   const direct_weight_grad *plan = call->stage->state;
-  const int64_t count = plan->sizes.groups * group_floats(plan);
-  float *total = etude_lane_partial(call, 0);
-  for (int lane = 1; lane < call->lanes; lane++) {
-    const float *partial = etude_lane_partial(call, lane);
-    for (int64_t i = 0; i < count; i += LANES)
-      store(total + i, load(total + i) + load(partial + i));
-  }
+  sum_lanes(call, plan->sizes.groups * group_floats(plan));
   for (int64_t group = 0; group < plan->sizes.groups; group++) {
     const sum_region region = whole_group(call, 0, group);
     ETUDE_ISA_NAME(write_region)(call, &region);

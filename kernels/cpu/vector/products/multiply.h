@@ -44,6 +44,17 @@ typedef struct panel_product {
 /** May rewrite the product's axes. */
 void ETUDE_ISA_NAME(multiply)(panel_product *product);
 
+/** Adds every lane's partial result of `count` floats, in whole vectors, to the first. */
+static inline float *sum_lanes(const etude_stage_call *call, int64_t count) {
+  float *total = etude_lane_partial(call, 0);
+  for (int lane = 1; lane < call->lanes; lane++) {
+    const float *partial = etude_lane_partial(call, lane);
+    for (int64_t i = 0; i < count; i += LANES)
+      store(total + i, load(total + i) + load(partial + i));
+  }
+  return total;
+}
+
 static inline int64_t whole_vectors(int64_t columns) {
   return etude_divide_up(columns, LANES) * LANES;
 }

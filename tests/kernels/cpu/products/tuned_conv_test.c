@@ -99,6 +99,17 @@ static void any_geometry_is_right(void **state) {
   for (int i = 0; i < 150; i++) check(state, random_case(&seed), ETUDE_FLOAT32);
 }
 
+/* Odd sizes leave half patches, and the last has more than one block of them. */
+static void winograd_is_right(void **state) {
+  check(state, square(8, 16, 16, 8, 3, 1, 1), ETUDE_FLOAT32);
+  check(state, square(9, 16, 48, 11, 3, 1, 0), ETUDE_FLOAT32);
+  conv_case uneven = square(8, 32, 16, 5, 3, 1, 3);
+  uneven.size[1] = 22;
+  uneven.by.padding[1] = 2;
+  uneven.biased = false;
+  check(state, uneven, ETUDE_FLOAT32);
+}
+
 /* These go to oneDNN where it has a kernel, and are more than its cache of primitives keeps. */
 static void depthwise_is_right(void **state) {
   uint64_t seed = 2;
@@ -182,6 +193,7 @@ static void failed_allocations_are_reported(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(any_geometry_is_right),
+      cmocka_unit_test(winograd_is_right),
       cmocka_unit_test(depthwise_is_right),
       cmocka_unit_test(other_float_types_are_right),
       cmocka_unit_test(an_empty_batch_gives_zero_gradients),
