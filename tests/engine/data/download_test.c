@@ -58,6 +58,7 @@ static int start_server(void **state) {
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
   socklen_t length = sizeof address;
   server.listener = socket(AF_INET, SOCK_STREAM, 0);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the server's thread has not started
   if (setenv("no_proxy", "*", 1) || server.listener < 0 ||
       bind(server.listener, (struct sockaddr *)&address, length) || listen(server.listener, 4) ||
       getsockname(server.listener, (struct sockaddr *)&address, &length))
