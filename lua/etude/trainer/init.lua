@@ -114,7 +114,20 @@ function Trainer:_open_workload(method)
 end
 
 ---@param workload etude.Workload
+local function notice_new_order(workload)
+  local pass = workload.passes[Workload.TRAINING]
+  local saved, own = pass.saved_order, pass:describe_order()
+  pass.saved_order = nil
+  if saved and saved ~= own and workload.state.timestamp.batch_in_epoch > 0 then
+    local notice =
+      "the saved epoch had %s, and this one has %s: its rest may skip or repeat samples"
+    table.insert(workload.notices, notice:format(saved, own))
+  end
+end
+
+---@param workload etude.Workload
 local function announce(workload)
+  notice_new_order(workload)
   for _, notice in ipairs(workload.notices) do
     errors.warn("%s", notice)
     workload.logger:log_text("trainer/notice", notice)

@@ -17,6 +17,7 @@ local tables = require("etude.tables")
 ---@field length? integer
 ---@field metrics table<string, etude.Metric> Its own copies of the model's.
 ---@field metric_names string[]
+---@field saved_order? string That of the run which was loaded.
 ---@field measured_model? etude.Model Whose metrics they are.
 ---@field before_batch? table<string, etude.Sums> The metrics' sums, while a batch may yet fail.
 ---@field fitted? etude.Fitted What "auto" has found.
@@ -36,6 +37,18 @@ function Pass:measure_length()
   self.limit = self.subset ~= -1 and self.subset or nil
   local length = self.loader and loaders.length_of(self.loader)
   self.length = length and self.limit and math.min(length, self.limit) or length or self.limit
+end
+
+---What decides which samples a batch number stands for, as far as the loader shows it.
+---@return string
+function Pass:describe_order()
+  local loader = self.loader or {} --[[@as table]]
+  local size = loader.batch_size and " of " .. tostring(loader.batch_size) or ""
+  return ("%s batches%s%s"):format(
+    self.length or "uncounted",
+    size,
+    loader.shuffle and ", shuffled" or ""
+  )
 end
 
 ---@param named table<string, etude.Metric>

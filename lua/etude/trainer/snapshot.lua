@@ -36,6 +36,7 @@ local function take_loop(workload)
     previous_timestamp = workload.loop:timestamp("previous_timestamp"),
     fits = workload.fits:state_dict(),
     fitted_microbatch = pass.fitted,
+    order = pass.saved_order or pass:describe_order(),
     is_scheduled = workload.optimizers.is_scheduled,
   })
 end
@@ -117,7 +118,8 @@ local function restore_loop(workload, saved)
   workload.loop:set_timestamp("previous_timestamp", part(saved, "previous_timestamp") or {})
   workload.optimizers.is_scheduled = saved.is_scheduled == true
   workload.fits.saved = part(saved, "fits")
-  workload.passes[workload.TRAINING].fitted = part(saved, "fitted_microbatch")
+  local pass = workload.passes[workload.TRAINING]
+  pass.fitted, pass.saved_order = part(saved, "fitted_microbatch"), saved.order
 end
 
 ---@param workload etude.Workload
@@ -134,13 +136,20 @@ end
 ---@param role string
 ---@param saved table
 local function restore_listeners(workload, role, saved)
-  local objects = workload.options[role]
+  local objects, unused = workload.options[role], tables.merge(saved)
   for index, key in ipairs(keys_of(objects)) do
+    unused[key] = nil
     if saved[key] ~= nil then
       listener_state.restore(objects[index], saved[key])
     elseif role == "algorithms" then
       table.insert(workload.notices, ("the saved run had no %s, which starts afresh"):format(key))
     end
+  end
+  for _, key in ipairs(role == "algorithms" and tables.sorted_keys(unused) or {}) do
+    table.insert(
+      workload.notices,
+      ("the saved run had %s, but this one goes on without it"):format(key)
+    )
   end
 end
 
