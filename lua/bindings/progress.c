@@ -1,6 +1,8 @@
 /* The loop's clocks and progress as tables, out and back in. */
 #include "bindings/trainer.h"
 
+#include "bindings/fields.h"
+
 #include <math.h>
 
 static etude_timestamp *check_clock(lua_State *L) {
@@ -10,21 +12,6 @@ static etude_timestamp *check_clock(lua_State *L) {
   etude_timestamp *clocks[] = {&state->timestamp, &state->previous_timestamp,
                                &state->eval_timestamp, &state->predict_timestamp};
   return clocks[luaL_checkoption(L, 2, NULL, names)];
-}
-
-static void set_count(lua_State *L, const char *name, int64_t count) {
-  lua_pushinteger(L, count);
-  lua_setfield(L, -2, name);
-}
-
-static void set_real(lua_State *L, const char *name, double value) {
-  lua_pushnumber(L, value);
-  lua_setfield(L, -2, name);
-}
-
-static void set_flag(lua_State *L, const char *name, bool flag) {
-  lua_pushboolean(L, flag);
-  lua_setfield(L, -2, name);
 }
 
 /* These read the table on top of the stack, which comes from a file. What is absent is 0. */
@@ -54,8 +41,8 @@ static bool get_flag(lua_State *L, const char *name) {
 static int timestamp(lua_State *L) {
   const etude_timestamp *clock = check_clock(L);
   lua_createtable(L, 0, sizeof *clock / sizeof clock->batch);
-#define PUSH_COUNTER(name) set_count(L, #name, clock->name);
-#define PUSH_WALL_CLOCK(name) set_real(L, #name, clock->name);
+#define PUSH_COUNTER(name) etude_lua_set_count(L, #name, clock->name);
+#define PUSH_WALL_CLOCK(name) etude_lua_set_real(L, #name, clock->name);
   ETUDE_COUNTER_MAP(PUSH_COUNTER)
   ETUDE_WALL_CLOCK_MAP(PUSH_WALL_CLOCK)
   return 1;
@@ -77,12 +64,12 @@ static int set_timestamp(lua_State *L) {
 static int progress(lua_State *L) {
   const etude_trainer *trainer = etude_lua_check_loop(L)->trainer;
   lua_newtable(L);
-  set_flag(L, "iteration_started", trainer->progress.iteration_started);
-  set_flag(L, "epoch_started", trainer->progress.epoch_started);
-  set_count(L, "evaluating", trainer->progress.evaluating);
-  set_real(L, "loss_scale", trainer->progress.loss_scale);
-  set_count(L, "clean_steps", trainer->progress.clean_steps);
-  set_count(L, "skipped_updates", trainer->progress.skipped_updates);
+  etude_lua_set_flag(L, "iteration_started", trainer->progress.iteration_started);
+  etude_lua_set_flag(L, "epoch_started", trainer->progress.epoch_started);
+  etude_lua_set_count(L, "evaluating", trainer->progress.evaluating);
+  etude_lua_set_real(L, "loss_scale", trainer->progress.loss_scale);
+  etude_lua_set_count(L, "clean_steps", trainer->progress.clean_steps);
+  etude_lua_set_count(L, "skipped_updates", trainer->progress.skipped_updates);
   lua_newtable(L);
   for (size_t i = 0; i < trainer->evaluated_at.count; i++) {
     lua_pushinteger(L, trainer->evaluated_at.items[i]);

@@ -1,5 +1,6 @@
 /* The context as a whole: its device, its seed, its tape and its figures. */
 #include "bindings/binding.h"
+#include "bindings/fields.h"
 #include "train/clock.h"
 
 #include <limits.h>
@@ -34,26 +35,16 @@ static int configure(lua_State *L) {
   return 0;
 }
 
-static void set_text(lua_State *L, const char *key, const char *text) {
-  lua_pushstring(L, text);
-  lua_setfield(L, -2, key);
-}
-
-static void set_count(lua_State *L, const char *key, uint64_t count) {
-  lua_pushinteger(L, (lua_Integer)count);
-  lua_setfield(L, -2, key);
-}
-
 static int info(lua_State *L) {
   const etude_context *ctx = etude_lua_context(L);
   const etude_backend *backend = ctx->backend;
   lua_newtable(L);
-  set_text(L, "version", ETUDE_VERSION);
-  set_text(L, "device", backend->name);
-  set_text(L, "instruction_set", backend->instruction_set);
-  set_text(L, "libraries", backend->libraries);
-  set_count(L, "threads", (uint64_t)backend->threads);
-  set_count(L, "memory_bytes", backend->memory_bytes);
+  etude_lua_set_text(L, "version", ETUDE_VERSION);
+  etude_lua_set_text(L, "device", backend->name);
+  etude_lua_set_text(L, "instruction_set", backend->instruction_set);
+  etude_lua_set_text(L, "libraries", backend->libraries);
+  etude_lua_set_count(L, "threads", backend->threads);
+  etude_lua_set_count(L, "memory_bytes", (int64_t)backend->memory_bytes);
   lua_pushboolean(L, backend->native_bfloat16);
   lua_setfield(L, -2, "native_bfloat16");
   lua_pushboolean(L, ctx->eager);
@@ -71,14 +62,14 @@ static int info(lua_State *L) {
 static int stats(lua_State *L) {
   const etude_context *ctx = etude_lua_context(L);
   lua_newtable(L);
-  set_count(L, "plans_built", ctx->plans.built);
-  set_count(L, "plans_cached", ctx->plans.count);
-  set_count(L, "tasks_run", ctx->tape.tasks_run);
-  set_count(L, "launches", ctx->tape.launches);
-  set_count(L, "arena_bytes", ctx->pool.arena_bytes);
-  set_count(L, "pool_bytes", ctx->pool.live_bytes);
-  set_count(L, "spare_bytes", ctx->pool.spare_bytes);
-  set_count(L, "device_allocations", ctx->pool.device_allocations);
+  etude_lua_set_count(L, "plans_built", (int64_t)ctx->plans.built);
+  etude_lua_set_count(L, "plans_cached", (int64_t)ctx->plans.count);
+  etude_lua_set_count(L, "tasks_run", (int64_t)ctx->tape.tasks_run);
+  etude_lua_set_count(L, "launches", (int64_t)ctx->tape.launches);
+  etude_lua_set_count(L, "arena_bytes", (int64_t)ctx->pool.arena_bytes);
+  etude_lua_set_count(L, "pool_bytes", (int64_t)ctx->pool.live_bytes);
+  etude_lua_set_count(L, "spare_bytes", (int64_t)ctx->pool.spare_bytes);
+  etude_lua_set_count(L, "device_allocations", (int64_t)ctx->pool.device_allocations);
   return 1;
 }
 
