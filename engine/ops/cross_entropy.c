@@ -4,9 +4,6 @@
 enum { LOGITS, TARGET, WEIGHT };
 enum { LOSS, MASS, LOG_SUM_EXP };
 
-/* Stands in for a mass of 0, whose loss is 0 too. */
-static const double LEAST_MASS = 1e-30;
-
 static const etude_op grad_op = {
     .name = "cross_entropy's gradient",
     .kernel = ETUDE_KERNEL_CROSS_ENTROPY_GRAD,
@@ -78,8 +75,7 @@ static etude_tensor *sum_of(etude_context *ctx, etude_tensor *x) {
 
 static etude_tensor *mean_by_mass(etude_context *ctx, etude_tensor *loss, etude_tensor *mass) {
   etude_tensor *count = sum_of(ctx, mass);
-  etude_tensor *divisor =
-      etude_map(ctx, ETUDE_MAP_MAXIMUM, count, etude_real(ctx, LEAST_MASS), NULL);
+  etude_tensor *divisor = etude_count_as_divisor(ctx, count);
   etude_tensor *mean = etude_div(ctx, sum_of(ctx, loss), divisor);
   count = etude_detach(ctx, count);
   if (!etude_failed(ctx)) etude_tensor_store(ctx, &mean->count, count);

@@ -41,6 +41,11 @@ etude_tensor *etude_in_precision(etude_context *ctx, etude_tensor *x) {
                                                                : x;
 }
 
+etude_tensor *etude_count_as_divisor(etude_context *ctx, etude_tensor *count) {
+  static const double LEAST_COUNT = 1e-30;
+  return etude_map(ctx, ETUDE_MAP_MAXIMUM, count, etude_real(ctx, LEAST_COUNT), NULL);
+}
+
 bool etude_broadcast_shape(etude_layout *shape, const etude_layout *other) {
   const int rank = shape->rank > other->rank ? shape->rank : other->rank;
   for (int back = 1; back <= rank; back++) {

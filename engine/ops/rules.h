@@ -21,6 +21,9 @@ static inline etude_dtype etude_statistic_type(etude_dtype dtype) {
 /** An operand of a product, in the context's mixed precision. NULL and float64 stay as they are. */
 etude_tensor *etude_in_precision(etude_context *ctx, etude_tensor *x);
 
+/** A loss's count, made safe to divide by: where it is 0, so are the loss and its gradients. */
+etude_tensor *etude_count_as_divisor(etude_context *ctx, etude_tensor *count);
+
 /** Widens `shape`'s rank and sizes to cover `other`. False if they cannot be broadcast together. */
 bool etude_broadcast_shape(etude_layout *shape, const etude_layout *other);
 

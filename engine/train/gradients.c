@@ -2,7 +2,7 @@
  *
  * A loss is a mean with a count. Each microbatch's gradient is weighted by its count, and the sum
  * is divided by the total, so the result is that of one big batch. Counts stay on the device. */
-#include "ops/ops.h"
+#include "ops/rules.h"
 #include "train/loop.h"
 
 typedef struct batch_sums {
@@ -10,9 +10,6 @@ typedef struct batch_sums {
   double loss_scale;
   etude_tensor *loss, *count; /* weighted, and divided by `rows` to stay near 1 */
 } batch_sums;
-
-/* Stands in for a total count of 0, whose gradients are 0 too. */
-static const double LEAST_COUNT = 1e-30;
 
 static void accumulate(etude_context *ctx, etude_tensor **total, etude_tensor *part) {
   if (*total) part = etude_add(ctx, *total, part);
@@ -86,8 +83,7 @@ static etude_status divide_by_total(etude_trainer *trainer, const batch_sums *su
 
   etude_tensor *factor = etude_real(ctx, 1 / sums->loss_scale);
   if (sums->count) {
-    etude_tensor *total =
-        etude_map(ctx, ETUDE_MAP_MAXIMUM, sums->count, etude_real(ctx, LEAST_COUNT), NULL);
+    etude_tensor *total = etude_count_as_divisor(ctx, sums->count);
     etude_tensor *loss = etude_div(ctx, sums->loss, total);
     etude_tensor *count = etude_mul(ctx, sums->count, etude_integer(ctx, sums->rows));
     if (!etude_failed(ctx)) {
