@@ -3,7 +3,9 @@ project(etude VERSION 0.1.0 LANGUAGES C DESCRIPTION "An embeddable training engi
 
 option(ETUDE_WITH_ONEDNN "Use oneDNN for convolution and matmul" ON)
 option(ETUDE_WITH_ZLIB "Read gzipped files" ON)
-option(ETUDE_WITH_CURL "Download data sets (libcurl and OpenSSL)" ON)
+option(ETUDE_WITH_CURL "Download data sets and models (libcurl and OpenSSL)" ON)
+option(ETUDE_WITH_IMAGES "Read JPEG and PNG files (libjpeg-turbo and libpng)" ON)
+option(ETUDE_WITH_TOKENIZERS "BPE and WordPiece (PCRE2 and utf8proc)" ON)
 option(ETUDE_BUILD_TESTS "Build the tests (cmocka and busted)" OFF)
 option(ETUDE_WARNINGS_AS_ERRORS "Stop at any compiler warning" OFF)
 set(ETUDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

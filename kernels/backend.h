@@ -12,7 +12,7 @@
 #include "catalog.h"
 
 enum {
-  ETUDE_MAX_INPUTS = 7,
+  ETUDE_MAX_INPUTS = 8,
   ETUDE_MAX_OUTPUTS = 5,
   ETUDE_MAX_SCALARS = 6,
   ETUDE_MAX_GROUP = 32,

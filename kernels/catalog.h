@@ -99,6 +99,48 @@ typedef enum etude_kernel {
    * count += 1. */
   ETUDE_KERNEL_RUNNING_MOMENTS,
 
+  /* Over the last axis of row-major [R, K], with z = (x - mean) * scale and
+   * scale = 1 / sqrt(variance + eps); variant: 1 for RMS norm, whose mean is 0; scalar: eps.
+   * in: x, statistics weight?, bias? [K]; out: z * weight + bias, statistics mean, scale [R]. */
+  ETUDE_KERNEL_LAYER_NORM,
+  /* in: dy, x, weight?, mean, scale; out: dx, statistics sum(dy * z)?, sum(dy)? [K]. */
+  ETUDE_KERNEL_LAYER_NORM_GRAD,
+
+  /* Likewise over each of a sample's `groups` of neighbouring channels; scalar: eps.
+   * in: features x, statistics weight?, bias?; out: features y, statistics mean, scale, both
+   * row-major [N, groups]. */
+  ETUDE_KERNEL_GROUP_NORM,
+  /* in: features dy and x, weight?, mean, scale; out: features dx, statistics sum(dy * z)?,
+   * sum(dy)?. */
+  ETUDE_KERNEL_GROUP_NORM_GRAD,
+
+  /* To y's height and width, corners not aligned; variant: etude_interpolation. Nearest takes any
+   * type. Only N may be 0. in: image x; out: image y. */
+  ETUDE_KERNEL_RESIZE,
+  /* in: image dy; out: image dx. */
+  ETUDE_KERNEL_RESIZE_GRAD,
+
+  /* y = dropout(softmax(scale * q k^T - slope * distance)) v, in memory linear in T and S. Query i
+   * stands at position i + S - T, its distance from key j is |i + S - T - j|, and with variant 1
+   * (causal) it sees no later key. One that sees no key gives 0, with a log-sum-exp of 0.
+   * in: q [B, H, T, D], k, v [B, H, S, D], each of any strides but with a last of 1; row-major bool
+   * mask? [B, S] of the keys that may be seen; statistic slopes? [H].
+   * out: y [B, H, T, D], which lies like a row-major [B, T, H, D]; row-major statistic log-sum-exp
+   * [B, H, T]. scalars: scale, p, key, first (both bits): the weights are dropped as
+   * ETUDE_KERNEL_DROPOUT drops a [B, H, T, S]. */
+  ETUDE_KERNEL_ATTENTION,
+  /* in: q, k, v, mask?, slopes?, y, log-sum-exp, dy (strided like q); out: dq, dk, dv, each dense
+   * and lying as y does. */
+  ETUDE_KERNEL_ATTENTION_GRAD,
+
+  /* in: row-major x [R, K] of any type; out: row-major int64 positions that sort each row; variant:
+   * 1 for descending. Equals keep their order, and NaN counts as the largest. */
+  ETUDE_KERNEL_ARGSORT,
+
+  /* Running sums along the last axis of row-major [R, K], of floats or int64; variant: 1 for
+   * products. in: x; out: y. */
+  ETUDE_KERNEL_SCAN,
+
   /* Over the last axis of row-major [R, K]; variant: 1 for log-softmax. in: x; out: y. */
   ETUDE_KERNEL_SOFTMAX,
   /* in: dy, y; out: dx. */
@@ -216,5 +258,10 @@ typedef enum etude_averaging {
   ETUDE_AVERAGE_UNPADDED, /* likewise, but padding does not count */
   ETUDE_AVERAGE_ADAPTIVE, /* output i of O covers floor(i * I / O) to ceil((i + 1) * I / O) */
 } etude_averaging;
+
+typedef enum etude_interpolation {
+  ETUDE_NEAREST,  /* output i of O takes floor(i * I / O) */
+  ETUDE_BILINEAR, /* around max((i + 0.5) * I / O - 0.5, 0) */
+} etude_interpolation;
 
 #endif

@@ -1,23 +1,2 @@
-target_sources(etude_engine PRIVATE
-  assign.c
-  batch_norm.c
-  cat.c
-  conv2d.c
-  copy.c
-  count_labels.c
-  create.c
-  cross_entropy.c
-  dropout.c
-  gather.c
-  map.c
-  map_table.c
-  matmul.c
-  mse_loss.c
-  one_hot.c
-  pool2d.c
-  reduce.c
-  reshape.c
-  rules.c
-  softmax.c
-  view.c
-)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+target_sources(etude_engine PRIVATE ${sources})

@@ -90,6 +90,11 @@ etude_tensor *etude_arg_reduce(etude_context *ctx, etude_reduction reduction, et
 /** Undoes a broadcast from `layout`'s shape. */
 etude_tensor *etude_sum_to(etude_context *ctx, etude_tensor *x, const etude_layout *layout);
 
+/* Along one axis. */
+
+etude_tensor *etude_argsort(etude_context *ctx, etude_tensor *x, int axis, bool descending);
+etude_tensor *etude_scan(etude_context *ctx, etude_tensor *x, int axis, bool product);
+
 /* Indexing by tensors, whose values count from 0. */
 
 etude_tensor *etude_gather(etude_context *ctx, etude_tensor *x, int axis, etude_tensor *index);
@@ -131,6 +136,32 @@ typedef struct etude_batch_norm_options {
 
 etude_tensor *etude_batch_norm(etude_context *ctx, etude_tensor *x,
                                const etude_batch_norm_options *options);
+
+/** Over the last axis. With `rms`, the mean is not taken away. `weight` may be NULL. */
+etude_tensor *etude_layer_norm(etude_context *ctx, etude_tensor *x, etude_tensor *weight,
+                               etude_tensor *bias, double eps, bool rms);
+etude_tensor *etude_group_norm(etude_context *ctx, etude_tensor *x, int32_t groups,
+                               etude_tensor *weight, etude_tensor *bias, double eps);
+
+/** The weight is [inputs, outputs / groups, height, width]. Reads what etude_conv2d reads. */
+etude_tensor *etude_conv_transpose2d(etude_context *ctx, etude_tensor *x, etude_tensor *weight,
+                                     etude_tensor *bias, etude_attributes geometry,
+                                     const int32_t output_padding[2]);
+
+etude_tensor *etude_resize(etude_context *ctx, etude_tensor *x, const int32_t size[2],
+                           etude_interpolation interpolation);
+
+typedef struct etude_attention_options {
+  etude_tensor *mask;   /* [batch, keys], not 0 where a key may be seen; or NULL */
+  etude_tensor *slopes; /* ALiBi's, [heads]; or NULL */
+  bool causal;
+  double scale, dropout;
+  uint64_t stream;
+} etude_attention_options;
+
+/** Each of the three is [batch, heads, positions, width]: see ETUDE_KERNEL_ATTENTION. */
+etude_tensor *etude_attention(etude_context *ctx, etude_tensor *query, etude_tensor *key,
+                              etude_tensor *value, const etude_attention_options *options);
 
 /** `stream` names the random stream: see tensor/random.h. */
 etude_tensor *etude_dropout(etude_context *ctx, etude_tensor *x, double p, uint64_t stream);

@@ -169,6 +169,16 @@ void etude_lua_open_checkpoint_json(lua_State *L);
 void etude_lua_open_checkpoint_folder(lua_State *L);
 void etude_lua_open_logging(lua_State *L);
 void etude_lua_open_log_formats(lua_State *L);
+void etude_lua_open_attention(lua_State *L);
+void etude_lua_open_norms(lua_State *L);
+void etude_lua_open_order(lua_State *L);
+void etude_lua_open_images(lua_State *L);
+void etude_lua_open_tokenizer(lua_State *L);
+void etude_lua_open_corpus(lua_State *L);
+void etude_lua_open_text_files(lua_State *L);
+void etude_lua_open_hub(lua_State *L);
+void etude_lua_open_programs(lua_State *L);
+void etude_lua_open_custom(lua_State *L);
 
 /** Pushes `etude.native`, making the state's context the first time. */
 int etude_lua_open_native(lua_State *L);

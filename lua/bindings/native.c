@@ -118,6 +118,16 @@ int etude_lua_open_native(lua_State *L) {
     etude_lua_open_checkpoint_folder(L);
     etude_lua_open_logging(L);
     etude_lua_open_log_formats(L);
+    etude_lua_open_attention(L);
+    etude_lua_open_norms(L);
+    etude_lua_open_order(L);
+    etude_lua_open_images(L);
+    etude_lua_open_tokenizer(L);
+    etude_lua_open_corpus(L);
+    etude_lua_open_text_files(L);
+    etude_lua_open_hub(L);
+    etude_lua_open_programs(L);
+    etude_lua_open_custom(L);
   }
   lua_getfield(L, LUA_REGISTRYINDEX, NATIVE_KEY);
   return 1;

@@ -5,15 +5,7 @@ local tables = require("etude.tables")
 
 require("etude.composed")
 
----@param module string
----@param field? string
----@return fun(): any
-local function from(module, field)
-  return function()
-    local loaded = require(module)
-    return field and loaded[field] or loaded
-  end
-end
+local from = lazy.from
 
 ---@param prefix string
 ---@return fun(): any
@@ -30,6 +22,7 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   Profiler = from("etude.profiler"),
   Regressor = from("etude.model", "Regressor"),
   Time = from("etude.time"),
+  Tokenizer = from("etude.tokenizer"),
   Trainer = from("etude.trainer"),
   algorithm = from("etude.algorithm", "define"),
   algorithms = folder("etude.algorithms"),
@@ -40,6 +33,7 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   fail = from("etude.errors", "fail"),
   load = from("etude.checkpoints.tensors", "load"),
   loggers = folder("etude.loggers"),
+  lora = from("etude.lora"),
   metric = from("etude.metric", "define"),
   metrics = folder("etude.metrics"),
   model = from("etude.model", "define"),
@@ -53,6 +47,7 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   save = from("etude.checkpoints.tensors", "save"),
   schedulers = from("etude.schedulers"),
   seed = from("etude.random", "seed"),
+  surgery = from("etude.surgery"),
   warn = from("etude.errors", "warn"),
 })
 

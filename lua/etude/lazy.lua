@@ -21,6 +21,17 @@ function lazy.table(name, fields, loaders)
   })
 end
 
+---A loader for `lazy.table`: a module, or one of its fields.
+---@param module string
+---@param field? string
+---@return fun(): any
+function lazy.from(module, field)
+  return function()
+    local loaded = require(module)
+    return field and loaded[field] or loaded
+  end
+end
+
 ---@param key string
 ---@return string
 local function squashed(key)

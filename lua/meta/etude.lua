@@ -8,6 +8,9 @@
 ---@field Regressor fun(module: etude.Module, options?: table): etude.Model With the mean squared error.
 ---@field Evaluator etude.Evaluator
 ---@field Profiler etude.Profiler
+---@field Tokenizer any
+---@field lora any
+---@field surgery any
 ---@field Trainer etude.Trainer
 ---@field options fun(schema: etude.Schema, arguments?: string[]): table<string, any>
 ---@field algorithms etude.Folder

@@ -44,11 +44,13 @@ check_python() {
 # shellcheck disable=SC2120
 prepare_torch() {
   local folder
+  local beside=(numpy safetensors torchvision pillow timm transformers tokenizers onnx onnxruntime)
   if [[ -z ${ETUDE_TORCH_PYTHON:-} ]]; then
     if has_command micromamba; then
-      folder=$(cached_environment torch make_with_conda python=3.12 pytorch-cpu numpy safetensors "$@")
+      folder=$(cached_environment torch make_with_conda python=3.11 'pytorch-cpu>=2.13' \
+        "${beside[@]}" "$@")
     else
-      folder=$(cached_environment torch make_with_pip torch numpy safetensors)
+      folder=$(cached_environment torch make_with_pip torch "${beside[@]}")
     fi
     export ETUDE_TORCH_PYTHON=$folder/bin/python
   fi

@@ -5,7 +5,7 @@
 {
   BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkgconf liblua5.4-dev lua5.4 lua-argparse
     libdnnl-dev zlib1g-dev libcurl4-openssl-dev libssl-dev ca-certificates dataset-fashion-mnist
-    libjansson-dev)
+    libjansson-dev libjpeg-dev libpng-dev libpcre2-dev libutf8proc-dev)
   TEST_PACKAGES=(locales libcmocka-dev lua-busted lua-socket bsdutils)
   LINT_PACKAGES=(git jq clang-format clang-tidy libomp-dev lua-check shellcheck)
 }
@@ -44,6 +44,10 @@ is_present() {
     libcurl4-openssl-dev) pkg-config libcurl ;;
     libssl-dev) pkg-config libcrypto ;;
     libjansson-dev) pkg-config jansson ;;
+    libjpeg-dev) pkg-config libjpeg ;;
+    libpng-dev) pkg-config libpng ;;
+    libpcre2-dev) pkg-config libpcre2-8 ;;
+    libutf8proc-dev) pkg-config libutf8proc ;;
     libcmocka-dev) pkg-config cmocka ;;
     bsdutils) has_command script ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
@@ -74,6 +78,10 @@ describe_package() {
     libcurl4-openssl-dev) echo "libcurl 7.85 or later, with headers" ;;
     libssl-dev) echo "OpenSSL 3, with headers" ;;
     libjansson-dev) echo "Jansson 2.11 or later, with headers" ;;
+    libjpeg-dev) echo "libjpeg-turbo, with headers" ;;
+    libpng-dev) echo "libpng 1.6, with headers" ;;
+    libpcre2-dev) echo "PCRE2, with headers" ;;
+    libutf8proc-dev) echo "utf8proc, with headers" ;;
     libcmocka-dev) echo "cmocka, with headers" ;;
     bsdutils) echo "script, from util-linux" ;;
     python3-venv) echo "Python 3, with venv" ;;

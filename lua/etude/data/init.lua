@@ -1,5 +1,6 @@
 ---The module `etude.data`: data sets, and the loader that joins their samples into batches.
 local lazy = require("etude.lazy")
+local from = lazy.from
 
 ---@class etude.data
 ---@field Loader etude.Loader
@@ -7,22 +8,30 @@ local lazy = require("etude.lazy")
 ---@field idx fun(images_path: string, labels_path: string): etude.Dataset
 ---@field mnist fun(split: "train"|"test", options?: string|etude.MnistOptions): etude.Dataset
 ---@field fashion_mnist fun(split: "train"|"test", options?: string|etude.MnistOptions): etude.Dataset
+---@field ImageFolder fun(folder: string, options?: table): any
+---@field ImagePairs fun(images: string, masks: string, options?: table): any
+---@field cifar10 fun(split: "train"|"test", options?: string|table): any
+---@field cifar100 fun(split: "train"|"test", options?: string|table): any
+---@field transforms table<string, fun(...: any): any>
+---@field read_image fun(path: string, options?: table): etude.Tensor
+---@field Text fun(paths: string|string[], options: table): any
+---@field LabelledText fun(path: string, options: table): any
+---@field Table fun(path: string, options: table): any
 local data = lazy.table("etude.data", {}, {
-  Loader = function()
-    return (require("etude.data.loader"))
-  end,
-  tensors = function()
-    return (require("etude.data.tensors"))
-  end,
-  idx = function()
-    return require("etude.data.source").idx
-  end,
-  mnist = function()
-    return require("etude.data.mnist").mnist
-  end,
-  fashion_mnist = function()
-    return require("etude.data.mnist").fashion_mnist
-  end,
+  ImageFolder = from("etude.data.images", "ImageFolder"),
+  ImagePairs = from("etude.data.images", "ImagePairs"),
+  LabelledText = from("etude.data.labelled_text"),
+  Loader = from("etude.data.loader"),
+  Table = from("etude.data.table"),
+  Text = from("etude.data.text"),
+  cifar10 = from("etude.data.cifar", "cifar10"),
+  cifar100 = from("etude.data.cifar", "cifar100"),
+  fashion_mnist = from("etude.data.mnist", "fashion_mnist"),
+  idx = from("etude.data.source", "idx"),
+  mnist = from("etude.data.mnist", "mnist"),
+  read_image = from("etude.data.images", "read_image"),
+  tensors = from("etude.data.tensors"),
+  transforms = from("etude.data.transforms"),
 })
 
 return data

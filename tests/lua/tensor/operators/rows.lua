@@ -9,7 +9,9 @@
 --   smooth  false if finite differences cannot find its gradient
 local rows = {}
 
-for _, file in ipairs({ "elementwise", "shapes", "layers" }) do
+local FILES = { "elementwise", "shapes", "layers", "attention", "norms", "composed" }
+
+for _, file in ipairs(FILES) do
   for _, row in ipairs(require("lua.tensor.operators." .. file)) do
     rows[#rows + 1] = row
   end

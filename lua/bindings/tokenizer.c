@@ -1,0 +1,5 @@
+#include "bindings/binding.h"
+
+void etude_lua_open_tokenizer(lua_State *L) {
+  (void)L;
+}
