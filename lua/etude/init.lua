@@ -31,6 +31,7 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   callbacks = folder("etude.callbacks"),
   data = from("etude.data"),
   fail = from("etude.errors", "fail"),
+  hub = from("etude.hub"),
   load = from("etude.checkpoints.tensors", "load"),
   loggers = folder("etude.loggers"),
   lora = from("etude.lora"),

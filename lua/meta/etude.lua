@@ -9,6 +9,7 @@
 ---@field Evaluator etude.Evaluator
 ---@field Profiler etude.Profiler
 ---@field Tokenizer any
+---@field hub any
 ---@field lora any
 ---@field surgery any
 ---@field Trainer etude.Trainer
