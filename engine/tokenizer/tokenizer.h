@@ -1,12 +1,12 @@
 /* Text to token ids and back: byte-level BPE, WordPiece and plain bytes.
  *
  * A tokenizer never changes once it is made, so any thread may use, retain or release it. To
- * encode, each thread opens an encoder of its own, which holds scratch memory and a word cache. */
+ * encode, each thread opens an encoder of its own, which holds scratch memory and a word cache.
+ * A span here may hold any bytes, zero among them. */
 #ifndef ETUDE_TOKENIZER_TOKENIZER_H
 #define ETUDE_TOKENIZER_TOKENIZER_H
 
-#include "base/allocator.h"
-#include "base/status.h"
+#include "text/text_file.h"
 
 #include <stdint.h>
 
@@ -14,12 +14,6 @@ typedef struct etude_tokenizer etude_tokenizer;
 typedef struct etude_encoder etude_encoder;
 
 enum { ETUDE_NO_TOKEN = -1 };
-
-/** Any bytes, with no terminator. */
-typedef struct etude_span {
-  const char *bytes;
-  size_t count;
-} etude_span;
 
 typedef struct etude_tokenizer_facts {
   int32_t vocab_size; /* one more than the largest id */
@@ -67,18 +61,18 @@ size_t etude_tokenizer_last_cut(const etude_tokenizer *tokenizer, etude_span tex
 
 typedef struct etude_encode_request {
   etude_span text;
-  etude_span pair;   /* a second text, unless its `bytes` is NULL */
+  etude_span pair;   /* a second text, unless its `text` is NULL */
   bool bare;         /* leaves out the template's ids, such as [CLS] and [SEP] */
   bool literal;      /* reads a special token in the text as ordinary text */
   size_t max_length; /* of the result, or 0 for any; the longer text loses its end first */
 } etude_encode_request;
 
 /** Belongs to the encoder, until its next use. */
-typedef struct etude_encoding {
+typedef struct etude_tokens {
   const int32_t *ids;
   const uint8_t *type_ids;
   size_t count;
-} etude_encoding;
+} etude_tokens;
 
 /** Retains the tokenizer. The caller owns *out, which one thread may use at a time. */
 etude_status etude_encoder_open(etude_tokenizer *tokenizer, etude_error *error,
@@ -86,7 +80,7 @@ etude_status etude_encoder_open(etude_tokenizer *tokenizer, etude_error *error,
 
 /** Takes any bytes. Where they are not UTF-8, BPE keeps them and WordPiece drops them. */
 etude_status etude_encode(etude_encoder *encoder, etude_error *error,
-                          const etude_encode_request *request, etude_encoding *out);
+                          const etude_encode_request *request, etude_tokens *out);
 
 /** Accepts NULL. */
 void etude_encoder_close(etude_encoder *encoder);
