@@ -9,6 +9,7 @@ local random = {}
 local INTEGER = option.integer({ required = true })
 local ZERO, ONE = option.number({ default = 0 }), option.number({ default = 1 })
 local SPREAD = option.number({ default = 1, min = 0 })
+local LIST = option.list({ required = true })
 local SHAPE = option.number({ above = 1e-300, below = 1e12, required = true })
 
 ---Sets the seed of all later draws, initial weights and shuffles included, and of math.random.
@@ -100,6 +101,30 @@ function random.beta(a, b)
   local next_uniform = new_sequence()
   local first = log_of_gamma_draw(a, next_uniform)
   return 1 / (1 + math.exp(log_of_gamma_draw(b, next_uniform) - first))
+end
+
+---Shares that sum to 1, one for each concentration.
+---@param concentrations number[]
+---@return number[]
+function random.dirichlet(concentrations)
+  concentrations = option.check("random.dirichlet", "the concentrations", LIST, concentrations)
+  if #concentrations == 0 then
+    errors.fail("random.dirichlet needs one concentration or more")
+  end
+  local next_uniform, shares, largest, total = new_sequence(), {}, -math.huge, 0
+  for index, given in ipairs(concentrations) do
+    local shape = option.check("random.dirichlet", "a concentration", SHAPE, given)
+    shares[index] = log_of_gamma_draw(shape, next_uniform)
+    largest = math.max(largest, shares[index])
+  end
+  for index, logarithm in ipairs(shares) do
+    shares[index] = math.exp(logarithm - largest)
+    total = total + shares[index]
+  end
+  for index, share in ipairs(shares) do
+    shares[index] = share / total
+  end
+  return shares
 end
 
 return random

@@ -1,12 +1,8 @@
----Operators that are built from others. The planner fuses them like any code, and their gradients
----come with their parts.
+---Element-wise functions, reductions and labels.
 local errors = require("etude.errors")
-local native = require("etude.native")
+local rules = require("etude.composed.rules")
 
-local functions, methods = native.functions, native.methods
-
----Each is both a method and a function of `etude`.
-local composed = {}
+local basic = {}
 
 ---The root of something made from the squares of x. Those are taken in 32 bits or more, since they
 ---soon overflow a narrower type. At 0 the gradient is 0, where the formula gives 0 times infinity.
@@ -14,53 +10,46 @@ local composed = {}
 ---@param from_squares fun(wide: etude.Tensor): etude.Tensor
 ---@return etude.Tensor
 local function root_of(x, from_squares)
-  local total = from_squares(x:dtype() == "float64" and x or x:float())
+  local total = from_squares(rules.widened(x))
   local is_zero = total:eq(0)
   local root = total:masked_fill(is_zero, 1):sqrt():masked_fill(is_zero, 0)
   return x:is_floating_point() and root:to(x:dtype()) or root
 end
 
----Takes a whole float too, as the other operators do, since Lua's `/` always gives a float.
----@param value any
----@return integer?
-local function whole(value)
-  return type(value) == "number" and math.tointeger(value) or nil
-end
-
 ---@param x etude.Tensor
 ---@return etude.Tensor
-function composed.square(x)
+function basic.square(x)
   return x * x
 end
 
 ---@param x etude.Tensor
 ---@return etude.Tensor
-function composed.rsqrt(x)
+function basic.rsqrt(x)
   return 1 / x:sqrt()
 end
 
 ---@param x etude.Tensor
 ---@return etude.Tensor
-function composed.ceil(x)
+function basic.ceil(x)
   return -(-x):floor()
 end
 
 ---@param x etude.Tensor
 ---@return etude.Tensor
-function composed.isnan(x)
+function basic.isnan(x)
   return x:ne(x)
 end
 
 ---@param x etude.Tensor
 ---@return etude.Tensor
-function composed.isfinite(x)
+function basic.isfinite(x)
   return x:abs():lt(math.huge)
 end
 
 ---@param x etude.Tensor
 ---@param ... any The axes and options of `var`.
 ---@return etude.Tensor
-function composed.std(x, ...)
+function basic.std(x, ...)
   local axes = table.pack(...)
   return root_of(x, function(wide)
     return wide:var(table.unpack(axes, 1, axes.n))
@@ -71,7 +60,7 @@ end
 ---@param x etude.Tensor
 ---@param ... any The axes and options of `sum`.
 ---@return etude.Tensor
-function composed.norm(x, ...)
+function basic.norm(x, ...)
   local axes = table.pack(...)
   return root_of(x, function(wide)
     return (wide * wide):sum(table.unpack(axes, 1, axes.n))
@@ -81,41 +70,15 @@ end
 ---@param x etude.Tensor
 ---@param ... any The axes and options of `sum`.
 ---@return etude.Tensor
-function composed.any(x, ...)
+function basic.any(x, ...)
   return x:ne(0):sum(...):gt(0)
 end
 
 ---@param x etude.Tensor
 ---@param ... any The axes and options of `sum`.
 ---@return etude.Tensor
-function composed.all(x, ...)
+function basic.all(x, ...)
   return x:eq(0):sum(...):eq(0)
-end
-
----@param x etude.Tensor A matrix.
----@return etude.Tensor
-function composed.t(x)
-  if x:dim() ~= 2 then
-    errors.fail("t needs a matrix, but got %s; call :transpose() with two axes", x:describe())
-  end
-  return x:transpose(1, 2)
-end
-
----Views of `size` positions each along an axis; the last may be short.
----@param x etude.Tensor
----@param size integer
----@param axis? integer
----@return etude.Tensor[]
-function composed.split(x, size, axis)
-  if not whole(size) or size < 1 then
-    errors.fail("split needs a size of 1 or more, but got %s", errors.describe(size))
-  end
-  axis = axis or 1
-  local pieces, length = {}, x:size(axis)
-  for first = 1, length, size do
-    pieces[#pieces + 1] = x:narrow(axis, first, math.min(size, length - first + 1))
-  end
-  return pieces
 end
 
 ---Labels as one-hot floats with the classes on axis 2. A negative label gives zeros, which a loss
@@ -123,8 +86,8 @@ end
 ---@param target etude.Tensor
 ---@param classes integer
 ---@return etude.Tensor
-function composed.dense_target(target, classes)
-  if not whole(classes) then
+function basic.dense_target(target, classes)
+  if not rules.whole(classes) then
     errors.fail("dense_target needs a number of classes, but got %s", errors.describe(classes))
   end
   if not target:is_floating_point() then
@@ -136,14 +99,4 @@ function composed.dense_target(target, classes)
   return target
 end
 
-for name, operator in pairs(composed) do
-  methods[name] = native.keeping_caller(function(x, ...)
-    if not functions.is_tensor(x) then
-      errors.fail("%s needs a tensor, but got %s", name, errors.describe(x))
-    end
-    return functions.scope(operator, x, ...)
-  end)
-  functions[name] = methods[name]
-end
-
-return composed
+return basic
