@@ -121,11 +121,6 @@ static bool check(etude_context *ctx, const etude_tensor *x,
          check_running(ctx, options);
 }
 
-static etude_tensor *as_statistic(etude_context *ctx, etude_tensor *vector, etude_dtype dtype) {
-  if (!vector) return NULL;
-  return etude_as_dense(ctx, etude_cast(ctx, vector, etude_statistic_type(dtype)));
-}
-
 static void measure(etude_context *ctx, etude_call *call, const etude_batch_norm_options *options) {
   etude_tensor *x = call->in[X];
   etude_tensor *mean = call->in[MEAN] = new_statistic(ctx, x);
@@ -149,14 +144,14 @@ etude_tensor *etude_batch_norm(etude_context *ctx, etude_tensor *x,
   const etude_dtype dtype = x->layout.dtype;
   etude_call call = {.op = options->training ? &training_op : &frozen_op,
                      .scalars = {{options->eps}}};
-  call.in[WEIGHT] = as_statistic(ctx, options->weight, dtype);
-  call.in[BIAS] = as_statistic(ctx, options->bias, dtype);
+  call.in[WEIGHT] = etude_as_statistic(ctx, options->weight, dtype);
+  call.in[BIAS] = etude_as_statistic(ctx, options->bias, dtype);
   call.in[X] = etude_as_channels_last(ctx, x);
   if (options->training) {
     measure(ctx, &call, options);
   } else {
-    call.in[MEAN] = as_statistic(ctx, etude_detach(ctx, options->running_mean), dtype);
-    call.in[VARIANCE] = as_statistic(ctx, etude_detach(ctx, options->running_var), dtype);
+    call.in[MEAN] = etude_as_statistic(ctx, etude_detach(ctx, options->running_mean), dtype);
+    call.in[VARIANCE] = etude_as_statistic(ctx, etude_detach(ctx, options->running_var), dtype);
   }
   call.out[0] = new_features(ctx, x);
   return etude_record(ctx, &call);

@@ -99,3 +99,11 @@ etude_tensor *etude_pick_rows(etude_context *ctx, etude_tensor *x, etude_tensor 
   if (etude_failed(ctx)) return etude_invalid(ctx);
   return etude_reshape(ctx, etude_index_select(ctx, x, 0, flat), rank, shape);
 }
+
+etude_tensor *etude_embedding(etude_context *ctx, etude_tensor *ids, etude_tensor *weight) {
+  if (!etude_require_integers(ctx, "embedding", "input", ids)) return etude_invalid(ctx);
+  if (weight->layout.rank != 2)
+    return etude_reject(ctx, "embedding: the weight must be [count, width], but is %s",
+                        ETUDE_TYPE_OF(weight));
+  return etude_pick_rows(ctx, weight, ids);
+}

@@ -103,6 +103,8 @@ etude_tensor *etude_index_select(etude_context *ctx, etude_tensor *x, int axis,
 
 /** Rows of x, which needs an axis. The axes of `index` take the place of the first. */
 etude_tensor *etude_pick_rows(etude_context *ctx, etude_tensor *x, etude_tensor *index);
+/** Likewise, of a weight [count, width]. */
+etude_tensor *etude_embedding(etude_context *ctx, etude_tensor *ids, etude_tensor *weight);
 /** Adds a last axis. Negative labels give zeros. */
 etude_tensor *etude_one_hot(etude_context *ctx, etude_tensor *labels, int64_t classes,
                             etude_dtype dtype);

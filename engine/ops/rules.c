@@ -41,6 +41,11 @@ etude_tensor *etude_in_precision(etude_context *ctx, etude_tensor *x) {
                                                                : x;
 }
 
+etude_tensor *etude_as_statistic(etude_context *ctx, etude_tensor *vector, etude_dtype dtype) {
+  if (!vector) return NULL;
+  return etude_as_dense(ctx, etude_cast(ctx, vector, etude_statistic_type(dtype)));
+}
+
 etude_tensor *etude_count_as_divisor(etude_context *ctx, etude_tensor *count) {
   static const double LEAST_COUNT = 1e-30;
   return etude_map(ctx, ETUDE_MAP_MAXIMUM, count, etude_real(ctx, LEAST_COUNT), NULL);
@@ -91,7 +96,7 @@ bool etude_require_vector(etude_context *ctx, const char *op, const char *role,
   return !etude_failed(ctx);
 }
 
-bool etude_require_images(etude_context *ctx, const char *op, const etude_tensor *x) {
+bool etude_require_image_shape(etude_context *ctx, const char *op, const etude_tensor *x) {
   const int64_t *shape = x->layout.shape;
   if (x->layout.rank != 4 || shape[1] == 0 || shape[2] == 0 || shape[3] == 0)
     etude_reject(ctx, "%s needs images of shape [batch, channels, height, width], but got %s", op,
@@ -99,7 +104,11 @@ bool etude_require_images(etude_context *ctx, const char *op, const etude_tensor
   else if (shape[2] > INT32_MAX / shape[3])
     etude_reject(ctx, "%s: an image may have at most 2^31 - 1 pixels, but got %s", op,
                  ETUDE_TYPE_OF(x));
-  return etude_require_float(ctx, op, x);
+  return !etude_failed(ctx);
+}
+
+bool etude_require_images(etude_context *ctx, const char *op, const etude_tensor *x) {
+  return etude_require_image_shape(ctx, op, x) && etude_require_float(ctx, op, x);
 }
 
 etude_tensor *etude_as_rows(etude_context *ctx, etude_tensor *x, int axis) {

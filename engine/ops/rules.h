@@ -18,6 +18,9 @@ static inline etude_dtype etude_statistic_type(etude_dtype dtype) {
   return dtype == ETUDE_FLOAT64 ? ETUDE_FLOAT64 : ETUDE_FLOAT32;
 }
 
+/** A vector, or NULL, as a kernel takes it beside data of this type. */
+etude_tensor *etude_as_statistic(etude_context *ctx, etude_tensor *vector, etude_dtype dtype);
+
 /** An operand of a product, in the context's mixed precision. NULL and float64 stay as they are. */
 etude_tensor *etude_in_precision(etude_context *ctx, etude_tensor *x);
 
@@ -39,7 +42,8 @@ bool etude_require_same_type(etude_context *ctx, const char *op, const etude_ten
 bool etude_require_vector(etude_context *ctx, const char *op, const char *role,
                           const etude_tensor *vector, int64_t length);
 
-/** That x is floats of shape [N, C, H, W], with nothing but N empty. */
+/** That x has the shape [N, C, H, W], with nothing but N empty; for the second, in floats. */
+bool etude_require_image_shape(etude_context *ctx, const char *op, const etude_tensor *x);
 bool etude_require_images(etude_context *ctx, const char *op, const etude_tensor *x);
 
 /** A row-major matrix with one row for each line of x along `axis`. */

@@ -68,6 +68,10 @@ double etude_lua_check_real(lua_State *L, int index) {
   return lua_tonumber(L, index);
 }
 
+double etude_lua_optional_real(lua_State *L, int index, double fallback) {
+  return lua_isnoneornil(L, index) ? fallback : etude_lua_check_real(L, index);
+}
+
 bool etude_lua_optional_flag(lua_State *L, int index, bool fallback) {
   if (lua_isnoneornil(L, index)) return fallback;
   if (!lua_isboolean(L, index)) etude_lua_wrong_type(L, index, "true or false");

@@ -124,6 +124,7 @@ _Noreturn void etude_lua_wrong_type(lua_State *L, int index, const char *expecte
 int64_t etude_lua_check_integer(lua_State *L, int index);
 int64_t etude_lua_check_count(lua_State *L, int index);
 double etude_lua_check_real(lua_State *L, int index);
+double etude_lua_optional_real(lua_State *L, int index, double fallback);
 
 /** `extra` is 1 where the axis is to be added. */
 int etude_lua_check_axis(lua_State *L, int index, const etude_tensor *x, int extra);
@@ -160,6 +161,7 @@ void etude_lua_open_elementwise(lua_State *L);
 void etude_lua_open_shapes(lua_State *L);
 void etude_lua_open_reductions(lua_State *L);
 void etude_lua_open_layers(lua_State *L);
+void etude_lua_open_spatial(lua_State *L);
 void etude_lua_open_optimizer(lua_State *L);
 void etude_lua_open_precision(lua_State *L);
 void etude_lua_open_trainer(lua_State *L);

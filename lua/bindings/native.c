@@ -108,6 +108,7 @@ int etude_lua_open_native(lua_State *L) {
     etude_lua_open_shapes(L);
     etude_lua_open_reductions(L);
     etude_lua_open_layers(L);
+    etude_lua_open_spatial(L);
     etude_lua_open_properties(L);
     etude_lua_open_optimizer(L);
     etude_lua_open_precision(L);

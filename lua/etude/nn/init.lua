@@ -9,25 +9,36 @@ local native = require("etude.native")
 
 ---@class etude.nn
 ---@field AdaptiveAvgPool2d fun(output_size: etude.Pair): etude.nn.AdaptiveAvgPool2d
+---@field Attention fun(options?: table): etude.Module
 ---@field AvgPool2d fun(kernel_size: etude.Pair, options?: table): etude.nn.Pool
 ---@field BatchNorm1d fun(num_features: integer, options?: table): etude.nn.BatchNorm
 ---@field BatchNorm2d fun(num_features: integer, options?: table): etude.nn.BatchNorm
 ---@field Conv2d fun(inputs: integer, outputs: integer, kernel_size: etude.Pair, options?: table): etude.nn.Conv2d
+---@field ConvTranspose2d fun(inputs: integer, outputs: integer, kernel_size: etude.Pair, options?: table): etude.nn.ConvTranspose2d
+---@field DropPath fun(p?: number, options?: { scale_by_keep?: boolean }): etude.nn.DropPath
 ---@field Dropout fun(p?: number): etude.nn.Dropout
+---@field Dropout2d fun(p?: number): etude.nn.Dropout2d
+---@field Embedding fun(count: integer, width: integer, options?: table): etude.nn.Embedding
 ---@field Flatten fun(first?: integer, last?: integer): etude.nn.Flatten
 ---@field GELU fun(options?: { approximate?: "none"|"tanh" }): etude.Module
+---@field GroupNorm fun(groups: integer, channels: integer, options?: table): etude.nn.GroupNorm
 ---@field Identity fun(): etude.Module
+---@field LayerNorm fun(width: integer, options?: table): etude.nn.LayerNorm
 ---@field LeakyReLU fun(options?: { negative_slope?: number }): etude.Module
 ---@field Linear fun(inputs: integer, outputs: integer, options?: { bias?: boolean }): etude.nn.Linear
 ---@field LogSoftmax fun(axis: integer): etude.Module
 ---@field MaxPool2d fun(kernel_size: etude.Pair, options?: table): etude.nn.Pool
 ---@field ModuleList fun(modules?: etude.Module[]): etude.nn.ModuleList
+---@field MultiheadAttention fun(width: integer, heads: integer, options?: table): etude.Module
+---@field RMSNorm fun(width: integer, options?: table): etude.nn.RMSNorm
 ---@field ReLU fun(): etude.Module
 ---@field Sequential fun(layers?: etude.Module[]): etude.nn.Sequential
 ---@field SiLU fun(): etude.Module
 ---@field Sigmoid fun(): etude.Module
 ---@field Softmax fun(axis: integer): etude.Module
 ---@field Tanh fun(): etude.Module
+---@field Upsample fun(options: etude.InterpolateOptions): etude.nn.Upsample
+---@field init etude.nn.init
 local nn = { Module = Module, is_instance = class.is_instance }
 
 ---Defines a class of module. Calling the class makes one and runs its `init`.
@@ -74,15 +85,19 @@ nn.Parameter = native.keeping_caller(nn.Parameter)
 
 local LAYERS = {
   activations = { "GELU", "LeakyReLU", "LogSoftmax", "ReLU", "SiLU", "Sigmoid", "Softmax", "Tanh" },
+  attention = { "Attention", "MultiheadAttention" },
   batch_norm = { "BatchNorm1d", "BatchNorm2d" },
   containers = { "Flatten", "Identity", "ModuleList", "Sequential" },
-  conv = { "Conv2d" },
-  dropout = { "Dropout" },
+  conv = { "Conv2d", "ConvTranspose2d" },
+  dropout = { "DropPath", "Dropout", "Dropout2d" },
+  embedding = { "Embedding" },
   linear = { "Linear" },
+  norms = { "GroupNorm", "LayerNorm", "RMSNorm" },
   pooling = { "AdaptiveAvgPool2d", "AvgPool2d", "MaxPool2d" },
+  upsample = { "Upsample" },
 }
 
-local loaders = {}
+local loaders = { init = lazy.from("etude.nn.initializers") }
 for file, names in pairs(LAYERS) do
   for _, name in ipairs(names) do
     loaders[name] = function()
