@@ -1,0 +1,9 @@
+target_sources(etude_engine PRIVATE
+  decoder.c
+  dialect.c
+  header.c
+  number.c
+  records.c
+  rows.c
+  text_file.c
+)
