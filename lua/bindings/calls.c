@@ -106,4 +106,5 @@ void etude_lua_open_calls(lua_State *L) {
   etude_lua_register_with(L, ETUDE_FUNCTION, "no_grad", set_grad_mode, &off);
   etude_lua_register_with(L, ETUDE_FUNCTION, "enable_grad", set_grad_mode, &on);
   etude_lua_register_with(L, ETUDE_FUNCTION, "is_grad_enabled", is_grad_enabled, NULL);
+  etude_lua_register_with(L, ETUDE_FUNCTION, "with_random_key", with_random_place, NULL);
 }
