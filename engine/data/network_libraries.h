@@ -19,6 +19,7 @@
 
 #define ETUDE_CRYPTO_FUNCTIONS(X)                                                                  \
   X(md5, EVP_md5)                                                                                  \
+  X(sha1, EVP_sha1)                                                                                \
   X(sha256, EVP_sha256)                                                                            \
   X(digest_new, EVP_MD_CTX_new)                                                                    \
   X(digest_init, EVP_DigestInit_ex)                                                                \

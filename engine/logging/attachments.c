@@ -31,7 +31,7 @@ static etude_status copy_into(etude_output_file *file, const char *source, int64
 static etude_status describe_copy(const char *path, int64_t bytes, etude_error *outcome) {
   char md5[ETUDE_MD5_DIGITS + 1];
   char absolute[PATH_MAX];
-  ETUDE_TRY(etude_md5_of_file(outcome, path, md5));
+  ETUDE_TRY(etude_digest_of_file(outcome, ETUDE_MD5, "", path, md5));
   if (!realpath(path, absolute)) return etude_fail_os(outcome, "find it", path);
   etude_explain(outcome, "ok %" PRId64 " %s %s", bytes, md5, absolute);
   return ETUDE_OK;

@@ -16,7 +16,10 @@ etude_status etude_md5(etude_error *error, const void *data, size_t bytes, char 
                     "artifacts need OpenSSL, but Etude was built with ETUDE_WITH_CURL=OFF");
 }
 
-etude_status etude_md5_of_file(etude_error *error, const char *path, char *digits) {
+etude_status etude_digest_of_file(etude_error *error, etude_digest_kind kind, const char *prefix,
+                                  const char *path, char *digits) {
+  (void)kind;
+  (void)prefix;
   (void)path;
   return etude_md5(error, NULL, 0, digits);
 }
