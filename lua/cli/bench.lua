@@ -74,10 +74,8 @@ end
 ---@param workload etude.cli.Workload
 ---@return table
 local function new_loader(etude, workload)
-  local rows = workload.shape[1]
-  local batch =
-    { input = etude.randn(workload.shape), target = etude.randint(0, workload.classes, { rows }) }
-  return etude.data.Loader(etude.data.tensors(batch), { batch_size = rows })
+  local batch = workload.batch(etude)
+  return etude.data.Loader(etude.data.tensors(batch), { batch_size = batch.input:size(1) })
 end
 
 ---@param model etude.Module

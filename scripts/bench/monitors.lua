@@ -21,9 +21,8 @@ local function new_runner(watched)
     times[#times + 1], last_end = last_end and now - last_end, now
   end
 
-  local rows, callbacks = workload.shape[1], etude.callbacks
-  local batch =
-    { input = etude.randn(workload.shape), target = etude.randint(0, workload.classes, { rows }) }
+  local batch, callbacks = workload.batch(etude), etude.callbacks
+  local rows = batch.input:size(1)
   local model = workload.model(etude)
   model.train_metrics = {}
   local trainer = etude.Trainer({
