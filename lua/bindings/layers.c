@@ -25,7 +25,8 @@ static int dropout(lua_State *L) {
   enum { X = 1, P, TRAINING, STREAM };
   etude_lua_spread_options(L, TRAINING, (const char *[]){"training", "stream", NULL});
   etude_tensor *x = etude_lua_check_tensor(L, X);
-  const double p = etude_lua_optional_flag(L, TRAINING, true) ? etude_lua_optional_real(L, P, 0.5) : 0;
+  const double p =
+      etude_lua_optional_flag(L, TRAINING, true) ? etude_lua_optional_real(L, P, 0.5) : 0;
   const uint64_t stream = lua_isnil(L, STREAM) ? 0 : (uint64_t)etude_lua_check_integer(L, STREAM);
   return etude_lua_finish(L, etude_dropout(etude_lua_begin(L), x, p, stream));
 }
@@ -81,12 +82,9 @@ void etude_lua_open_layers(lua_State *L) {
       {0},
   };
   static const luaL_Reg functions[] = {
-      {"linear", linear},
-      {"embedding", embedding},
-      {"dropout", dropout},
-      {"cross_entropy", cross_entropy},
-      {"mse_loss", mse_loss},
-      {0},
+      {"linear", linear},     {"embedding", embedding},
+      {"dropout", dropout},   {"cross_entropy", cross_entropy},
+      {"mse_loss", mse_loss}, {0},
   };
   etude_lua_register(L, ETUDE_OPERATOR, operators);
   etude_lua_register(L, ETUDE_FUNCTION, functions);

@@ -64,8 +64,8 @@ static int conv_transpose2d(lua_State *L) {
   int32_t output_padding[2] = {0};
   read_pair(L, OUTPUT_PADDING, output_padding);
   etude_context *ctx = etude_lua_begin(L);
-  return etude_lua_finish(
-      L, etude_conv_transpose2d(ctx, conv.x, conv.weight, conv.bias, conv.geometry, output_padding));
+  return etude_lua_finish(L, etude_conv_transpose2d(ctx, conv.x, conv.weight, conv.bias,
+                                                    conv.geometry, output_padding));
 }
 
 enum { POOL_INPUT = 1, POOL_WINDOW, POOL_STRIDE, POOL_PADDING, POOL_COUNTS_PADDING };

@@ -11,6 +11,13 @@
 ---@field scale_factor? number|number[] In place of `size`, which is then rounded down.
 ---@field mode? "nearest"|"bilinear"
 
+---@class etude.ConvTransposeOptions
+---@field stride? etude.Pair
+---@field padding? etude.Pair
+---@field output_padding? etude.Pair Less than the stride.
+---@field dilation? etude.Pair
+---@field groups? integer
+
 ---@class etude.Functions
 ---@field layer_norm fun(x: etude.Tensor, options?: etude.NormOptions): etude.Tensor Over the last axis.
 ---@field rms_norm fun(x: etude.Tensor, options?: { weight?: etude.Tensor, eps?: number }): etude.Tensor
@@ -22,7 +29,7 @@ local functions = {}
 ---@param x etude.Tensor Shape (batch, channels, height, width).
 ---@param weight etude.Tensor Shape (channels, outputs / groups, height, width).
 ---@param bias? etude.Tensor
----@param options? { stride?: etude.Pair, padding?: etude.Pair, output_padding?: etude.Pair, dilation?: etude.Pair, groups?: integer }
+---@param options? etude.ConvTransposeOptions
 ---@return etude.Tensor
 ---@overload fun(x: etude.Tensor, weight: etude.Tensor, options: table): etude.Tensor
 function functions.conv_transpose2d(x, weight, bias, options) end

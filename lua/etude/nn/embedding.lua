@@ -3,7 +3,7 @@ local sizes = require("etude.nn.sizes")
 local nn, option = etude.nn, etude.option
 
 local OPTIONS = {
-  padding_idx = option.integer({ min = 0, doc = "An id whose row starts at 0 and is not trained." }),
+  padding_idx = option.integer({ min = 0, doc = "An id whose row is 0 and is not trained." }),
 }
 
 ---Looks ids, which count from 0, up in a weight of shape (count, width).

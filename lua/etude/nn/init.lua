@@ -14,7 +14,7 @@ local native = require("etude.native")
 ---@field BatchNorm1d fun(num_features: integer, options?: table): etude.nn.BatchNorm
 ---@field BatchNorm2d fun(num_features: integer, options?: table): etude.nn.BatchNorm
 ---@field Conv2d fun(inputs: integer, outputs: integer, kernel_size: etude.Pair, options?: table): etude.nn.Conv2d
----@field ConvTranspose2d fun(inputs: integer, outputs: integer, kernel_size: etude.Pair, options?: table): etude.nn.ConvTranspose2d
+---@field ConvTranspose2d fun(inputs: integer, outputs: integer, kernel_size: etude.Pair, options?: table): etude.Module
 ---@field DropPath fun(p?: number, options?: { scale_by_keep?: boolean }): etude.nn.DropPath
 ---@field Dropout fun(p?: number): etude.nn.Dropout
 ---@field Dropout2d fun(p?: number): etude.nn.Dropout2d
