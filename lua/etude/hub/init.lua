@@ -7,6 +7,7 @@ local settings = require("etude.hub.settings")
 
 local hub = {}
 
+local ABSENT = { problem = "the model has no such file", is_absent = true }
 local TEXT = option.string({ required = true })
 
 ---A relative path that stays inside the folder that it is joined to.
@@ -46,53 +47,87 @@ local function is_model_name(source)
 end
 
 ---@param request etude.hub.Request
----@param cache etude.hub.Cache
----@param commit? string The last that was seen.
+---@param patient boolean
 ---@return etude.hub.Finding
-local function look_up(request, cache, commit)
+local function look_up(request, patient)
   if settings.is_set("HF_HUB_OFFLINE") or settings.is_set("TRANSFORMERS_OFFLINE") then
     return { trouble = "offline mode is on (HF_HUB_OFFLINE)" }
   end
-  local is_known = cache:find(commit, request.name) or cache:is_absent(commit, request.name)
-  return server.look_up(request, not is_known)
+  return server.look_up(request, patient)
+end
+
+---@class etude.hub.Place
+---@field path? string Where the file is on this machine.
+---@field fetch? fun(): string Or else, if the hub has it, how to get it.
+---@field problem? string Or else, why there is none.
+---@field is_absent? boolean Whether an optional file may then be done without.
+
+---@param request etude.hub.Request
+---@param cache etude.hub.Cache
+---@param facts etude.hub.Facts
+---@return string path
+local function fetch(request, cache, facts)
+  local path = cache:find(facts.commit, request.name)
+  if not path or Cache.size_of(path) ~= facts.bytes then
+    path = cache:store(request.name, facts, function(partial)
+      server.fetch(request, facts, partial)
+    end)
+  end
+  cache:note_commit(request.revision, facts.commit)
+  return path
 end
 
 ---@param request etude.hub.Request
----@return string? path
----@return string? problem Completes "cannot fetch it: ...".
----@return boolean? is_absent Whether an optional file may be done without.
-local function from_hub(request)
-  local cache, name, revision = Cache(request.model), request.name, request.revision
-  local commit = cache:commit_of(revision)
-  local cached, is_absent = cache:find(commit, name), cache:is_absent(commit, name)
-  local no_such_file = "the model has no such file"
-  if commit == revision and (cached or is_absent) then -- a commit never changes
-    return cached, no_such_file, true
+---@return etude.hub.Place
+local function place_on_hub(request)
+  local cache = Cache(request.model)
+  local commit = cache:commit_of(request.revision)
+  local cached = cache:find(commit, request.name)
+  local known = cached and { path = cached } or cache:is_absent(commit, request.name) and ABSENT
+  if known and commit == request.revision then -- a commit never changes
+    return known
   end
 
-  local found = look_up(request, cache, commit)
-  local facts = found.facts
-  if facts then
-    local path = cache:find(facts.commit, name)
-    if not path or Cache.size_of(path) ~= facts.bytes then
-      path = cache:store(name, facts, function(partial)
-        server.fetch(request, facts, partial)
-      end)
-    end
-    cache:note_commit(revision, facts.commit)
-    return path
+  local found = look_up(request, not known)
+  if found.facts then
+    return {
+      fetch = function()
+        return fetch(request, cache, found.facts)
+      end,
+    }
   elseif found.absent_from then
-    cache:note_absent(found.absent_from, name)
-    return nil, no_such_file, true
+    cache:note_absent(found.absent_from, request.name)
+    return ABSENT
   elseif not (found.trouble or found.refusal) then
-    return nil, "there is no such folder, and no model with such a file (status 404)", true
-  elseif cached or is_absent then
-    return cached, no_such_file, true
-  elseif found.refusal then
-    return nil, found.refusal
+    local problem = "there is no such folder, and no such model with this file (status 404)"
+    return { problem = problem, is_absent = true }
+  elseif known or found.refusal then
+    return known or { problem = found.refusal }
   end
-  local has_snapshot = commit and hub.is_folder(cache:snapshot(commit))
-  return nil, ("%s, and it is not in %s"):format(found.trouble, cache.folder), has_snapshot or false
+  return {
+    problem = ("%s, and it is not in %s"):format(found.trouble, cache.folder),
+    is_absent = commit and hub.is_folder(cache:snapshot(commit)) or false,
+  }
+end
+
+---@param source string
+---@param name string
+---@param revision? string
+---@return etude.hub.Place
+local function place_of(source, name, revision)
+  option.check("hub", "the source", TEXT, source)
+  option.check("hub", "the file's name", NAME, name)
+  if hub.is_folder(source) then
+    if revision then
+      errors.fail("'%s' is a folder, so it has no revision '%s'", source, revision)
+    end
+    local path = source:gsub("/+$", "") .. "/" .. name
+    return Cache.size_of(path) and { path = path }
+      or { problem = "the folder has no such file that can be read", is_absent = true }
+  elseif not is_model_name(source) then
+    errors.fail("'%s' is neither a folder nor a model's name, such as 'owner/model'", source)
+  end
+  return place_on_hub({ model = source, name = name, revision = revision or "main" })
 end
 
 ---The local path of one file of a model, which is downloaded if the cache lacks it.
@@ -101,28 +136,30 @@ end
 ---@param options? { optional?: boolean, revision?: string }
 ---@return string? path Nil only for an optional file.
 function hub.file(source, name, options)
-  option.check("hub.file", "the source", TEXT, source)
-  option.check("hub.file", "the file's name", NAME, name)
   options = option.resolve("hub.file", OPTIONS, options)
-
-  if hub.is_folder(source) then
-    local path = source:gsub("/+$", "") .. "/" .. name
-    if options.revision then
-      errors.fail("'%s' is a folder, so it has no revision '%s'", source, options.revision)
-    elseif not Cache.size_of(path) and not options.optional then
-      errors.fail("the folder '%s' has no file %s that can be read", source, name)
-    end
-    return Cache.size_of(path) and path or nil
-  elseif not is_model_name(source) then
-    errors.fail("'%s' is neither a folder nor a model's name, such as 'owner/model'", source)
+  local place = place_of(source, name, options.revision)
+  if place.problem and not (options.optional and place.is_absent) then
+    errors.fail("cannot fetch %s of '%s': %s", name, source, place.problem)
   end
+  return place.fetch and place.fetch() or place.path
+end
 
-  local revision = options.revision or "main"
-  local path, problem, is_absent = from_hub({ model = source, name = name, revision = revision })
-  if not path and not (options.optional and is_absent) then
-    errors.fail("cannot fetch %s of '%s': %s", name, source, problem)
-  end
-  return path
+---Whether a model is known to have a file. Nothing is downloaded.
+---@param source string
+---@param name string
+---@param options? { revision?: string }
+---@return boolean
+function hub.has(source, name, options)
+  options = option.resolve("hub.has", { revision = OPTIONS.revision }, options)
+  return place_of(source, name, options.revision).problem == nil
+end
+
+---The model that a source's files describe: see etude.models.from_pretrained.
+---@param source string
+---@param options? table
+---@return etude.Model
+function hub.model(source, options)
+  return require("etude.pretrained").load(source, options)
 end
 
 return hub
