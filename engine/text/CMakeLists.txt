@@ -1,4 +1,5 @@
 target_sources(etude_engine PRIVATE
+  column.c
   decoder.c
   dialect.c
   header.c

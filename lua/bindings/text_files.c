@@ -3,6 +3,7 @@
 
 #include "bindings/data.h"
 #include "bindings/fields.h"
+#include "bindings/grid.h"
 #include "text/number.h"
 
 static const char *const TEXT_FILE_TYPE = "etude.TextFile";
@@ -183,4 +184,5 @@ void etude_lua_open_text_files(lua_State *L) {
   etude_lua_define_type(L, TEXT_FILE_TYPE, text_file_methods);
   etude_lua_define_type(L, RECORDS_TYPE, records_methods);
   etude_lua_register(L, ETUDE_NATIVE, functions);
+  etude_lua_open_grids(L);
 }
