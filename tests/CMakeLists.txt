@@ -29,7 +29,7 @@ foreach(spec IN LISTS specs)
   add_test(NAME ${name} COMMAND etude_command run tests/support/run_specs.lua tests/${spec}
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT
-                       "ETUDE_TEST_SANITIZE=${ETUDE_SANITIZE};ETUDE_TEST_ZLIB=$<BOOL:${ETUDE_WITH_ZLIB}>;ETUDE_TEST_CURL=$<BOOL:${ETUDE_WITH_CURL}>")
+                       "ETUDE_TEST_SANITIZE=${ETUDE_SANITIZE};ETUDE_TEST_IMAGES=$<BOOL:${ETUDE_WITH_IMAGES}>;ETUDE_TEST_ZLIB=$<BOOL:${ETUDE_WITH_ZLIB}>;ETUDE_TEST_CURL=$<BOOL:${ETUDE_WITH_CURL}>")
 endforeach()
 
 find_program(ETUDE_STOCK_LUA NAMES lua5.4 lua54 lua REQUIRED)

@@ -66,8 +66,7 @@ static etude_status read_batch(const etude_prefetcher *self, int64_t batch, slot
     const int64_t sample = source->functions->sample_at
                                ? source->functions->sample_at(source, epoch, position)
                                : etude_epoch_sample(epoch, position);
-    const uint64_t key = etude_epoch_sample_key(epoch, sample);
-    const etude_status status = source->functions->read(source, sample, key, row, &into->error);
+    const etude_status status = etude_source_read(source, epoch, sample, row, &into->error);
     if (status)
       return etude_fail(&into->error, status, "sample %" PRId64 ": %s", sample + 1,
                         into->error.message);

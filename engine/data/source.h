@@ -23,6 +23,10 @@ typedef struct etude_source_functions {
   etude_status (*read)(const etude_source *source, int64_t sample, uint64_t key,
                        void *const *fields, etude_error *error);
 
+  /** May be NULL. Replaces `read` where a sample's epochs are not independent of each other. */
+  etude_status (*read_in_epoch)(const etude_source *source, const etude_epoch *epoch,
+                                int64_t sample, void *const *fields, etude_error *error);
+
   /** May be NULL. Replaces etude_epoch_sample where far jumps are dear, as between shards. */
   int64_t (*sample_at)(const etude_source *source, const etude_epoch *epoch, int64_t position);
 
@@ -41,6 +45,10 @@ etude_source *etude_source_retain(etude_source *source);
 
 /** Drops one reference. Accepts NULL. */
 void etude_source_release(etude_source *source);
+
+/** Reads a sample as that epoch has it. */
+etude_status etude_source_read(const etude_source *source, const etude_epoch *epoch, int64_t sample,
+                               void *const *fields, etude_error *error);
 
 /** The bytes that one sample takes. */
 size_t etude_field_bytes(const etude_field *field);

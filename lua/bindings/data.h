@@ -3,7 +3,7 @@
 #define ETUDE_LUA_DATA_H
 
 #include "bindings/binding.h"
-#include "data/epoch.h"
+#include "data/source.h"
 
 #define ETUDE_CURSOR_TYPE "etude.Cursor"
 
@@ -14,6 +14,10 @@ typedef struct etude_cursor {
 } etude_cursor;
 
 const char *etude_lua_check_path(lua_State *L, int index);
+
+/** Pushes an empty owner of a native data set, and returns the place to open one into. */
+etude_source **etude_lua_push_source(lua_State *L);
+etude_source *etude_lua_check_source(lua_State *L, int index);
 
 void etude_lua_open_sources(lua_State *L);
 

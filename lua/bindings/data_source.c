@@ -17,27 +17,33 @@ typedef struct prefetcher_handle {
   etude_source *source;
 } prefetcher_handle;
 
-static etude_source *check_source(lua_State *L, int index) {
+etude_source *etude_lua_check_source(lua_State *L, int index) {
   const source_handle *handle = luaL_checkudata(L, index, SOURCE_TYPE);
   if (!handle->source) etude_lua_raise(L, "this data set has been closed");
   return handle->source;
+}
+
+etude_source **etude_lua_push_source(lua_State *L) {
+  source_handle *handle = lua_newuserdatauv(L, sizeof *handle, 0);
+  *handle = (source_handle){0};
+  luaL_setmetatable(L, SOURCE_TYPE);
+  return &handle->source;
 }
 
 static int open_idx(lua_State *L) {
   const char *images_path = etude_lua_check_path(L, 1);
   const char *labels_path = etude_lua_check_path(L, 2);
   etude_context *ctx = etude_lua_context(L);
-  source_handle *handle = lua_newuserdatauv(L, sizeof *handle, 0);
-  *handle = (source_handle){0};
-  luaL_setmetatable(L, SOURCE_TYPE);
-  etude_lua_check(L, etude_idx_source_open(&ctx->allocator, &ctx->error, images_path, labels_path,
-                                           &handle->source));
+  etude_source **slot = etude_lua_push_source(L);
+  etude_lua_check(
+      L, etude_idx_source_open(&ctx->allocator, &ctx->error, images_path, labels_path, slot));
+  const etude_source *source = *slot;
 
   /* Lua cannot see this memory, so have it collect as if it had allocated as much. */
   size_t sample_bytes = 0;
-  for (int field = 0; field < handle->source->field_count; field++)
-    sample_bytes += etude_field_bytes(&handle->source->fields[field]);
-  etude_lua_self(L)->pacer.handle_bytes += sample_bytes * (size_t)handle->source->samples;
+  for (int field = 0; field < source->field_count; field++)
+    sample_bytes += etude_field_bytes(&source->fields[field]);
+  etude_lua_self(L)->pacer.handle_bytes += sample_bytes * (size_t)source->samples;
   return 1;
 }
 
@@ -49,7 +55,7 @@ static int source_collect(lua_State *L) {
 }
 
 static int source_length(lua_State *L) {
-  lua_pushinteger(L, check_source(L, 1)->samples);
+  lua_pushinteger(L, etude_lua_check_source(L, 1)->samples);
   return 1;
 }
 
@@ -66,7 +72,7 @@ static void push_sample_field(lua_State *L, const etude_layout *layout, const vo
 
 /* It gives the sample as epoch 0 would. */
 static int source_get(lua_State *L) {
-  const etude_source *source = check_source(L, 1);
+  const etude_source *source = etude_lua_check_source(L, 1);
   const int64_t number = etude_lua_check_integer(L, 2);
   if (number < 1 || number > source->samples) etude_lua_wrong_type(L, 2, "a sample that exists");
 
@@ -75,8 +81,8 @@ static int source_get(lua_State *L) {
   for (int field = 0; field < source->field_count; field++)
     fields[field] = lua_newuserdatauv(L, etude_field_bytes(&source->fields[field]), 0);
   etude_context *ctx = etude_lua_context(L);
-  const uint64_t key = etude_epoch_sample_key(&(etude_epoch){.seed = ctx->random.seed}, number - 1);
-  etude_lua_check(L, source->functions->read(source, number - 1, key, fields, &ctx->error));
+  const etude_epoch first = {.seed = ctx->random.seed};
+  etude_lua_check(L, etude_source_read(source, &first, number - 1, fields, &ctx->error));
 
   lua_createtable(L, 0, source->field_count);
   for (int field = 0; field < source->field_count; field++) {
@@ -87,7 +93,7 @@ static int source_get(lua_State *L) {
 }
 
 static int source_prefetch(lua_State *L) {
-  etude_source *source = check_source(L, 1);
+  etude_source *source = etude_lua_check_source(L, 1);
   const etude_cursor *cursor = luaL_checkudata(L, 2, ETUDE_CURSOR_TYPE);
   const int64_t threads = etude_lua_check_count(L, 3);
   if (threads > ETUDE_MAX_LOADER_THREADS) etude_lua_wrong_type(L, 3, "fewer threads");

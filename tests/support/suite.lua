@@ -14,6 +14,7 @@ local suite = {
   peers = variable("ETUDE_TEST_PEERS") == "1",
   long = variable("ETUDE_TEST_LONG") == "1",
   sanitized = variable("ETUDE_TEST_SANITIZE") ~= nil,
+  with_images = variable("ETUDE_TEST_IMAGES") ~= "0",
   with_zlib = variable("ETUDE_TEST_ZLIB") ~= "0",
   with_curl = variable("ETUDE_TEST_CURL") ~= "0",
   root = root,

@@ -5,7 +5,7 @@ local from = lazy.from
 ---@class etude.data
 ---@field Loader etude.Loader
 ---@field tensors fun(fields: table<string, etude.Tensor>): etude.Dataset
----@field idx fun(images_path: string, labels_path: string): etude.Dataset
+---@field idx fun(images_path: string, labels_path: string, options?: table): etude.Dataset
 ---@field mnist fun(split: "train"|"test", options?: string|etude.MnistOptions): etude.Dataset
 ---@field fashion_mnist fun(split: "train"|"test", options?: string|etude.MnistOptions): etude.Dataset
 ---@field ImageFolder fun(folder: string, options?: table): any
@@ -14,6 +14,7 @@ local from = lazy.from
 ---@field cifar100 fun(split: "train"|"test", options?: string|table): any
 ---@field transforms table<string, fun(...: any): any>
 ---@field read_image fun(path: string, options?: table): etude.Tensor
+---@field read_mask fun(path: string): etude.Tensor
 ---@field Text fun(paths: string|string[], options: table): any
 ---@field LabelledText fun(path: string, options: table): any
 ---@field Table fun(path: string, options: table): any
@@ -30,6 +31,7 @@ local data = lazy.table("etude.data", {}, {
   idx = from("etude.data.source", "idx"),
   mnist = from("etude.data.mnist", "mnist"),
   read_image = from("etude.data.images", "read_image"),
+  read_mask = from("etude.data.images", "read_mask"),
   tensors = from("etude.data.tensors"),
   transforms = from("etude.data.transforms"),
 })

@@ -9,6 +9,7 @@ local source = require("etude.data.source")
 ---@field folder? string
 ---@field mirror? string
 ---@field cache? string
+---@field transform? any
 
 ---@param doc string
 ---@return etude.Option
@@ -23,6 +24,7 @@ local SCHEMA = {
   folder = place("Read the files from here, and download nothing."),
   mirror = place("The URL of a folder to download from, in place of the publisher's."),
   cache = place("Keep downloads below this folder."),
+  transform = option.any(),
 }
 
 ---@class etude.IdxPublication: etude.Publication
@@ -109,7 +111,8 @@ local function opener(owner, publication)
       errors.fail("%s: with a folder nothing is downloaded, so leave out mirror and cache", owner)
     end
     local labels = published.locate(publication, files.labels, options)
-    return source.idx(published.locate(publication, files.images, options), labels)
+    local images = published.locate(publication, files.images, options)
+    return source.idx(images, labels, { transform = options.transform })
   end
 end
 

@@ -22,7 +22,7 @@ local published = {}
 ---A file that may not be read counts, so that the reader can say what is wrong with it.
 ---@param path string
 ---@return boolean
-local function is_file(path)
+function published.is_file(path)
   local file <close>, _, refusal = io.open(path, "rb")
   if not file then
     return refusal ~= NO_SUCH_FILE and refusal ~= NOT_A_FOLDER
@@ -38,7 +38,7 @@ local function search(publication, folder, name)
   local dotted = name:gsub("%-idx", ".idx") -- the name that some unpackers restore
   for _, below in ipairs({ "/", "/raw/", "/" .. publication.torchvision .. "/raw/" }) do
     for _, spelling in ipairs({ name, dotted, name .. ".gz" }) do
-      if is_file(folder .. below .. spelling) then
+      if published.is_file(folder .. below .. spelling) then
         return folder .. below .. spelling
       end
     end
@@ -78,7 +78,7 @@ function published.locate(publication, file, options)
   end
 
   local path = ("%s/%s/%s.gz"):format(options.cache or default_cache(), publication.name, file.name)
-  if not is_file(path) then
+  if not published.is_file(path) then
     local url = ("%s/%s.gz"):format((options.mirror or publication.url):gsub("/$", ""), file.name)
     native.download(url, path, file.sha256, file.bytes, DOWNLOAD_SECONDS)
   end

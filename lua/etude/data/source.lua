@@ -5,6 +5,7 @@ local native = require("etude.native")
 local option = require("etude.option")
 
 local PATH = option.string({ required = true })
+local IDX_SCHEMA = { transform = option.any() }
 
 ---@class etude.NativeDataset: etude.Dataset
 ---@field private _source etude.Source
@@ -42,11 +43,18 @@ local source = {}
 ---Reads a pair of IDX files, gzipped or not.
 ---@param images_path string
 ---@param labels_path string
+---@param given? { transform?: any }
 ---@return etude.Dataset
-function source.idx(images_path, labels_path)
+function source.idx(images_path, labels_path, given)
   option.check("data.idx", "images_path", PATH, images_path)
   option.check("data.idx", "labels_path", PATH, labels_path)
-  return NativeDataset(native.open_idx(images_path, labels_path))
+  local transform = option.resolve("data.idx", IDX_SCHEMA, given).transform
+  if transform == nil then
+    return NativeDataset(native.open_idx(images_path, labels_path))
+  end
+  local pictures = { set = native.new_image_set(1), channels = 1, origin = images_path }
+  pictures.set:add_idx(images_path, labels_path)
+  return require("etude.data.image_dataset").in_memory(pictures, nil, transform)
 end
 
 return source

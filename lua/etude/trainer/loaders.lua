@@ -49,6 +49,53 @@ function loaders.length_of(loader)
   return metatable and metatable.__len and #loader or nil
 end
 
+---@param holder any A data set or a model.
+---@return string[]?
+local function classes_of(holder)
+  local classes = type(holder) == "table" and rawget(holder, "classes")
+  return tables.is_list(classes) and type(classes[1]) == "string" and classes or nil
+end
+
+---@param own string[]
+---@param wanted string[]
+---@return string? name The first of `own` that has another number in `wanted`.
+---@return string? name The first that `wanted` lacks.
+local function compare_classes(own, wanted)
+  local position_of, moved, missing = {}, nil, nil
+  for position, name in ipairs(wanted) do
+    position_of[name] = position
+  end
+  for position, name in ipairs(own) do
+    moved = moved or wanted[position] ~= name and name or nil
+    missing = missing or not position_of[name] and name or nil
+  end
+  return moved, missing
+end
+
+---Gives the classes of a data set for evaluation the numbers that they have in training. Without a
+---training set it goes by the model's names, if those cover the data set's.
+---@param loader any
+---@param options table The Trainer's.
+function loaders.match_classes(loader, options)
+  local dataset, training = rawget(loader, "dataset"), options.train_dataloader
+  local trained = classes_of(training and rawget(training, "dataset"))
+  local own, wanted = classes_of(dataset), trained or classes_of(options.model)
+  if not (own and wanted) then
+    return
+  end
+  local moved, missing = compare_classes(own, wanted)
+  if not moved or missing and not trained then
+    return
+  elseif not dataset.set_classes then
+    errors.fail(
+      "the class '%s' has another number in evaluation than in training; "
+        .. "open both data sets with the same classes",
+      moved
+    )
+  end
+  dataset:set_classes(wanted)
+end
+
 ---@param value any
 ---@return boolean
 local function has_rows(value)

@@ -1,6 +1,7 @@
 ---Puts into effect the options that both the Trainer and a later fit take.
 local Pass = require("etude.trainer.pass")
 local errors = require("etude.errors")
+local loaders = require("etude.trainer.loaders")
 local native = require("etude.native")
 
 local settings = {}
@@ -23,6 +24,7 @@ end
 ---@param subset? integer Overrides the others.
 ---@return etude.Pass
 function settings.pass_for(evaluator, options, subset)
+  loaders.match_classes(evaluator.dataloader, options)
   return Pass({
     label = evaluator.label,
     loader = evaluator.dataloader,
@@ -108,6 +110,10 @@ function settings.apply(workload, changed)
   set_training(workload, changed)
   if changed.eval_dataloader or changed.eval_interval or changed.eval_subset_num_batches then
     set_evaluators(workload)
+  elseif changed.train_dataloader then
+    for _, evaluator in ipairs(options.evaluators or {}) do
+      loaders.match_classes(evaluator.dataloader, options)
+    end
   end
   if changed.precision then
     set_precision(workload, changed.precision)
