@@ -65,3 +65,13 @@ void etude_output_file_discard(etude_output_file *file) {
   (void)close(file->descriptor);
   (void)unlink(file->temporary);
 }
+
+etude_status etude_output_file_write_whole(etude_error *error, const char *path, const void *data,
+                                           size_t bytes) {
+  etude_output_file file;
+  ETUDE_TRY(etude_output_file_open(error, path, &file));
+  const etude_status status = etude_output_file_write(&file, data, bytes);
+  if (!status) return etude_output_file_commit(&file);
+  etude_output_file_discard(&file);
+  return status;
+}

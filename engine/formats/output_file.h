@@ -25,4 +25,8 @@ etude_status etude_output_file_commit(etude_output_file *file);
 
 void etude_output_file_discard(etude_output_file *file);
 
+/** Opens, writes and commits. */
+etude_status etude_output_file_write_whole(etude_error *error, const char *path, const void *data,
+                                           size_t bytes);
+
 #endif

@@ -13,7 +13,11 @@
 typedef struct etude_tokenizer etude_tokenizer;
 typedef struct etude_encoder etude_encoder;
 
-enum { ETUDE_NO_TOKEN = -1 };
+enum {
+  ETUDE_NO_TOKEN = -1,
+  ETUDE_MAX_VOCAB_SIZE = 1 << 21,
+  ETUDE_MAX_ENCODED_BYTES = 1 << 28, /* of one text in one call */
+};
 
 typedef struct etude_tokenizer_facts {
   int32_t vocab_size; /* one more than the largest id */
@@ -40,6 +44,24 @@ etude_status etude_tokenizer_bytes(const etude_allocator *allocator, etude_error
                                    const etude_span *special_tokens, size_t count,
                                    etude_tokenizer **out);
 
+typedef struct etude_training_request {
+  const char *const *paths; /* of text files */
+  size_t path_count;
+  etude_encoding encoding;
+  const etude_span *special_tokens; /* which get the first ids */
+  size_t special_count;
+  int32_t vocab_size;    /* the most; there are fewer if the pairs run out */
+  int64_t min_frequency; /* of a pair that is merged */
+} etude_training_request;
+
+/** Learns byte-level BPE, in memory that grows with the distinct words only. */
+etude_status etude_tokenizer_train(const etude_allocator *allocator, etude_error *error,
+                                   const etude_training_request *request, etude_tokenizer **out);
+
+/** Writes tokenizer.json and tokenizer_config.json, each whole or not at all. Makes the folder. */
+etude_status etude_tokenizer_save(const etude_tokenizer *tokenizer, etude_error *error,
+                                  const char *folder);
+
 /** Returns its argument. */
 etude_tokenizer *etude_tokenizer_retain(etude_tokenizer *tokenizer);
 
@@ -49,6 +71,12 @@ void etude_tokenizer_release(etude_tokenizer *tokenizer);
 /* Asking it. What is returned lives as long as the tokenizer. */
 
 const etude_tokenizer_facts *etude_tokenizer_describe(const etude_tokenizer *tokenizer);
+
+/** Gives a token as the vocabulary spells it, or false if none has that id. */
+bool etude_tokenizer_token(const etude_tokenizer *tokenizer, int64_t id, etude_span *out);
+
+/** The id of a token that is spelt so, or ETUDE_NO_TOKEN. */
+int32_t etude_tokenizer_id(const etude_tokenizer *tokenizer, etude_span token);
 
 /** Whether the id is a marker such as [CLS] or <|endoftext|>. */
 bool etude_tokenizer_is_special(const etude_tokenizer *tokenizer, int64_t id);

@@ -8,7 +8,7 @@
 ---@field Regressor fun(module: etude.Module, options?: table): etude.Model With the mean squared error.
 ---@field Evaluator etude.Evaluator
 ---@field Profiler etude.Profiler
----@field Tokenizer any
+---@field Tokenizer etude.Tokenizer
 ---@field hub any
 ---@field lora any
 ---@field surgery any
