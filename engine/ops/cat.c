@@ -25,8 +25,11 @@ static void place(etude_context *ctx, etude_tensor *whole, etude_tensor *piece, 
                       .scalars = {{.integer = start}},
                   });
   ctx->grad_enabled = false;
+  etude_tracer *tracer = ctx->tracer; /* the link has told it all */
+  ctx->tracer = NULL;
   if (!etude_failed(ctx))
     etude_assign(ctx, etude_slice(ctx, whole, axis, start, piece->layout.shape[axis], 1), piece);
+  ctx->tracer = tracer;
   etude_frame_close(ctx, frame);
 }
 

@@ -2,6 +2,7 @@ target_sources(etude_engine PRIVATE
   arena.c
   backward.c
   context.c
+  custom.c
   forecast.c
   frame.c
   graph.c
@@ -10,6 +11,7 @@ target_sources(etude_engine PRIVATE
   plan_cache.c
   pool.c
   random.c
+  recompute.c
   run.c
   tape.c
   tensor.c

@@ -10,14 +10,15 @@ typedef ETUDE_LIST(etude_origin *) origin_list;
 enum { ORIGINS_IN_A_PART = 8192 };
 
 static etude_status check_saved(etude_context *ctx, const etude_origin *origin,
-                                const etude_saved *saved, int count) {
-  for (int i = 0; i < count; i++) {
+                                const etude_saved *saved, size_t count) {
+  const char *name = origin->extension ? origin->extension->name : origin->op->name;
+  for (size_t i = 0; i < count; i++) {
     const etude_tensor *value = saved[i].value;
     if (value && value->storage && value->storage->version != saved[i].version)
       return etude_fail(&ctx->error, ETUDE_ERR_ARGUMENT,
                         "backward: the gradient of %s needs a %s that has since been overwritten "
                         "in place; write to a :clone() of it, or write after backward",
-                        origin->op->name, etude_describe(&value->layout).text);
+                        name, etude_describe(&value->layout).text);
   }
   return ETUDE_OK;
 }
@@ -31,6 +32,11 @@ static etude_status enqueue(etude_context *ctx, origin_list *list, etude_origin 
                       origin->op->name);
   ETUDE_TRY(check_saved(ctx, origin, origin->in, ETUDE_MAX_INPUTS));
   ETUDE_TRY(check_saved(ctx, origin, origin->out, ETUDE_MAX_OUTPUTS));
+  const etude_extension *extension = origin->extension;
+  if (extension) ETUDE_TRY(check_saved(ctx, origin, extension->saved, extension->saved_count));
+  const etude_region *checked = list->count ? list->items[list->count - 1]->region : NULL;
+  if (origin->region && origin->region != checked)
+    ETUDE_TRY(etude_region_check(ctx, origin->region));
   if (!ETUDE_RESERVE(&ctx->allocator, list, 1)) return etude_out_of_memory(ctx, "backward");
   origin->queued = true;
   origin->references++;
@@ -101,7 +107,8 @@ static void add_to_origin(etude_context *ctx, etude_origin *origin, etude_tensor
 static void differentiate(etude_context *ctx, etude_origin *origin, etude_tensor **din) {
   const etude_frame frame = etude_frame_open(ctx);
   etude_tensor *raw[ETUDE_MAX_INPUTS] = {0};
-  origin->op->gradient(ctx, origin, origin->dout, raw);
+  if (origin->region) etude_region_replay(ctx, origin->region);
+  if (!etude_failed(ctx)) origin->op->gradient(ctx, origin, origin->dout, raw);
   for (int i = 0; i < origin->edge_count; i++) {
     const etude_edge *edge = &origin->edges[i];
     if (!edge->wanted || !raw[i]) continue;

@@ -8,6 +8,7 @@
 #include "tensor/plan_cache.h"
 #include "tensor/pool.h"
 #include "tensor/random.h"
+#include "tensor/recompute.h"
 #include "tensor/tape.h"
 #include "tensor/tensor.h"
 #include "tensor/timing.h"
@@ -37,6 +38,12 @@ typedef struct etude_locator {
   void *user;
 } etude_locator;
 
+/** Is told of each operator that is called, to make a program of them. Both may fail the frame. */
+typedef struct etude_tracer {
+  void (*call)(etude_context *ctx, const etude_call *call);
+  void (*alias)(etude_context *ctx, const etude_tensor *source, etude_tensor *alias);
+} etude_tracer;
+
 struct etude_context {
   etude_allocator allocator;
   etude_error error;
@@ -55,7 +62,10 @@ struct etude_context {
   etude_random random;
   etude_labels labels;
   etude_timing timing;
+  etude_region *region; /* the open one, or NULL */
+  etude_tracer *tracer; /* or NULL */
 
+  uint64_t regions_opened, traces_begun;
   uint64_t origins_made; /* orders the gradient graph */
   uint64_t backward_passes;
   bool met_new_leaf; /* the last backward reached a leaf that the one before did not */

@@ -4,12 +4,20 @@
 
 #include <string.h>
 
+static void drop_extension(etude_context *ctx, etude_extension *extension) {
+  for (size_t i = 0; i < extension->saved_count; i++)
+    etude_tensor_release(ctx, extension->saved[i].value);
+  extension->release(ctx, extension);
+}
+
 /* Pushes the origins that nothing else refers to onto `doomed`. */
 static etude_origin *drop_contents(etude_context *ctx, etude_origin *origin, etude_origin *doomed) {
   if (origin->spent) return doomed;
   origin->spent = true;
   for (int i = 0; i < ETUDE_MAX_INPUTS; i++) etude_tensor_release(ctx, origin->in[i].value);
   for (int i = 0; i < ETUDE_MAX_OUTPUTS; i++) etude_tensor_release(ctx, origin->out[i].value);
+  if (origin->extension) drop_extension(ctx, origin->extension);
+  etude_region_release(ctx, origin->region);
   for (int i = 0; i < origin->edge_count; i++) {
     etude_origin *earlier = origin->edges[i].origin;
     etude_tensor_release(ctx, origin->edges[i].leaf);
@@ -37,12 +45,12 @@ void etude_origin_release(etude_context *ctx, etude_origin *origin) {
 }
 
 /* An alias has no origin, so saving an output makes no cycle. */
-static void save(etude_context *ctx, etude_saved *saved, const etude_tensor *tensor) {
+void etude_save(etude_context *ctx, etude_saved *saved, const etude_tensor *tensor) {
   if (!tensor) return;
-  etude_tensor *alias = etude_alias(ctx, tensor, tensor->layout, tensor->offset);
+  etude_tensor *alias = etude_region_stand_in(ctx, tensor);
   if (etude_failed(ctx)) return;
   saved->value = etude_tensor_retain(alias);
-  saved->version = tensor->storage ? tensor->storage->version : 0;
+  saved->version = alias->storage ? alias->storage->version : 0;
 }
 
 static bool is_stale(const etude_tensor *tensor) {
@@ -77,12 +85,13 @@ static void connect(etude_context *ctx, etude_origin *origin, const etude_call *
       edge->leaf = etude_tensor_retain(input);
   }
   for (int i = 0; i < ETUDE_MAX_INPUTS; i++)
-    if (needs & ETUDE_INPUT(i)) save(ctx, &origin->in[i], call->in[i]);
+    if (needs & ETUDE_INPUT(i)) etude_save(ctx, &origin->in[i], call->in[i]);
   for (int i = 0; i < ETUDE_MAX_OUTPUTS; i++)
-    if (needs & ETUDE_OUTPUT(i)) save(ctx, &origin->out[i], call->out[i]);
+    if (needs & ETUDE_OUTPUT(i)) etude_save(ctx, &origin->out[i], call->out[i]);
 }
 
 etude_tensor *etude_link(etude_context *ctx, const etude_call *call) {
+  if (ctx->tracer && !etude_failed(ctx)) ctx->tracer->call(ctx, call);
   if (etude_failed(ctx)) return etude_invalid(ctx);
   etude_tensor *output = call->out[0];
   if (!ctx->grad_enabled || !call->op->gradient || !etude_dtype_is_float(output->layout.dtype))
@@ -104,6 +113,7 @@ etude_tensor *etude_link(etude_context *ctx, const etude_call *call) {
   origin->op = call->op;
   origin->attributes = call->attributes;
   memcpy(origin->scalars, call->scalars, sizeof origin->scalars);
+  origin->region = etude_region_retain(ctx->region);
   origin->sequence = ctx->origins_made++;
   origin->references = 1;
   origin->edge_count = inputs;

@@ -3,6 +3,7 @@
 #define ETUDE_TENSOR_GRAPH_H
 
 #include "tensor/op.h"
+#include "tensor/recompute.h"
 
 typedef struct etude_saved {
   etude_tensor *value; /* NULL unless a wanted gradient needs it */
@@ -16,12 +17,22 @@ typedef struct etude_edge {
   etude_tensor *leaf;
 } etude_edge;
 
+/** What an operator with a gradient of the user's adds to its origin: see custom.h. */
+typedef struct etude_extension {
+  const char *name;
+  etude_saved *saved;
+  size_t saved_count;
+  void (*release)(etude_context *ctx, struct etude_extension *extension);
+} etude_extension;
+
 /** The call that a tensor came from. */
 struct etude_origin {
   const etude_op *op;
   etude_attributes attributes;
   etude_scalar scalars[ETUDE_MAX_SCALARS];
   etude_saved in[ETUDE_MAX_INPUTS], out[ETUDE_MAX_OUTPUTS];
+  etude_region *region;       /* that is to compute the saved values again, or NULL */
+  etude_extension *extension; /* or NULL */
   uint64_t sequence;
   int references;
   bool spent; /* backward has passed through, and freed its values and edges */
@@ -37,6 +48,9 @@ struct etude_origin {
 /** Makes the call the origin of its output 0, if gradients are on and an input requires one. Needs
  * a frame, and returns that output. Views use it alone, as they put nothing on the tape. */
 etude_tensor *etude_link(etude_context *ctx, const etude_call *call);
+
+/** Holds a value, which may be NULL, for a gradient. Needs a frame. */
+void etude_save(etude_context *ctx, etude_saved *saved, const etude_tensor *tensor);
 
 /** Fails the frame if a write that gradients flow through has reached the tensor's elements by
  *  another view, so that its origin no longer tells where they came from. */

@@ -119,11 +119,22 @@ static void mark_overwritten(const etude_call *call) {
     if (call->out[i]) call->out[i]->storage->version++;
 }
 
-static etude_tensor *record(etude_context *ctx, const etude_call *call, bool in_place) {
+static void refuse_write_in_trace(etude_context *ctx) {
+  if (ctx->tracer)
+    etude_reject(ctx, "a model that is being traced cannot write in place; make a new tensor, as "
+                      "in x = x + y");
+}
+
+etude_tensor *etude_record_again(etude_context *ctx, const etude_call *call, bool in_place) {
   if (!admit(ctx, call, false)) return etude_invalid(ctx);
   etude_status status = append(ctx, call, in_place);
   if (!status && ctx->eager) status = etude_tape_run(ctx);
   return status ? etude_abandon(ctx, status) : call->out[0];
+}
+
+static etude_tensor *record(etude_context *ctx, const etude_call *call, bool in_place) {
+  if (ctx->region && !etude_failed(ctx)) etude_region_note(ctx, call, in_place);
+  return etude_record_again(ctx, call, in_place);
 }
 
 etude_tensor *etude_record(etude_context *ctx, const etude_call *call) {
@@ -132,6 +143,7 @@ etude_tensor *etude_record(etude_context *ctx, const etude_call *call) {
 }
 
 etude_tensor *etude_record_in_place(etude_context *ctx, const etude_call *call) {
+  refuse_write_in_trace(ctx);
   etude_tensor *result = record(ctx, call, true);
   if (!etude_failed(ctx)) mark_overwritten(call);
   return result;
@@ -139,6 +151,7 @@ etude_tensor *etude_record_in_place(etude_context *ctx, const etude_call *call) 
 
 etude_tensor *etude_record_commit(etude_context *ctx, const etude_call *call) {
   etude_tape *tape = &ctx->tape;
+  refuse_write_in_trace(ctx);
   if (tape->commits.count >= MAX_NODES && !etude_failed(ctx))
     etude_abandon(ctx, settle_commits(ctx, true));
   if (!admit(ctx, call, true)) return etude_invalid(ctx);

@@ -40,7 +40,7 @@ typedef struct etude_tape {
   int32_t largest_site;
 } etude_tape;
 
-/* The three ways to record need a frame, and return output 0. */
+/* The ways to record need a frame, and return output 0. */
 
 /** Records a call whose outputs come from etude_new, and links it into the gradient graph. */
 etude_tensor *etude_record(etude_context *ctx, const etude_call *call);
@@ -51,6 +51,9 @@ etude_tensor *etude_record_in_place(etude_context *ctx, const etude_call *call);
 /** Likewise, but holds the call back until its outputs are used or the tape is flushed, so that a
  *  fault later in the step still stops it. */
 etude_tensor *etude_record_commit(etude_context *ctx, const etude_call *call);
+
+/** Only puts the call on the tape: for one whose other effects have come about already. */
+etude_tensor *etude_record_again(etude_context *ctx, const etude_call *call, bool in_place);
 
 /** Whether it has reached its fixed count of nodes, or of bytes uploaded for it. */
 bool etude_tape_is_full(const etude_context *ctx);

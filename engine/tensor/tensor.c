@@ -103,6 +103,7 @@ etude_tensor *etude_alias(etude_context *ctx, const etude_tensor *source, etude_
   tensor->offset = offset;
   tensor->detached = true;
   if (tensor->storage) tensor->storage->holders++;
+  if (ctx->tracer) ctx->tracer->alias(ctx, source, tensor);
   return tensor;
 }
 

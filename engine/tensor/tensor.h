@@ -20,6 +20,8 @@ typedef struct etude_storage {
   uint64_t history; /* counts those among them that gradients flow through */
   bool awaits_commit;
   bool lost; /* the run that was to write it failed */
+  uint64_t made_in;           /* the region that made it, or 0: see recompute.h */
+  struct etude_storage *twin; /* while that region is open */
 } etude_storage;
 
 struct etude_tensor {
@@ -38,6 +40,9 @@ struct etude_tensor {
   etude_tensor *grad;   /* of a leaf */
   uint64_t reached_in;  /* of a leaf: the last backward pass that reached it, from 1 */
   etude_tensor *count;  /* of a built-in loss: how much it is the mean of */
+
+  uint64_t traced_in; /* the trace that knows it, or 0 */
+  size_t traced_as;   /* its number there */
 
   int collected; /* references to drop after the tape is planned */
   etude_tensor *next_collected;

@@ -35,6 +35,9 @@ static etude_status download(etude_context *ctx, const etude_tensor *tensor, voi
 etude_status etude_to_host(etude_context *ctx, etude_tensor *tensor, void *elements) {
   const etude_frame frame = etude_frame_open(ctx);
   ctx->grad_enabled = false;
+  if (ctx->tracer)
+    etude_reject(ctx, "a model that is being traced cannot read a tensor's value, since a program "
+                      "has no branches; choose with etude.where instead");
   if (tensor->storage->awaits_commit) tensor = etude_clone(ctx, tensor); /* which brings it on */
   const etude_tensor *ordered = etude_as_row_major(ctx, tensor);
   if (!etude_failed(ctx)) etude_abandon(ctx, download(ctx, ordered, elements));

@@ -20,7 +20,7 @@ etude_tensor *etude_lua_optional_tensor(lua_State *L, int index) {
   return lua_isnoneornil(L, index) ? NULL : etude_lua_check_tensor(L, index);
 }
 
-static etude_handle *push_empty_handle(lua_State *L) {
+etude_handle *etude_handle_push(lua_State *L) {
   etude_handle *handle = lua_newuserdatauv(L, sizeof *handle, 0);
   *handle = (etude_handle){0};
   luaL_setmetatable(L, ETUDE_TENSOR_TYPE);
@@ -42,7 +42,7 @@ etude_context *etude_lua_before_frame(lua_State *L) {
 etude_context *etude_lua_begin(lua_State *L) {
   etude_lua *self = etude_lua_self(L);
   etude_context *ctx = etude_lua_before_frame(L);
-  push_empty_handle(L);
+  etude_handle_push(L);
   if (self->scope_depth && !ETUDE_RESERVE(&ctx->allocator, &self->temporaries, 1))
     etude_lua_check(L, etude_out_of_memory(ctx, "a scope"));
   self->running = L;
@@ -73,7 +73,7 @@ void etude_lua_push_held(lua_State *L, etude_tensor *const *slot) {
     lua_pushnil(L);
     return;
   }
-  etude_handle *handle = push_empty_handle(L);
+  etude_handle *handle = etude_handle_push(L);
   handle->tensor = etude_tensor_retain(*slot);
   if (handle->tensor) etude_pacer_count_kept(etude_lua_self(L), handle->tensor);
 }

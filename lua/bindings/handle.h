@@ -10,6 +10,9 @@ struct etude_handle {
   bool closed;
 };
 
+/** Pushes a handle that has no tensor yet. */
+etude_handle *etude_handle_push(lua_State *L);
+
 /** Gives the handle's reference to the innermost scope. There must be room in the list. */
 void etude_scope_adopt(etude_lua *self, etude_handle *handle);
 

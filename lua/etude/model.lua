@@ -26,6 +26,13 @@ end
 
 ---@class etude.Model: etude.Module
 ---@field metrics? etude.Metrics For both training and evaluation, unless `get_metrics` is replaced.
+---@field classes? string[] The names of the labels, from label 0.
+---@field preprocessing? table How a raw input becomes a batch.
+---@field tokenizer? any
+---@field max_length? integer The most tokens that it takes at once.
+---@field family? string With `options`, what `etude.models` makes it from.
+---@field options? table
+---@field example? fun(self: etude.Model): etude.Batch
 ---@field eval_forward? fun(self: etude.Model, batch: etude.Batch): any
 ---@field loss fun(self: etude.Model, outputs: any, batch: etude.Batch): etude.Tensor
 local Model = class.new("Model", nn.Module, scope_the_loss)
@@ -36,6 +43,21 @@ model.Model = Model
 function Model:get_metrics(is_train) -- luacheck: no unused args
   return self.metrics or {}
 end
+
+---A method that is loaded when first called. It is a table, since a field may hide only those, and
+---models have had fields of these names.
+---@param module string
+---@return any
+local function served_by(module)
+  return setmetatable({}, {
+    __call = native.keeping_caller(function(_, ...)
+      return require(module)(...)
+    end),
+  })
+end
+
+Model.generate = served_by("etude.serving.generate")
+Model.predict = served_by("etude.serving.predict")
 
 ---Defines a class of model, which needs `forward(batch)` and `loss(outputs, batch)`.
 ---@param name string
