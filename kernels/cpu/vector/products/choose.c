@@ -28,9 +28,15 @@ static bool library_wins_matmul(const etude_task *task) {
   return large_sides >= 2;
 }
 
+static bool is_depthwise(const etude_task *task) {
+  const conv_sizes sizes = conv_sizes_of(task);
+  return sizes.groups > 1 && sizes.groups == sizes.x_channels && sizes.groups == sizes.y_channels;
+}
+
 static bool library_wins_conv(const etude_task *task) {
   const conv_sizes sizes = conv_sizes_of(task);
-  /* Our vectors run along the channels of one group, and a depthwise group has one. */
+  if (is_depthwise(task)) return false;
+  /* Our direct kernel's vectors run along the channels of one group, and these groups have one. */
   if (sizes.groups > 1 && sizes.groups == sizes.x_channels) return true;
   if (conv_multiplies(&sizes) / (double)sizes.batch < LIBRARY_MULTIPLIES) return false;
   if (task->out[0].layout.dtype == ETUDE_BFLOAT16) return true;
@@ -56,6 +62,7 @@ static bool winograd_wins(const etude_task *task) {
 static etude_stage_planner *our_planner(const etude_task *task) {
   const etude_kernel kernel = task->kernel;
   if (kernel == ETUDE_KERNEL_MATMUL) return ETUDE_ISA_NAME(plan_tiled_matmul);
+  if (is_depthwise(task)) return ETUDE_ISA_NAME(plan_depthwise);
   if (winograd_wins(task)) return ETUDE_ISA_NAME(plan_winograd);
   if (kernel == ETUDE_KERNEL_CONV_WEIGHT_GRAD) return ETUDE_ISA_NAME(plan_direct_weight_grad);
   return ETUDE_ISA_NAME(plan_direct_conv);

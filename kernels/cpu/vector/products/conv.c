@@ -5,6 +5,7 @@
 #include "cpu/vector/products/kernels.h"
 #include "cpu/vector/products/multiply.h"
 #include "cpu/vector/products/pack.h"
+#include "cpu/vector/products/taps.h"
 
 enum {
   /** The source of one block stays in the second cache for all panels of channels... */
@@ -12,19 +13,6 @@ enum {
   /** ...unless that leaves too few pixels to pay for fetching a panel. */
   BLOCK_PIXELS = 192,
 };
-
-/** Target i reads, by tap t, source (i * stride - padding + t * dilation) / spread if whole. */
-typedef struct tap_axis {
-  int64_t source, target, taps;
-  int64_t stride, padding, dilation, spread;
-  int64_t tap_step; /* between the taps that one target uses */
-} tap_axis;
-
-/** Targets, `spread` apart, that use the same taps. */
-typedef struct tap_span {
-  index_range targets, taps;
-  int64_t source; /* of the first target's first tap */
-} tap_span;
 
 typedef struct direct_conv {
   bool flipped;
@@ -36,27 +24,6 @@ typedef struct direct_conv {
   int64_t row_spans, column_spans;
   tap_span spans[]; /* the rows', then the columns' */
 } direct_conv;
-
-static tap_axis tap_axis_of(conv_axis axis, bool flipped) {
-  if (!flipped)
-    return (tap_axis){axis.x, axis.y, axis.taps, axis.stride, axis.padding, axis.dilation, 1, 1};
-  const int64_t padding = (axis.taps - 1) * axis.dilation - axis.padding;
-  int64_t step = 1;
-  while (step * axis.dilation % axis.stride) step++;
-  return (tap_axis){axis.y, axis.x, axis.taps, 1, padding, axis.dilation, axis.stride, step};
-}
-
-static tap_span span_of_one(const tap_axis *axis, int64_t target) {
-  tap_span span = {.targets = {target, 1}};
-  for (int64_t tap = 0; tap < axis->taps; tap++) {
-    const int64_t place = target * axis->stride - axis->padding + tap * axis->dilation;
-    if (place < 0 || place % axis->spread || place / axis->spread >= axis->source) continue;
-    if (span.taps.count++) continue;
-    span.taps.first = tap;
-    span.source = place / axis->spread;
-  }
-  return span;
-}
 
 /** Returns how many there are, and lists them unless `spans` is NULL. */
 static int64_t find_spans(tap_span *spans, const tap_axis *axis) {

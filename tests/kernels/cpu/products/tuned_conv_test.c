@@ -110,7 +110,7 @@ static void winograd_is_right(void **state) {
   check(state, uneven, ETUDE_FLOAT32);
 }
 
-/* These go to oneDNN where it has a kernel, and are more than its cache of primitives keeps. */
+/* With two outputs a channel they go to oneDNN, and are more than its cache of primitives keeps. */
 static void depthwise_is_right(void **state) {
   uint64_t seed = 2;
   for (int i = 0; i < 100; i++) {
@@ -122,6 +122,7 @@ static void depthwise_is_right(void **state) {
   }
   check(state, grouped(square(7, 1, 1, 20, 3, 1, 1), 32), ETUDE_FLOAT32);
   check(state, grouped(square(12, 1, 1, 15, 3, 2, 1), 24), ETUDE_FLOAT32);
+  check(state, grouped(square(2, 1, 1, 6, 5, 2, 2), 255), ETUDE_FLOAT32); /* every size of block */
 }
 
 static void other_float_types_are_right(void **state) {
@@ -167,6 +168,7 @@ static void streaming_changes_no_bit(void **state) {
       square(12, 1, 16, 24, 3, 1, 0),
       square(12, 3, 20, 24, 3, 1, 1),
       square(24, 16, 32, 13, 3, 2, 1),
+      grouped(square(12, 1, 1, 16, 3, 1, 1), 32),
   };
   for (size_t i = 0; i < ETUDE_COUNT_OF(cases); i++) {
     FOR_EACH_KERNEL(kernel) {
@@ -174,14 +176,15 @@ static void streaming_changes_no_bit(void **state) {
       check_fused_bits(state, &task, "streamed convolution");
     }
   }
-  const conv_case depthwise = grouped(square(12, 1, 1, 16, 3, 1, 1), 32);
-  const etude_task task = task_of(&depthwise, ETUDE_KERNEL_CONV, ETUDE_FLOAT32);
-  check_fused_bits(state, &task, "streamed depthwise convolution");
+  const conv_case by_library = grouped(square(12, 1, 2, 16, 3, 1, 1), 16);
+  const etude_task task = task_of(&by_library, ETUDE_KERNEL_CONV, ETUDE_FLOAT32);
+  check_fused_bits(state, &task, "convolution streamed by oneDNN");
 }
 
 static void failed_allocations_are_reported(void **state) {
   (void)state;
-  const conv_case cases[] = {square(2, 3, 4, 5, 3, 1, 1), grouped(square(2, 1, 1, 8, 3, 1, 1), 16)};
+  const conv_case cases[] = {square(2, 3, 4, 5, 3, 1, 1), grouped(square(2, 1, 1, 8, 3, 1, 1), 16),
+                             grouped(square(2, 1, 2, 8, 3, 1, 1), 16)};
   for (size_t i = 0; i < ETUDE_COUNT_OF(cases); i++) {
     FOR_EACH_KERNEL(kernel) {
       const etude_task task = task_of(&cases[i], kernel, ETUDE_FLOAT32);
