@@ -1,4 +1,4 @@
-foreach(name cpu_backend elementary fusion vector_kernels widened)
+foreach(name cpu_backend elementary fusion norms vector_kernels widened)
   etude_c_test(${name} etude_kernels program.c)
 endforeach()
 

@@ -60,6 +60,35 @@ describe("an error", function()
     ["nn.Linear(3, 1)(nn.ReLU(), x)"] = "linear needs a tensor, but got a module; call a layer as",
     ["nn.ModuleList()(x)"] = "ModuleList has no forward method",
     ["nn.BatchNorm2d(3)(x)"] = "the input must be [batch, channels, height, width], but is",
+    ["nn.LayerNorm(4)(x)"] = "layer_norm takes 4 features on the last axis, but its input is",
+    ["nn.RMSNorm(4, { elementwise_affine = false })(x)"] = "it takes 4 features on the last axis",
+    ["nn.LayerNorm(3)(x:long())"] = "layer_norm needs floating-point input, but got int64[2, 3]",
+    ["etude.rms_norm(x:sum())"] = "rms_norm needs input with an axis, but got float32[]",
+    ["etude.layer_norm(x, { eps = -1 })"] = "layer_norm: eps must be at least 0",
+    ["nn.GroupNorm(2, 3)"] = "GroupNorm: 3 channels cannot be split into 2 groups",
+    ["nn.GroupNorm(2, 4)(x)"] = "group_norm takes 4 channels, but its input is float32[2, 3]",
+    ["nn.GroupNorm(1, 4, { affine = false })(x)"] = "it takes 4 channels, but its input is",
+    ["etude.group_norm(x, 2)"] = "group_norm: the channels of float32[2, 3] cannot be split into 2",
+    ["nn.Embedding(4, 2)(x)"] = "embedding: the input must be integers, but got float32[2, 3]",
+    ["nn.Embedding(4, 2, { padding_idx = 4 })"] = "Embedding: padding_idx must be below 4",
+    ["nn.Upsample({})"] = "Upsample needs either size or scale_factor, and not both",
+    ["nn.Upsample({ size = 2 })(x)"] = "interpolate needs images of shape [batch, channels, height",
+    ["nn.Upsample({ scale_factor = 0.4 })(x:view(1, 1, 2, 3))"] = "interpolate: "
+      .. "float32[1, 1, 2, 3] cannot become 0 x 1 pixels",
+    ["nn.Upsample({ size = 1 << 16 })(x:view(1, 1, 2, 3))"] = "interpolate: "
+      .. "an image may have at most 2^31 - 1 pixels",
+    ["nn.Upsample({ size = 2, mode = 'bilinear' })(x:long():view(1, 1, 2, 3))"] = "bilinear "
+      .. "interpolation needs floating-point input",
+    ["nn.ConvTranspose2d(3, 1, 2)(x:view(1, 2, 3, 1))"] = "conv_transpose2d takes 3 channels",
+    ["nn.ConvTranspose2d(2, 1, 2, { output_padding = 1 })(x:view(1, 2, 3, 1))"] = "conv_"
+      .. "transpose2d: output_padding must be less than the stride 1, but is 1",
+    ["nn.ConvTranspose2d(2, 1, 2, { padding = 1 })(x:view(1, 2, 3, 1))"] = "conv_transpose2d: "
+      .. "a padding of 1 leaves no output",
+    ["nn.init.normal(x)"] = "nn.init has no member 'normal'; did you mean 'normal_'?",
+    ["nn.init.normal_(x, 0, 0.02)"] = "normal_ takes its options in a table, but got 0",
+    ["nn.init.zeros_(nn.ReLU())"] = "zeros_ needs a tensor, but got a",
+    ["nn.init.uniform_(x, { a = 2 })"] = "uniform_: a must not be above b, but they are 2 and 1",
+    ["nn.init.xavier_normal_(x[1])"] = "a weight needs two axes or more to have a fan-in",
     ["nn.Parameter({ 1 })"] = "a parameter must be a tensor, but is a table",
     ["nn.ReLU():load_state_dict(1)"] = "load_state_dict needs a table of tensors, but got 1",
   }) do

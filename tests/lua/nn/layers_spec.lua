@@ -161,3 +161,93 @@ describe("containers", function()
     assert_close({ 1 }, net(etude.tensor({ { -3.0 } })))
   end)
 end)
+
+describe("ConvTranspose2d", function()
+  it("stamps its window at each pixel, and adds up where they overlap", function()
+    local row = etude.tensor({ { { { 1.0, 10.0 } } } })
+    local function stamped(options)
+      return filled(nn.ConvTranspose2d(1, 1, { 1, 3 }, options), 1, 0.5)(row)
+    end
+    assert_close({ 1.5, 11.5, 11.5, 10.5 }, stamped())
+    assert_close({ 1.5, 1.5, 11.5, 10.5, 10.5 }, stamped({ stride = 2 }))
+    local trimmed = { stride = 2, padding = { 0, 1 }, output_padding = { 0, 1 } }
+    assert_close({ 1.5, 11.5, 10.5, 10.5 }, stamped(trimmed))
+  end)
+end)
+
+describe("Upsample", function()
+  it("repeats pixels, or blends them around their centres", function()
+    local row = etude.tensor({ { { { 0.0, 8.0 } } } })
+    assert_close({ 0, 0, 8, 8 }, nn.Upsample({ scale_factor = { 1, 2 } })(row))
+    assert_close({ 0, 2, 6, 8 }, nn.Upsample({ size = { 1, 4 }, mode = "bilinear" })(row))
+    assert_close({ 2.5, 4.5, 10.5, 12.5 }, nn.Upsample({ size = 2, mode = "bilinear" })(image()))
+  end)
+end)
+
+describe("Embedding", function()
+  it("sums the gradients of an id, but gives the padding none", function()
+    local layer = nn.Embedding(3, 1, { padding_idx = 1 })
+    local rows = layer(etude.tensor({ { 2, 1, 2 } }, "int64"))
+    local last = layer.weight[3]:item()
+    assert_close({ last, 0, last }, rows)
+    rows:sum():backward()
+    assert_close({ 0, 0, 2 }, layer.weight.grad)
+  end)
+end)
+
+describe("the norms of a sample", function()
+  local function sample()
+    return etude.tensor({ { 1.0, 7.0, -1.0, -7.0 } })
+  end
+
+  it("standardise its last axis, or each group of its channels", function()
+    assert_close({ 1.4, 3.8, 0.6, -1.8 }, filled(nn.LayerNorm(4), 2, 1)(sample() + 100))
+    assert_close({ 0.2, 0.8, 0, -0.6 }, nn.RMSNorm(4, { eps = 74 })(sample() + 1))
+    assert_close({ -1, 3, 3, -1 }, filled(nn.GroupNorm(2, 4), 2, 1)(sample()))
+  end)
+
+  it("answer in float32 under autocast, and otherwise in their input's type", function()
+    for _, layer in ipairs({ nn.LayerNorm(4), nn.RMSNorm(4), nn.GroupNorm(1, 4) }) do
+      for _, weights in ipairs({ "float32", "bfloat16" }) do
+        local x = sample():to("bfloat16"):requires_grad()
+        layer:to(weights):zero_grad()
+        assert.are.equal("bfloat16", layer(x):dtype())
+        local _ <close> = etude.autocast("bfloat16")
+        assert.are.equal("float32", layer(x):dtype())
+        assert_close({ 0.2, 1.4, -0.2, -1.4 }, layer(x))
+
+        local narrow = etude.autocast("float32", layer, x)
+        assert.are.equal("bfloat16", narrow:dtype())
+        narrow:sum():backward()
+        assert.are.equal("bfloat16", x.grad:dtype())
+        assert.are.equal(weights, layer.weight.grad:dtype())
+        assert_close({ 0.2, 1.4, -0.2, -1.4 }, layer.weight.grad, 0.01)
+      end
+    end
+  end)
+end)
+
+describe("Dropout2d and DropPath", function()
+  -- The distinct values of each slice's mean over these axes, and the share of zeros.
+  local function outcomes(layer, axes)
+    local means, seen = layer(etude.ones({ 400, 3, 2, 2 })):mean(axes):flatten(), {}
+    for _, mean in ipairs(means:totable()) do
+      seen[mean] = true
+    end
+    return seen, means:eq(0):float():mean():item()
+  end
+
+  it("drop whole channels and whole samples, in training alone", function()
+    for name, axes in pairs({ Dropout2d = { 3, 4 }, DropPath = { 2, 3, 4 } }) do
+      etude.seed(1)
+      local layer = nn[name](0.75)
+      local seen, dropped = outcomes(layer, axes)
+      assert.are.same({ [0] = true, [4] = true }, seen)
+      assert.is_near(0.75, dropped, 0.08)
+      assert.are.same({ true }, (outcomes(layer:eval(), axes)))
+    end
+    local unscaled = nn.DropPath(0.5, { scale_by_keep = false })
+    assert.are.same({ [0] = true, [1] = true }, (outcomes(unscaled, { 2, 3, 4 })))
+    assert.are.same({ true }, (outcomes(nn.DropPath(), { 2, 3, 4 })))
+  end)
+end)
