@@ -65,8 +65,8 @@ function Diffusion:angle(time)
   return (time + 1) * (math.pi / 2 / self.options.steps)
 end
 
----Times and noise that are chosen by each image's own pixels. So an image has the same loss in every
----evaluation, in whichever batch it comes.
+---Times and noise that are chosen by each image's own pixels. So an image has the same loss in
+---every evaluation, in whichever batch it comes.
 ---@param images etude.Tensor
 ---@param steps integer
 ---@return etude.Tensor time

@@ -27,7 +27,11 @@ local STAGES = {
 }
 local STEM_WIDTH, HEAD_WIDTH = 32, 1280
 
----@alias etude.models.MobileShape { inputs: integer, outputs: integer, kernel: integer, stride: integer }
+---@class etude.models.MobileShape
+---@field inputs integer
+---@field outputs integer
+---@field kernel integer
+---@field stride integer
 
 ---Scales each channel by a gate that sees the whole image.
 ---@class etude.models.ChannelGate: etude.Module

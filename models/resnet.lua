@@ -85,8 +85,9 @@ function ResNet:_add_residual_stages(layout)
       first.stride, dilation = 1, 2 * dilation
     end
 
-    local stage = nn.Sequential({ layout.block(channels, width, first) })
-    channels = stage[1].out_channels
+    local entry = layout.block(channels, width, first)
+    local stage = nn.Sequential({ entry })
+    channels = entry.out_channels
     for _ = 2, count do
       stage:append(layout.block(channels, width, { dilation = dilation }))
     end

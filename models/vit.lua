@@ -114,6 +114,6 @@ return function(options)
       etude.fail("vit: %s (%d) must divide %s (%d)", part, options[part], whole, options[whole])
     end
   end
-  options.mlp_width = options.mlp_width or 4 * options.width
+  options.mlp_width = options.mlp_width or (4 * options.width)
   return ViT(options)
 end

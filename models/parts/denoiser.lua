@@ -15,9 +15,8 @@ local function group_norm(channels)
 end
 
 ---Starts a branch at zero, so that the network starts shallow.
----@generic T
----@param layer T
----@return T
+---@param layer etude.Module
+---@return etude.Module
 local function zeroed(layer)
   for _, parameter in ipairs(layer:parameters()) do
     nn.init.zeros_(parameter)
@@ -131,7 +130,7 @@ end
 ---@overload fun(...: any): any
 local Denoiser = nn.module("Denoiser")
 
----@param options { channels: integer, width: integer, multipliers: integer[], num_classes?: integer }
+---@param options table Those of models.diffusion.
 function Denoiser:init(options)
   local widths, condition_width = {}, 4 * options.width
   for level, multiplier in ipairs(options.multipliers) do

@@ -4,7 +4,7 @@ local image_model = require("etude.models.parts.image_model")
 local option = etude.option
 
 local COUNT = option.integer({ required = true, min = 1 })
-local LABELS = image_model.list_of(option.integer({ min = 0 }))
+local LABELS = image_model.list_of(option.integer())
 local SAMPLE_OPTIONS = {
   steps = option.integer({ min = 1, doc = "50, or all of the model's if it has fewer." }),
   eta = option.number({ default = 0, min = 0, max = 1, doc = "0 is DDIM, and 1 is DDPM." }),
@@ -74,10 +74,23 @@ local function evaluating(model)
   })
 end
 
+---@param given any A tensor or a list.
+---@param classes? integer
+---@return etude.Tensor
+local function checked_labels(given, classes)
+  classes = classes or etude.fail("sample: labels need a model that was made with num_classes")
+  ---@cast classes integer
+  local labels = etude.is_tensor(given) and given or etude.tensor(given)
+  if labels:is_floating_point() or (labels:lt(0) | labels:ge(classes)):any():item() then
+    etude.fail("sample: labels must be integers from 0 to %d", classes - 1)
+  end
+  return labels
+end
+
 ---New images in [0, 1], as (count, channels, image_size, image_size).
 ---@param model etude.models.Diffusion
 ---@param count integer
----@param options? { steps?: integer, eta?: number, seed?: integer, labels?: etude.Tensor|integer[] }
+---@param options? { steps?: integer, eta?: number, seed?: integer, labels?: any }
 ---@return etude.Tensor
 return function(model, count, options)
   count = option.check("sample", "the count", COUNT, count)
@@ -85,11 +98,8 @@ return function(model, count, options)
   given.steps = given.steps or math.min(DEFAULT_SAMPLE_STEPS, steps)
   if given.steps > steps then
     etude.fail("sample: steps is %d, but the model has only %d", given.steps, steps)
-  elseif given.labels and not model.options.num_classes then
-    etude.fail("sample: labels need a model that was made with num_classes")
-  elseif given.labels and not etude.is_tensor(given.labels) then
-    given.labels = etude.tensor(given.labels, "int64")
   end
+  given.labels = given.labels and checked_labels(given.labels, model.options.num_classes)
 
   local _ <close> = evaluating(model)
   if given.seed then

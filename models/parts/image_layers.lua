@@ -43,7 +43,9 @@ end
 ---@param options? etude.models.ConvOptions
 ---@return etude.nn.Sequential
 function layers.conv_norm_relu(inputs, outputs, kernel, options)
-  return layers.conv_norm(inputs, outputs, kernel, options):append(nn.ReLU())
+  local stack = layers.conv_norm(inputs, outputs, kernel, options)
+  stack:append(nn.ReLU())
+  return stack
 end
 
 ---@param x etude.Tensor Shape (batch, channels, height, width).
