@@ -1,13 +1,45 @@
 local Histogram = require("etude.cli.histogram")
 local command = require("support.command")
+local etude = require("etude")
 local json = require("dkjson")
+local suite = require("support.suite")
+local workloads = require("etude.cli.workloads")
 
 local PARAMETERS = {
   mlp = (64 + 1) * 128 + (128 + 1) * 128 + (128 + 1) * 10,
   mnist = (9 + 1) * 16 + (16 * 9 + 1) * 32 + 2 * 32 + (512 + 1) * 32 + (32 + 1) * 10,
 }
 
+-- What the same workloads have in PyTorch.
+local LARGER = {
+  resnet56 = { parameters = 855770, input = "float32[128, 3, 32, 32]" },
+  resnet50 = { parameters = 25557032, input = "float32[16, 3, 224, 224]" },
+  ["gpt-small"] = { parameters = 3290624, input = "int64[16, 256]" },
+  gpt2 = { parameters = 124439808, input = "int64[4, 256]" },
+}
+
 describe("etude bench", function()
+  for name, expected in pairs(LARGER) do
+    local it_for_size = expected.parameters > 1e8 and suite.it_long or it
+    it_for_size("has PyTorch's model and batch for " .. name, function()
+      local _ <close> = etude.scope()
+      local parameters = 0
+      for _, parameter in ipairs(workloads[name].model(etude):parameters()) do
+        parameters = parameters + parameter:numel()
+      end
+      local input = workloads[name].batch(etude).input:describe()
+      assert.are.same(expected, { parameters = parameters, input = input })
+    end)
+
+    suite.it_long("trains " .. name, function()
+      local line = { "bench", name, "--seconds", "0.05" }
+      local status, stdout, stderr = command.run(line, { timeout = 600 })
+      assert.are.equal(0, status, stderr)
+      local run = assert(json.decode(stdout))
+      assert.is_true(run.last_loss < run.first_loss, stdout)
+    end)
+  end
+
   for workload, parameters in pairs(PARAMETERS) do
     it("trains " .. workload .. " and prints one line of JSON", function()
       local flags = { "--precision", "fp32", "--threads", "2", "--seconds", "0.05" }
