@@ -90,16 +90,28 @@ etude_tensor *etude_expand(etude_context *ctx, etude_tensor *x, int rank, const 
 
 enum { START, STEP };
 
+static etude_tensor *slice_again(etude_context *ctx, const etude_origin *node, etude_tensor *whole,
+                                 const etude_tensor *dy) {
+  const int axis = node->attributes.axis;
+  return etude_slice(ctx, whole, axis, node->scalars[START].integer, dy->layout.shape[axis],
+                     node->scalars[STEP].integer);
+}
+
 static void slice_gradient(etude_context *ctx, const etude_origin *node, etude_tensor *dy,
                            etude_tensor **din) {
-  const int axis = node->attributes.axis;
   din[0] = etude_zeros_like(ctx, &node->edges[0].layout);
-  etude_tensor *part = etude_slice(ctx, din[0], axis, node->scalars[START].integer,
-                                   dy->layout.shape[axis], node->scalars[STEP].integer);
-  etude_assign(ctx, part, dy);
+  etude_assign(ctx, slice_again(ctx, node, din[0], dy), dy);
 }
 
 static const etude_op slice_op = {.name = "slice", .gradient = slice_gradient};
+
+bool etude_add_slice_gradient(etude_context *ctx, const etude_origin *node, etude_tensor *total) {
+  if (node->op != &slice_op) return false;
+  const etude_frame frame = etude_frame_open(ctx);
+  etude_update(ctx, ETUDE_MAP_ADD, slice_again(ctx, node, total, node->dout), node->dout);
+  etude_frame_close(ctx, frame);
+  return true;
+}
 
 etude_tensor *etude_slice(etude_context *ctx, etude_tensor *x, int axis, int64_t start,
                           int64_t count, int64_t step) {

@@ -8,4 +8,7 @@
 etude_tensor *etude_link_view(etude_context *ctx, etude_call *call, etude_layout layout,
                               int64_t skip);
 
+/** If `node` is a slice, adds its gradient to its part of `total`, in place, and returns true. */
+bool etude_add_slice_gradient(etude_context *ctx, const etude_origin *node, etude_tensor *total);
+
 #endif

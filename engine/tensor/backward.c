@@ -1,5 +1,5 @@
 /* Walks the gradient graph from the newest call to the oldest, recording each one's gradient. */
-#include "ops/ops.h"
+#include "ops/view.h"
 #include "tensor/graph.h"
 
 #include <stdlib.h>
@@ -73,6 +73,10 @@ void etude_store_grad(etude_context *ctx, etude_tensor *leaf, etude_tensor *grad
   etude_tensor_store(ctx, &leaf->grad, gradient);
 }
 
+static bool is_unshared(const etude_tensor *tensor) {
+  return tensor->references == 1 && tensor->storage->holders == 1;
+}
+
 /* `gradient` has a reference of the caller's. If that is all, the leaf takes it without a copy. */
 static void add_to_leaf(etude_context *ctx, etude_tensor *leaf, etude_tensor *gradient) {
   if (!leaf->reached_in || leaf->reached_in + 1 < ctx->backward_passes) ctx->met_new_leaf = true;
@@ -83,10 +87,9 @@ static void add_to_leaf(etude_context *ctx, etude_tensor *leaf, etude_tensor *gr
     etude_update(ctx, ETUDE_MAP_ADD, leaf->grad, gradient);
   } else {
     const etude_layout layout = grad_layout(leaf);
-    const bool unshared = gradient->references == 1 && gradient->storage->holders == 1;
     const bool fits =
         gradient->layout.dtype == layout.dtype && etude_same_placement(&gradient->layout, &layout);
-    if (!unshared || !fits || !etude_tensor_is_whole(gradient))
+    if (!is_unshared(gradient) || !fits || !etude_tensor_is_whole(gradient))
       gradient = etude_copy_as(ctx, gradient, layout);
     etude_store_grad(ctx, leaf, gradient);
 
@@ -119,9 +122,17 @@ static void differentiate(etude_context *ctx, etude_origin *origin, etude_tensor
   etude_frame_close(ctx, frame);
 }
 
+/* Slices of one tensor share one gradient, so that each costs its own size and not the whole's. */
+static bool adds_in_place(etude_context *ctx, const etude_origin *origin) {
+  const etude_origin *source = origin->edge_count == 1 ? origin->edges[0].origin : NULL;
+  etude_tensor *total = source ? source->dout : NULL;
+  if (!total || !is_unshared(total) || !etude_tensor_is_whole(total)) return false;
+  return etude_add_slice_gradient(ctx, origin, total);
+}
+
 static void pass_through(etude_context *ctx, etude_origin *origin) {
   etude_tensor *din[ETUDE_MAX_INPUTS] = {0};
-  if (origin->dout) differentiate(ctx, origin, din);
+  if (origin->dout && !adds_in_place(ctx, origin)) differentiate(ctx, origin, din);
   etude_tensor_store(ctx, &origin->dout, NULL);
 
   for (int i = 0; i < origin->edge_count; i++) {

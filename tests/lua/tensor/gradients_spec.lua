@@ -81,6 +81,16 @@ describe("backward", function()
     assert.is_true(etude.no_grad(etude.enable_grad, etude.is_grad_enabled))
   end)
 
+  it("sums the gradients of slices in one tensor, unless that is another's gradient too", function()
+    local x, other = leaf({ 0, 0, 0, 0 }), leaf({ 0, 0, 0, 0 })
+    local y, z = x * 1, other * 1
+    local slices = y:narrow(1, 1, 2):sum() + 2 * y:narrow(1, 2, 2):sum() + 4 * y[4]
+    local loss = slices + ((y + z) * etude.tensor({ 10.0, 20.0, 30.0, 40.0 })):sum()
+    loss:backward()
+    assert.are.same({ 11, 23, 32, 44 }, x.grad:totable())
+    assert.are.same({ 10, 20, 30, 40 }, other.grad:totable())
+  end)
+
   it("runs a very long graph in parts", function()
     local x = leaf({ 1 })
     local y = x
