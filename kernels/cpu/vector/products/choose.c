@@ -23,6 +23,9 @@ static bool library_wins_matmul(const etude_task *task) {
   const matmul_sizes sizes = matmul_sizes_of(task);
   if (matmul_multiplies(&sizes) / (double)sizes.batch < LIBRARY_MULTIPLIES) return false;
   if (task->out[0].layout.dtype == ETUDE_BFLOAT16) return true;
+  /* oneDNN packs its operands only for a large y, and a transposed a is slow without that. */
+  const bool large_y = sizes.rows * sizes.columns >= LARGE_SIDE * (sizes.rows + sizes.columns);
+  if (sizes.a_depth != 1 && !large_y) return false;
   const int large_sides =
       (sizes.rows >= LARGE_SIDE) + (sizes.columns >= LARGE_SIDE) + (sizes.depth >= LARGE_SIDE);
   return large_sides >= 2;

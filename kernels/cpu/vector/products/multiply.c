@@ -100,6 +100,16 @@ ETUDE_INLINE void store_tile(float *const *y, floats sums[][PANEL_VECTORS],
   }
 }
 
+/* The rows of y may be far apart, where the processor does not foresee them. */
+ETUDE_INLINE void prefetch_tile(float *const *y, int height, int vectors) {
+  enum { LINE_FLOATS = ETUDE_CACHE_LINE / sizeof(float) };
+  UNROLLED for (int row = 0; row < height; row++) {
+    UNROLLED for (int column = 0; column < vectors * LANES; column += LINE_FLOATS) {
+      __builtin_prefetch(y[row] + column, 1);
+    }
+  }
+}
+
 ETUDE_INLINE void multiply_tiles(const panel_product *restrict product, row_cursor *restrict at,
                                  int64_t tiles, int height, int vectors) {
   const product_axis *depth = product->depth;
@@ -107,6 +117,7 @@ ETUDE_INLINE void multiply_tiles(const panel_product *restrict product, row_curs
     const float *a[MAX_TILE_ROWS];
     float *y[MAX_TILE_ROWS];
     take_rows(a, y, product, at, height);
+    prefetch_tile(y, height, vectors);
 
     floats sums[MAX_TILE_ROWS][PANEL_VECTORS];
     UNROLLED for (int row = 0; row < height; row++) {
