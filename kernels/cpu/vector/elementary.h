@@ -35,12 +35,17 @@ ETUDE_INLINE floats power_of_two(ints exponent) {
   return (floats)(((words)exponent + 127) << 23);
 }
 
-/** e^rest * 2^n, where `biased` is n + ROUNDER and |rest| <= log(2) / 2. */
-ETUDE_INLINE floats scaled_exponential(floats rest, floats biased) {
+/** e^rest, for |rest| <= log(2) / 2. */
+ETUDE_INLINE floats exponential_near_zero(floats rest) {
   static const float fit[] = {0.00138195115F, 0.0083686905F, 0.041668281F, 0.166665211F,
                               0.49999994F};
   const floats curve = polynomial(rest, fit, ETUDE_COUNT_OF(fit));
-  const floats near_one = multiply_add(curve, rest * rest, rest) + 1;
+  return multiply_add(curve, rest * rest, rest) + 1;
+}
+
+/** e^rest * 2^n, where `biased` is n + ROUNDER. */
+ETUDE_INLINE floats scaled_exponential(floats rest, floats biased) {
+  const floats near_one = exponential_near_zero(rest);
   /* Two steps reach the subnormal results and the largest ones. */
   const words n = (words)biased - (words)splat(ROUNDER);
   const ints half = (ints)n >> 1;

@@ -57,10 +57,13 @@ ETUDE_INLINE floats score_of(floats product, floats back, float scale, float slo
 /** e^x for x up to 0. Weights too small to change a sum become 0, since their products would be
  *  subnormal, which is slow on some processors. */
 ETUDE_INLINE floats weight_of(floats x) {
-  const ints counts = ~(x < -44.0F);
-  x = zero_unless(counts, smaller(splat(0), x));
-  const floats biased = multiply_add(x, splat((float)M_LOG2E), splat(ROUNDER));
-  return zero_unless(counts, scaled_exponential(less_multiple_of_log2(x, biased), biased));
+  const floats least = splat(-44);
+  const floats within = larger(least, smaller(splat(0), x));
+  const floats biased = multiply_add(within, splat((float)M_LOG2E), splat(ROUNDER));
+  const floats rest = multiply_add(biased - ROUNDER, splat(-(float)M_LN2), within);
+  /* The low bits of `biased` hold the exponent, and the shift drops the others. */
+  const floats power = zero_unless(~(x < least), power_of_two((ints)biased));
+  return exponential_near_zero(rest) * power;
 }
 
 /** What dropout multiplies `count` weights by, which start at this query and key and lie `step`
