@@ -8,7 +8,7 @@
 ---@field mode? "constant"|"reflect"|"replicate"
 ---@field value? number|boolean
 
----@class etude.BinaryLossOptions
+---@class etude.BinaryOptions
 ---@field reduction? etude.LossReduction
 ---@field weight? etude.Operand
 ---@field pos_weight? etude.Operand
@@ -21,7 +21,7 @@
 ---@class etude.Operators
 ---@field argsort fun(x: etude.Tensor, axis?: integer|etude.Sorting, options?: etude.Sorting): etude.Tensor
 ---@field sort fun(x: etude.Tensor, axis?: integer|etude.Sorting, options?: etude.Sorting): etude.Tensor, etude.Tensor
----@field topk fun(x: etude.Tensor, k: integer, axis?: integer|table, options?: { largest?: boolean }): etude.Tensor, etude.Tensor
+---@field topk fun(x: etude.Tensor, k: integer, axis?: integer|table, options?: table): etude.Tensor, etude.Tensor
 ---@field cumsum fun(x: etude.Tensor, axis: integer): etude.Tensor
 ---@field cumprod fun(x: etude.Tensor, axis: integer): etude.Tensor
 ---@field multinomial fun(weights: etude.Tensor, count: integer, options?: { replacement?: boolean }): etude.Tensor
@@ -32,11 +32,11 @@
 ---@field pad fun(x: etude.Tensor, amounts: integer[], options?: etude.PadOptions): etude.Tensor
 
 ---@class etude.Functions
----@field binary_cross_entropy_with_logits fun(logits: etude.Tensor, target: etude.Tensor, options?: etude.BinaryLossOptions): etude.Tensor
+---@field binary_cross_entropy_with_logits fun(x: etude.Tensor, target: etude.Tensor, options?: etude.BinaryOptions): etude.Tensor
 ---@field dice_loss fun(logits: etude.Tensor, target: etude.Tensor, options?: etude.DiceOptions): etude.Tensor
 ---@field blur2d fun(x: etude.Tensor, options?: { stride?: etude.Pair }): etude.Tensor
 ---@field standardize_weight fun(weight: etude.Tensor, options?: { eps?: number }): etude.Tensor
----@field ghost_batch_norm fun(x: etude.Tensor, ghost_batch_size: integer, options?: etude.BatchNormOptions): etude.Tensor
+---@field ghost_batch_norm fun(x: etude.Tensor, size: integer, options?: etude.BatchNormOptions): etude.Tensor
 ---@field dropout2d fun(x: etude.Tensor, p?: number, options?: etude.Dropping): etude.Tensor
 ---@field drop_path fun(x: etude.Tensor, p?: number, options?: etude.Dropping): etude.Tensor
 ---@field rotary fun(x: etude.Tensor, options?: { base?: number }): etude.Tensor

@@ -49,7 +49,7 @@ end
 
 ---@param logits etude.Tensor
 ---@param target etude.Tensor Of the same shape, from 0 to 1.
----@param options? etude.BinaryLossOptions
+---@param options? etude.BinaryOptions
 ---@return etude.Tensor
 function losses.binary_cross_entropy_with_logits(logits, target, options)
   local name = "binary_cross_entropy_with_logits"

@@ -7,12 +7,9 @@ local IMAGES = { { { 2, 3, 5, 4 } } }
 local PAIR = { { { 3, 7 }, { 3, 7 }, { 3, 1 }, { 7 } } }
 
 local function dice(target, first)
-  return ([[(lambda p, y: (1 - (2 * (p * y).sum((0, 2)) + 1e-5) / ((p * y.sum(1, True) + y).sum((0, 2))
-    + 1e-5))[%d:][y.sum((0, 2))[%d:] > 0].mean())(a.softmax(1), %s)]]):format(
-    first,
-    first,
-    target
-  )
+  local score = "(2 * (p * y).sum((0, 2)) + 1e-5) / ((p * y.sum(1, True) + y).sum((0, 2)) + 1e-5)"
+  local loss = "(lambda p, y: (1 - %s)[%d:][y.sum((0, 2))[%d:] > 0].mean())(a.softmax(1), %s)"
+  return loss:format(score, first, first, target)
 end
 
 -- stylua: ignore
@@ -28,7 +25,7 @@ return {
     torch = false, values = { "positive" }, shapes = { { { 2, 7 } } } },
   { "histc", "a:histc({ bins = 7, min = -1, max = 1.5 })", torch = "a.detach().histc(7, -1, 1.5)",
     shapes = IMAGES },
-  { "histc", "a:histc({ bins = 4 })", torch = "a.detach().histc(4)", shapes = { { { 67 } } } },
+  { "histc", "a:histc({ bins = 7 })", torch = "a.detach().histc(7)", shapes = { { { 67 } } } },
   { "chunk", "a:chunk(2, 2)[2]", torch = "a.chunk(2, 1)[1]", shapes = ROWS },
   { "flip", "a:flip({ 1, -1 })", torch = "a.flip(0, -1)", shapes = ROWS, types = { "uint8" } },
   { "pad", "a:pad({ 1, 2, -1, 1, 2, 0 }, { value = 3 })", shapes = IMAGES, types = NUMBERS,
