@@ -33,6 +33,21 @@ function tables.merge(...)
   return merged
 end
 
+---A copy of plain data, which must not contain itself.
+---@generic T
+---@param value T
+---@return T
+function tables.deep_copy(value)
+  if type(value) ~= "table" then
+    return value
+  end
+  local copy = {}
+  for key, child in pairs(value) do
+    copy[key] = tables.deep_copy(child)
+  end
+  return copy
+end
+
 ---Whether the keys are exactly 1 to n. An object with a metatable is no list.
 ---@param value any
 ---@return boolean

@@ -113,7 +113,7 @@ end
 function CheckpointSaver:_take(state, score)
   local given, timestamp, root = self.options, state.timestamp, state:state_dict()
   if given.weights_only then
-    root = { model = root.model, metadata = root.metadata }
+    root = { model = root.model, surgery = root.surgery, metadata = root.metadata }
   end
   if given.ignore_keys then
     root = ignore.without(root, given.ignore_keys, self._has_taken)

@@ -43,7 +43,7 @@ local function autoresume(given, state)
   elseif savers[1].options.weights_only then
     errors.fail("autoresume needs whole checkpoints, but this run saves only weights")
   end
-  return require("etude.checkpoints.loading").resume(state, savers, given.load_strict_model_weights)
+  return require("etude.checkpoints.loading").resume(state, savers, options.for_loader(given))
 end
 
 ---Resumes the run if it can and may, and otherwise loads load_path if there is one.

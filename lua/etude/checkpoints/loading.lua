@@ -3,6 +3,7 @@ local errors = require("etude.errors")
 local file = require("etude.checkpoints.file")
 local ignore = require("etude.checkpoints.ignore")
 local names = require("etude.checkpoints.names")
+local replaying = require("etude.checkpoints.replaying")
 local tables = require("etude.tables")
 
 local loading = {}
@@ -22,15 +23,25 @@ local function is_weight(name)
   return name:find("^model/") ~= nil
 end
 
----@param state etude.State
+---Runs one part of a load, and names the file if that fails.
 ---@param path string
----@param root table
----@param options { weights_only: boolean, strict: boolean }
-local function restore(state, path, root, options)
-  local restored, problem = pcall(state.load_state_dict, state, root, options)
-  if not restored then
+---@param action function
+---@param ... any
+local function attempt(path, action, ...)
+  local done, problem = pcall(action, ...)
+  if not done then
     errors.fail("cannot load %s: %s", path, (tostring(problem):gsub("^[^\n]-:%d+: ", "")))
   end
+end
+
+---Comes first, since it decides which weights the model has.
+---@param state etude.State
+---@param path string
+---@param root table Its record is taken out.
+---@param options table Those of LoadCheckpoint.
+local function replay_surgery(state, path, root, options)
+  attempt(path, replaying.apply, state.model, root.surgery, options.exclude_algorithms)
+  root.surgery = nil
 end
 
 ---A weight that is ignored on purpose keeps its value, and is not missing for a strict load.
@@ -58,7 +69,7 @@ end
 ---@param options table Those of LoadCheckpoint.
 function loading.load(state, options)
   local path = names.fill_known(options.load_path, names.of_run(state.run_name))
-  local resumed, own = resumed_weights[state], state.model:state_dict()
+  local resumed = resumed_weights[state]
   local weights_only = options.load_weights_only or resumed ~= nil
   local found, damage = file.read(path, weights_only and is_weight or all_tensors)
   if not found then
@@ -66,6 +77,8 @@ function loading.load(state, options)
   end
 
   local root = found.root
+  replay_surgery(state, path, root, options)
+  local own = state.model:state_dict()
   weights_only = weights_only or not found.summary or found.summary.weights_only
   if options.ignore_keys then
     root = without_ignored(root, options.ignore_keys, own)
@@ -76,7 +89,8 @@ function loading.load(state, options)
   if weights_only then
     root = { model = root.model, metadata = root.metadata }
   end
-  restore(state, path, root, { weights_only = weights_only, strict = options.strict_model_weights })
+  local how = { weights_only = weights_only, strict = options.strict_model_weights }
+  attempt(path, state.load_state_dict, state, root, how)
 end
 
 ---@param folder etude.CheckpointFolder
@@ -107,10 +121,10 @@ end
 
 ---@param state etude.State
 ---@param saver etude.CheckpointSaver
----@param strict boolean
+---@param options table Those of LoadCheckpoint.
 ---@return string? path Of the checkpoint that it has loaded.
 ---@return boolean? found_damage
-local function resume_from(state, saver, strict)
+local function resume_from(state, saver, options)
   local folder <close> = saver:open_folder(state)
   local root, path = read_newest(folder)
   if not root then
@@ -118,6 +132,7 @@ local function resume_from(state, saver, strict)
   end
 
   ---@cast path string
+  replay_surgery(state, path, root, options)
   local saved = {}
   for name in pairs(root.model or {}) do
     saved[name] = true
@@ -130,7 +145,7 @@ local function resume_from(state, saver, strict)
       root.model[name] = root.model[name] or not kept[name] and tensor or nil
     end
   end
-  restore(state, path, root, { weights_only = false, strict = strict })
+  attempt(path, state.load_state_dict, state, root, { strict = options.strict_model_weights })
   resumed_weights[state] = saved
   folder:tidy()
   return path, folder.has_set_aside
@@ -140,16 +155,16 @@ end
 ---tried before it starts again, since it would then replace their files.
 ---@param state etude.State
 ---@param savers etude.CheckpointSaver[] The first is the one to resume from.
----@param strict boolean
+---@param options table Those of LoadCheckpoint.
 ---@return boolean resumed
-function loading.resume(state, savers, strict)
+function loading.resume(state, savers, options)
   for _, saver in ipairs(savers) do
     saver:adopt_later_files()
   end
   local any_damage
   for index, saver in ipairs(savers) do
     if index == 1 or not (saver.options.weights_only or saver.options.ignore_keys) then
-      local path, found_damage = resume_from(state, saver, strict)
+      local path, found_damage = resume_from(state, saver, options)
       any_damage = any_damage or found_damage
       if path and (any_damage or index > 1) then
         errors.warn("autoresume: the run goes on from %s", path)

@@ -22,16 +22,22 @@ local function link_name(spec)
   end, spec)
 end
 
-local IGNORE_KEYS = option.custom("a list of patterns, or a function", function(value)
+---@param value any
+---@return string[]?
+local function list_of_strings(value)
   if not tables.is_list(value) then
-    return type(value) == "function" and value or nil
+    return nil
   end
-  for _, pattern in ipairs(value) do
-    if type(pattern) ~= "string" then
+  for _, item in ipairs(value) do
+    if type(item) ~= "string" then
       return nil
     end
   end
   return value
+end
+
+local IGNORE_KEYS = option.custom("a list of patterns, or a function", function(value)
+  return type(value) == "function" and value or list_of_strings(value)
 end, { doc = "Patterns such as 'model/head.*', or a function that edits the state's tree." })
 
 ---@type etude.Schema
@@ -60,6 +66,9 @@ options.LOADER = {
   load_path = path({ required = true }),
   load_weights_only = option.boolean({ default = false }),
   strict_model_weights = option.boolean({ default = true }),
+  exclude_algorithms = option.custom("a list of names", list_of_strings, {
+    doc = "Surgeries of the checkpoint that are not to be applied to the model.",
+  }),
   ignore_keys = IGNORE_KEYS,
 }
 

@@ -26,9 +26,9 @@ local function register(module, side, hook)
   if type(hook) ~= "function" then
     errors.fail("a hook must be a function, but is %s", errors.describe(hook))
   end
-  local handle = { hook = hook }
+  local handle = { hook = hook, module = module }
   function handle.remove()
-    change(module, side, function(list)
+    change(handle.module, side, function(list)
       for index = #list, 1, -1 do
         if list[index] == handle then
           table.remove(list, index)
@@ -56,6 +56,21 @@ end
 ---@return etude.HookHandle
 function hooks.register_after(module, hook)
   return register(module, "after", hook)
+end
+
+---Puts all of one module's hooks on another, after its own. Their handles still remove them.
+---@param from etude.Module
+---@param to etude.Module
+function hooks.move(from, to)
+  for side, handles in pairs(rawget(from, "_hooks") or {}) do
+    change(to, side, function(list)
+      for _, handle in ipairs(handles) do
+        handle.module = to
+        table.insert(list, handle)
+      end
+    end)
+  end
+  rawset(from, "_hooks", nil)
 end
 
 ---@param values table

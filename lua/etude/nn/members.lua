@@ -5,12 +5,21 @@ local tables = require("etude.tables")
 
 local members = {}
 
+---Counts the surgeries on any model, so that whoever holds a list of members knows to look again.
+members.revision = 0
+
+function members.note_surgery()
+  members.revision = members.revision + 1
+end
+
 ---@alias etude.Role "module"|"parameter"|"buffer"
 
 ---@class etude.Member
 ---@field name string
 ---@field value any
 ---@field role etude.Role
+---@field holder table The module or plain table that has it, under `key`.
+---@field key any
 ---@field depth integer How many modules are around it.
 ---@field repeated boolean It came earlier under another name.
 
@@ -110,6 +119,8 @@ function members.list(root, shallow)
             name = name,
             value = value,
             role = role,
+            holder = holder,
+            key = key,
             depth = depth,
             repeated = seen[identity] or false,
           }

@@ -3,6 +3,7 @@
 local Group = require("etude.optim.group")
 local class = require("etude.class")
 local errors = require("etude.errors")
+local members = require("etude.nn.members")
 local native = require("etude.native")
 local option = require("etude.option")
 local saving = require("etude.optim.saving")
@@ -18,6 +19,7 @@ local tables = require("etude.tables")
 ---@field check? fun(self: etude.Optimizer, settings: table) Refuses settings that clash.
 ---@field advise? fun(self: etude.Optimizer, settings: table) Warns about doubtful ones.
 ---@field param_groups table[] The default group, then one for each rule. Assign to change a setting.
+---@field revision? integer The count of surgeries when it was last bound.
 ---@field target? etude.Module|table What it was last bound to.
 local Optimizer = class.new("Optimizer")
 
@@ -127,12 +129,16 @@ function Optimizer:bind(target)
 
   self.engine:bind(entries)
   self.target, self.bound, self.positions = target, bound, positions
+  self.revision = members.revision
   return self
 end
 
+---Also follows the surgery that its module has had since it was bound.
 function Optimizer:_require_bound()
   if not self.target then
     errors.fail("%s has no parameters yet; call :bind(model) first", self.class_name)
+  elseif self.revision ~= members.revision and self.target.named_parameters then
+    self:bind(self.target)
   end
 end
 

@@ -189,6 +189,7 @@ function Trainer:fit(given)
 
   if workload.fits:begin(duration, reset_time) then
     workload:set_model(workload.model) -- it may have had surgery since the last fit
+    workload.optimizers.flags:begin_fit(workload.model, workload.fits)
     announce(workload)
     workload.loop:fit()
     workload.fits:finish()

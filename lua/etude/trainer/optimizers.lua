@@ -1,12 +1,16 @@
 ---A run's optimizers together: which parameters they hold, and the rate that they step at.
+local FrozenFlags = require("etude.trainer.frozen_flags")
 local class = require("etude.class")
 local errors = require("etude.errors")
+local members = require("etude.nn.members")
 local native = require("etude.native")
 
 ---@class etude.RunOptimizers: etude.Object
 ---@field model etude.Model The one that was last bound.
 ---@field idle etude.NativeOptimizer Holds the parameters that no optimizer has, and moves none.
 ---@field trainable_elements integer Of the model, when it was last bound.
+---@field revision? integer The count of surgeries then.
+---@field flags etude.FrozenFlags
 ---@field is_scheduled? boolean The rates are where a scheduler left them.
 ---@overload fun(workload: etude.Workload): etude.RunOptimizers
 local RunOptimizers = class.new("RunOptimizers")
@@ -14,6 +18,7 @@ local RunOptimizers = class.new("RunOptimizers")
 ---@param workload etude.Workload
 function RunOptimizers:init(workload)
   self.workload, self.model, self.trainable_elements = workload, workload.model, 0
+  self.flags = FrozenFlags(workload.model)
   for _, optimizer in ipairs(workload.options.optimizers) do
     workload.loop:add_optimizer(optimizer.engine)
   end
@@ -36,6 +41,11 @@ local function is_held(optimizers, parameter)
   return false
 end
 
+---@return boolean # Whether there has been surgery since the last `bind`.
+function RunOptimizers:is_stale()
+  return self.revision ~= members.revision
+end
+
 ---An optimizer that the user has bound stays with what it was bound to.
 function RunOptimizers:bind()
   local model, optimizers = self.workload.model, self.workload.options.optimizers
@@ -43,7 +53,8 @@ function RunOptimizers:bind()
     local follows_model = optimizer.target == nil or optimizer.target == self.model
     optimizer:bind(follows_model and model or optimizer.target)
   end
-  self.model = model
+  self.model, self.revision = model, members.revision
+  self.flags:observe(model)
 
   local idle, holds_any, elements = {}, false, 0
   for name, parameter in model:named_parameters() do

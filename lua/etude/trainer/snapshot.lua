@@ -1,9 +1,11 @@
 ---The whole state of a run as one tree of plain data and tensors, out and back in.
 local errors = require("etude.errors")
+local history = require("etude.surgery.history")
 local listener = require("etude.listener")
 local listener_state = require("etude.trainer.listener_state")
 local native = require("etude.native")
 local option = require("etude.option")
+local replaying = require("etude.checkpoints.replaying")
 local tables = require("etude.tables")
 
 local snapshot = {}
@@ -56,8 +58,12 @@ end
 function snapshot.take(workload)
   local options, info = workload.options, native.functions.info()
   workload:adopt_model()
+  local record, flags =
+    history.record(workload.model), workload.optimizers.flags:observe(workload.model)
   local saved = {
     model = workload.model:state_dict(),
+    surgery = record[1] and record,
+    requires_grad = next(flags) and flags,
     optimizers = {},
     timestamp = workload.loop:timestamp("timestamp"),
     loop = take_loop(workload),
@@ -145,11 +151,13 @@ local function restore_listeners(workload, role, saved)
       table.insert(workload.notices, ("the saved run had no %s, which starts afresh"):format(key))
     end
   end
+  local record = history.record(workload.model)
   for _, key in ipairs(role == "algorithms" and tables.sorted_keys(unused) or {}) do
-    table.insert(
-      workload.notices,
-      ("the saved run had %s, but this one goes on without it"):format(key)
-    )
+    local has_its_surgery = #replaying.without(record, key) < #record
+    if not has_its_surgery then
+      local notice = "the saved run had %s, but this one goes on without it"
+      table.insert(workload.notices, notice:format(key))
+    end
   end
 end
 
@@ -161,6 +169,7 @@ function snapshot.restore(workload, saved, options)
   options = option.resolve("load_state_dict", RESTORE_OPTIONS, options)
   saved = option.check("load_state_dict", "the state", option.table({ required = true }), saved)
   if part(saved, "model") then
+    replaying.apply(workload.model, saved.surgery)
     workload.model:load_state_dict(saved.model, { strict = options.strict })
   end
   if options.weights_only then
@@ -168,6 +177,7 @@ function snapshot.restore(workload, saved, options)
   end
 
   workload:adopt_model()
+  workload.optimizers.flags:restore(workload.model, part(saved, "requires_grad") or {})
   if part(saved, "optimizers") then
     restore_optimizers(workload, saved.optimizers)
   end

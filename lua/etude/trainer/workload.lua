@@ -123,7 +123,7 @@ end
 
 ---Binds the optimizers and takes the training metrics, if the model is new to them.
 function Workload:adopt_model()
-  if not self.is_bound then
+  if not self.is_bound or self.optimizers:is_stale() then
     self:bind()
   end
   local pass = self.passes[TRAINING]
