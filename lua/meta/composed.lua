@@ -2,6 +2,7 @@
 ---Sorting, padding, and the operators behind the layers and losses of lua/etude/composed/.
 
 ---@alias etude.Sorting { descending?: boolean }
+---@alias etude.BinaryLoss fun(logits: etude.Tensor, target: etude.Tensor, options?: etude.BinaryOptions): etude.Tensor
 ---@alias etude.Dropping { training?: boolean, stream?: integer, scale_by_keep?: boolean }
 
 ---@class etude.PadOptions
@@ -32,7 +33,7 @@
 ---@field pad fun(x: etude.Tensor, amounts: integer[], options?: etude.PadOptions): etude.Tensor
 
 ---@class etude.Functions
----@field binary_cross_entropy_with_logits fun(x: etude.Tensor, target: etude.Tensor, options?: etude.BinaryOptions): etude.Tensor
+---@field binary_cross_entropy_with_logits etude.BinaryLoss
 ---@field dice_loss fun(logits: etude.Tensor, target: etude.Tensor, options?: etude.DiceOptions): etude.Tensor
 ---@field blur2d fun(x: etude.Tensor, options?: { stride?: etude.Pair }): etude.Tensor
 ---@field standardize_weight fun(weight: etude.Tensor, options?: { eps?: number }): etude.Tensor
