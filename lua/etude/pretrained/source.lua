@@ -8,7 +8,7 @@ local tables = require("etude.tables")
 
 local WEIGHTS, INDEX = "model.safetensors", "model.safetensors.index.json"
 local PICKLES = { "pytorch_model.bin", "pytorch_model.bin.index.json" }
-local TOKENIZER_FILES = { "tokenizer_config.json", "special_tokens_map.json" }
+local VOCABULARIES = { "tokenizer.json", "vocab.txt", "vocab.json" }
 
 ---@class etude.pretrained.Source: etude.Object
 ---@field name string
@@ -70,13 +70,11 @@ end
 
 ---@return etude.Tokenizer?
 function Source:tokenizer()
-  if not self:find("tokenizer.json") then
-    return nil
+  for _, file in ipairs(VOCABULARIES) do
+    if self:find(file) then
+      return require("etude.tokenizer").from_pretrained(self.name, { revision = self.revision })
+    end
   end
-  for _, file in ipairs(TOKENIZER_FILES) do
-    self:find(file)
-  end
-  return require("etude.tokenizer").from_pretrained(self.folder)
 end
 
 return Source

@@ -13,7 +13,7 @@ local FLOAT_TYPES = { float16 = true, bfloat16 = true, float32 = true, float64 =
 ---How one library stores one family. Names are as that library writes them today.
 ---@class etude.pretrained.Format
 ---@field family string
----@field options_of fun(config: etude.pretrained.Config, given: table): table, string[]? The family's options, and the classes.
+---@field options_of fun(config: etude.pretrained.Config, given: table): table, string[]?
 ---@field stored_names fun(name: string): string[] Several are stacked by rows.
 ---@field usual_name? fun(stored: string): string Undoes the spellings of older files.
 ---@field is_transposed? fun(name: string): boolean

@@ -37,10 +37,11 @@ end
 
 local mock = {}
 
-function mock.start()
+-- `script` is another server, which takes the same folder and prints its port likewise.
+function mock.start(script)
   local folder = command.temporary_folder()
   folder:write("requests", "")
-  local script = suite.root .. "/tests/lua/loggers/support/mock_server.lua"
+  script = suite.root .. (script or "/tests/lua/loggers/support/mock_server.lua")
   local line = ("echo $$; exec %s run %s %s"):format(
     command.quote(suite.command),
     command.quote(script),
