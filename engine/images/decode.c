@@ -77,6 +77,16 @@ etude_status etude_decode_image(etude_scratch *scratch, const etude_encoded_imag
   return etude_pixels_convert(scratch, out, channels);
 }
 
+void etude_draft_image(etude_encoded_image *image, int64_t width, int64_t height) {
+  enum { MAX_HALVINGS = 3 };
+  while (image->format == ETUDE_JPEG && image->halvings < MAX_HALVINGS &&
+         image->width / 2 >= width && image->height / 2 >= height) {
+    int *sides[] = {&image->width, &image->height, &image->stored_width, &image->stored_height};
+    for (size_t i = 0; i < ETUDE_COUNT_OF(sides); i++) *sides[i] = (*sides[i] + 1) / 2;
+    image->halvings++;
+  }
+}
+
 etude_status etude_decode_mask(etude_scratch *scratch, const etude_encoded_image *image,
                                etude_pixels *out) {
   if (image->format != ETUDE_PNG)

@@ -16,6 +16,7 @@ typedef struct etude_encoded_image {
   int stored_width, stored_height;
   int orientation;   /* EXIF's, from 1 to 8 */
   int width, height; /* once it is upright */
+  int halvings;      /* that JPEG's decoder makes; the sizes above are those after them */
 } etude_encoded_image;
 
 /** Whether these first bytes are those of an image of any format, even one that we cannot read. */

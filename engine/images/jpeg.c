@@ -82,8 +82,11 @@ static etude_status decode(j_decompress_ptr jpeg, etude_scratch *scratch,
                            const etude_encoded_image *image, etude_box box, etude_pixels *out) {
   jpeg_mem_src(jpeg, image->bytes, image->size);
   (void)jpeg_read_header(jpeg, TRUE);
-  if ((int)jpeg->image_width != image->stored_width ||
-      (int)jpeg->image_height != image->stored_height || jpeg->out_color_space == JCS_UNKNOWN)
+  jpeg->scale_num = 1;
+  jpeg->scale_denom = 1U << image->halvings;
+  jpeg_calc_output_dimensions(jpeg);
+  if ((int)jpeg->output_width != image->stored_width ||
+      (int)jpeg->output_height != image->stored_height || jpeg->out_color_space == JCS_UNKNOWN)
     return etude_fail(scratch->error, ETUDE_ERR_DATA,
                       "the JPEG data is damaged (its size or its colours are unclear)");
   (void)jpeg_start_decompress(jpeg);

@@ -121,10 +121,22 @@ void etude_picture_replace(etude_picture *picture, etude_pixels image) {
   picture->view = whole_view(image.width, image.height);
 }
 
-static bool is_settled(const etude_picture *picture) {
+static bool has_no_notes(const etude_picture *picture) {
   const etude_picture_view *view = &picture->view;
-  return picture->image.data && !is_scaled(view) && !view->mirrored && !view->upside_down &&
+  return !is_scaled(view) && !view->mirrored && !view->upside_down &&
          view->window.width == picture->image.width && view->window.height == picture->image.height;
+}
+
+static bool is_settled(const etude_picture *picture) {
+  return picture->image.data && has_no_notes(picture);
+}
+
+void etude_picture_draft(etude_picture *picture, int64_t width, int64_t height) {
+  if (picture->image.data || picture->mask.data || !has_no_notes(picture)) return;
+  etude_draft_image(&picture->encoded, width, height);
+  picture->image.width = picture->encoded.width;
+  picture->image.height = picture->encoded.height;
+  picture->view = whole_view(picture->image.width, picture->image.height);
 }
 
 etude_status etude_picture_edit(etude_picture *picture) {

@@ -53,6 +53,9 @@ etude_status etude_picture_edit(etude_picture *picture);
 /** Puts other pixels of the scratch, of the same depth, in the image's place. */
 void etude_picture_replace(etude_picture *picture, etude_pixels image);
 
+/** Lets an untouched JPEG image without a mask shrink towards this size while it is decoded. */
+void etude_picture_draft(etude_picture *picture, int64_t width, int64_t height);
+
 /* Geometry, which the mask follows. */
 
 /** The box must lie inside. */

@@ -1,30 +1,35 @@
 /* The steps that resize and flip. */
 #include "images/steps.h"
 
-static etude_status resize(etude_picture *picture, const double *parameters, etude_draws *draws) {
-  enum { HEIGHT, WIDTH, FILTER, SHORT_SIDE, MAX_SIZE };
-  (void)draws;
-  const etude_filter filter = (etude_filter)parameters[FILTER];
-  int64_t new_short = (int64_t)parameters[SHORT_SIDE];
-  if (new_short == 0)
-    return etude_picture_resize(picture, (int)parameters[WIDTH], (int)parameters[HEIGHT], filter);
-
+static void fit_short_side(const etude_picture *picture, int64_t new_short, int64_t max_size,
+                           int64_t *new_width, int64_t *new_height) {
   const int width = etude_picture_width(picture);
   const int height = etude_picture_height(picture);
   const bool is_tall = width <= height;
-  const int64_t max_size = (int64_t)parameters[MAX_SIZE];
   int64_t new_long = is_tall ? new_short * height / width : new_short * width / height;
   if (max_size > 0 && new_long > max_size) {
     new_short = max_size * new_short >= new_long ? max_size * new_short / new_long : 1;
     new_long = max_size;
   }
-  return etude_picture_resize(picture, is_tall ? new_short : new_long,
-                              is_tall ? new_long : new_short, filter);
+  *new_width = is_tall ? new_short : new_long;
+  *new_height = is_tall ? new_long : new_short;
+}
+
+static etude_status resize(etude_picture *picture, const double *parameters, etude_draws *draws) {
+  enum { HEIGHT, WIDTH, FILTER, SHORT_SIDE, MAX_SIZE, DRAFT };
+  (void)draws;
+  int64_t width = (int64_t)parameters[WIDTH];
+  int64_t height = (int64_t)parameters[HEIGHT];
+  if (parameters[SHORT_SIDE] > 0)
+    fit_short_side(picture, (int64_t)parameters[SHORT_SIDE], (int64_t)parameters[MAX_SIZE], &width,
+                   &height);
+  if (parameters[DRAFT] > 0) etude_picture_draft(picture, width, height);
+  return etude_picture_resize(picture, width, height, (etude_filter)parameters[FILTER]);
 }
 
 const etude_step_kind etude_step_resize = {
     .name = "Resize",
-    .parameters = {"height", "width", "filter", "short_side", "max_size"},
+    .parameters = {"height", "width", "filter", "short_side", "max_size", "draft"},
     .is_cacheable = true,
     .apply = resize,
 };

@@ -109,25 +109,22 @@ function Chain:init(transform, channels)
   self.channels = self.channels or 3
 
   local run, is_normalized = self.head, false
-  for _, step in ipairs(self.steps) do
+  for position, step in ipairs(self.steps) do
     if type(step) == "function" then
       table.insert(self.tail, step)
       run = {}
+    elseif step.draft and position > 1 then
+      errors.fail("Resize: a draft is made while decoding, so it must be the first transform")
     elseif is_normalized then
       errors.fail("%s works on 8-bit pixels, so it must come before Normalize", step.name)
-    elseif step.name == "Normalize" and run ~= self.head and #run == 0 then
-      table.insert(self.tail, normalizer(step))
-      is_normalized = true
     else
-      if run ~= self.head and #run == 0 then
-        table.insert(self.tail, run)
-      end
-      table.insert(run, kinds[step.name].lower(step))
+      check_channels(step, self.channels)
       is_normalized = step.name == "Normalize"
       self.is_random = self.is_random or kinds[step.name].is_random or false
-      if is_normalized and run == self.head then
-        check_channels(step, self.channels)
+      if run ~= self.head and #run == 0 then
+        table.insert(self.tail, is_normalized and normalizer(step) or run)
       end
+      table.insert(run, kinds[step.name].lower(step))
     end
   end
 end

@@ -77,9 +77,8 @@ end
 ---@return fun(split: "train"|"test", options?: string|table): etude.ImageDataset
 local function opener(version)
   local owner = "data.cifar" .. version.classes
-  local advice = ("download https://www.cs.toronto.edu/~kriz/cifar-%d-binary.tar.gz, unpack it, and give its folder"):format(
-    version.classes
-  )
+  local url = ("https://www.cs.toronto.edu/~kriz/cifar-%d-binary.tar.gz"):format(version.classes)
+  local advice = ("download %s, unpack it, and give its folder"):format(url)
   return function(split, given)
     local names = version.splits[option.check(owner, "split", SPLIT, split)]
     local options =

@@ -107,6 +107,32 @@ local function find_masks(folder, faults, thorough)
   return masks
 end
 
+---@param image_folder string
+---@param mask_folder string
+---@param options table
+---@param faults string[]
+---@return { image: string, mask: string }[]
+local function find_pairs(image_folder, mask_folder, options, faults)
+  local masks = find_masks(mask_folder, faults, options.skip_bad)
+  local found, lonely, is_mask = {}, {}, {}
+  for _, path in ipairs(files.find(image_folder, faults, options.skip_bad)) do
+    local mask = masks[stem_below(image_folder, path) .. options.mask_suffix]
+    if mask and mask ~= path then
+      table.insert(found, { image = path, mask = mask })
+      is_mask[mask] = true
+    else
+      table.insert(lonely, path)
+    end
+  end
+  for _, path in ipairs(lonely) do
+    if not is_mask[path] then -- masks may lie among their images
+      local name = stem_below(image_folder, path) .. options.mask_suffix .. ".png"
+      table.insert(faults, ("%s: it has no mask %s"):format(path, files.join(mask_folder, name)))
+    end
+  end
+  return found
+end
+
 ---Pairs each image with the mask of the same name, apart from the extension.
 ---@param image_folder string
 ---@param mask_folder string
@@ -121,32 +147,14 @@ function images.ImagePairs(image_folder, mask_folder, given)
   local pictures, entries, faults = new_pictures(set, chain, options.cache), {}, {}
   pictures.has_masks = true
 
-  local masks, is_mask = find_masks(mask_folder, faults, options.skip_bad), {}
-  local paths = files.find(image_folder, faults, options.skip_bad)
-  for _, path in ipairs(paths) do
-    is_mask[masks[stem_below(image_folder, path) .. options.mask_suffix] or ""] = true
-  end
-  local function add(path)
-    local stem = stem_below(image_folder, path) .. options.mask_suffix
-    if not masks[stem] or masks[stem] == path then
-      return ("%s: it has no mask %s.png"):format(path, files.join(mask_folder, stem))
-    end
-    local entry = set:add_file(path, masks[stem])
-    pictures.paths[entry] = path
+  for _, pair in ipairs(find_pairs(image_folder, mask_folder, options, faults)) do
+    local entry = set:add_file(pair.image, pair.mask)
+    pictures.paths[entry] = pair.image
+    local suits, fault = true, nil
     if options.skip_bad then
-      local suits, fault = pcall(set.size_of, set, entry)
-      if not suits then
-        return fault
-      end
+      suits, fault = pcall(set.size_of, set, entry)
     end
-    table.insert(entries, entry)
-  end
-  for _, path in ipairs(paths) do
-    if
-      not is_mask[path] or masks[stem_below(image_folder, path) .. options.mask_suffix] == path
-    then
-      faults[#faults + 1] = add(path)
-    end
+    table.insert(suits and entries or faults, suits and entry or fault)
   end
 
   files.report("ImagePairs", faults, options.skip_bad)

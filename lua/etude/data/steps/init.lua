@@ -13,7 +13,8 @@ local tables = require("etude.tables")
 ---@field schema etude.Schema
 ---@field lower fun(step: etude.Step): etude.NativeStep
 ---@field is_random? boolean
----@field is_uniform? fun(step: etude.Step, before: boolean): boolean Whether samples come out in one size, given whether they came in so. Left out, that stays as it was.
+---Whether samples come out in one size, given whether they came in so. Left out, that stays.
+---@field is_uniform? fun(step: etude.Step, before: boolean): boolean
 
 ---@type table<string, etude.StepKind>
 local kinds = tables.merge(

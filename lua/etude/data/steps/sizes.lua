@@ -17,9 +17,10 @@ kinds.Resize = {
     size = options.size({ required = true }),
     interpolation = INTERPOLATION,
     max_size = option.integer({ min = 1, max = options.MAX_SIDE }),
+    draft = option.boolean(),
   },
   lower = function(step)
-    local lowered = { kind = "Resize", filter = FILTERS[step.interpolation] }
+    local lowered = { kind = "Resize", filter = FILTERS[step.interpolation], draft = step.draft }
     if type(step.size) == "number" then
       return tables.merge(lowered, { short_side = step.size, max_size = step.max_size })
     elseif step.max_size then
