@@ -33,7 +33,7 @@ static bool take(reading *number, char character) {
 }
 
 static bool take_any(reading *number, const char *const *choices) {
-  if (!*number->at || is_digit(*number->at)) return false;
+  if (!*number->at || *number->at == '.' || is_digit(*number->at)) return false;
   for (; *choices; choices++) {
     if (**choices != *number->at || strncmp(number->at, *choices, strlen(*choices)) != 0) continue;
     number->at += strlen(*choices);
@@ -113,6 +113,7 @@ bool etude_read_number(const char *text, char decimal, double *value) {
   }
   if (!take_mantissa(&number, decimal) || !take_exponent(&number)) return false;
 
+  negative = negative || take(&number, '-');
   take_any(&number, spaces);
   if (take(&number, '%'))
     number.exponent -= 2;

@@ -6,7 +6,8 @@
 
 /** Reads all of `text`, given that its decimal mark is '.' or ','. The other one, a space or an
  *  apostrophe may group the thousands. Takes an exponent, a Unicode minus, a currency sign, a
- *  percent sign, which divides by 100, and brackets for a negative amount. *value is finite. */
+ *  percent sign, which divides by 100, and brackets or a last minus for a negative amount.
+ *  *value is finite. */
 bool etude_read_number(const char *text, char decimal, double *value);
 
 /** Whether it reads with either decimal mark. */

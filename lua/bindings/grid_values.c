@@ -1,9 +1,10 @@
-/* Reading the converted columns of a grid: as lists, as hashes of rows, and as features. */
+/* Reading the converted columns of a grid: as lists, in a shuffled order, and as features. */
 #include "base/random.h"
 #include "bindings/grid.h"
 #include "tensor/transfer.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Pushes the storage of a list's rows, counted from 0. */
@@ -34,15 +35,41 @@ static int grid_values(lua_State *L) {
   return 1;
 }
 
-static int grid_hashes(lua_State *L) {
+typedef struct hashed_row {
+  uint64_t hash;
+  size_t index;
+} hashed_row;
+
+static int compare_hashes(const void *first, const void *second) {
+  const hashed_row *a = first;
+  const hashed_row *b = second;
+  if (a->hash != b->hash) return a->hash < b->hash ? -1 : 1;
+  return (a->index > b->index) - (a->index < b->index);
+}
+
+static void push_groups(lua_State *L, const hashed_row *sorted, size_t count) {
+  lua_createtable(L, count < INT32_MAX ? (int)count : 0, 0);
+  lua_newtable(L);
+  lua_Integer groups = 0;
+  for (size_t i = 0; i < count; i++) {
+    lua_pushinteger(L, (lua_Integer)sorted[i].index + 1);
+    lua_rawseti(L, -3, (lua_Integer)i + 1);
+    if (i + 1 < count && sorted[i + 1].hash == sorted[i].hash) continue;
+    lua_pushinteger(L, (lua_Integer)i + 1);
+    lua_rawseti(L, -2, ++groups);
+  }
+}
+
+static int grid_shuffle(lua_State *L) {
   enum { GRID = 1, COLUMNS, ROWS, SEED };
   const uint64_t seed = (uint64_t)etude_lua_check_integer(L, SEED);
   size_t count = 0;
   const size_t *rows = push_rows(L, ROWS, &count);
   luaL_checktype(L, COLUMNS, LUA_TTABLE);
-  uint64_t *hashes = lua_newuserdatauv(L, count * sizeof *hashes, 0);
+  hashed_row *hashed = lua_newuserdatauv(L, count * sizeof *hashed, 0);
   const bool by_position = lua_rawlen(L, COLUMNS) == 0;
-  for (size_t i = 0; i < count; i++) hashes[i] = etude_hash(seed, by_position ? rows[i] : 0);
+  for (size_t i = 0; i < count; i++)
+    hashed[i] = (hashed_row){etude_hash(seed, by_position ? rows[i] : 0), i};
 
   for (lua_Integer place = 1; lua_rawgeti(L, COLUMNS, place); place++, lua_pop(L, 1)) {
     const double *values = etude_lua_check_column(L, -1, true)->values;
@@ -50,15 +77,35 @@ static int grid_hashes(lua_State *L) {
       const double value = values[rows[i]] + 0.0; /* which makes -0 into 0 */
       uint64_t bits = 0;
       memcpy(&bits, &value, sizeof bits);
-      hashes[i] = etude_hash(hashes[i], bits);
+      hashed[i].hash = etude_hash(hashed[i].hash, bits);
     }
   }
-  lua_createtable(L, count < INT32_MAX ? (int)count : 0, 0);
+  qsort(hashed, count, sizeof *hashed, compare_hashes);
+  push_groups(L, hashed, count);
+  return 2;
+}
+
+/* Two passes, so that a large mean costs the deviation no digits. */
+static int grid_moments(lua_State *L) {
+  const double *values = etude_lua_check_column(L, 2, true)->values;
+  size_t count = 0;
+  const size_t *rows = push_rows(L, 3, &count);
+  lua_Integer present = 0;
+  double origin = 0;
+  double sum = 0;
   for (size_t i = 0; i < count; i++) {
-    lua_pushinteger(L, (lua_Integer)hashes[i]);
-    lua_rawseti(L, -2, (lua_Integer)i + 1);
+    if (isnan(values[rows[i]])) continue;
+    if (!present++) origin = values[rows[i]]; /* so that a constant column has no deviation */
+    sum += values[rows[i]] - origin;
   }
-  return 1;
+  const double mean = present ? origin + sum / (double)present : 0;
+  double squares = 0;
+  for (size_t i = 0; i < count; i++)
+    if (!isnan(values[rows[i]])) squares += (values[rows[i]] - mean) * (values[rows[i]] - mean);
+  lua_pushinteger(L, present);
+  lua_pushnumber(L, mean);
+  lua_pushnumber(L, present ? sqrt(squares / (double)present) : 0);
+  return 3;
 }
 
 typedef struct features {
@@ -124,7 +171,8 @@ static int grid_encode(lua_State *L) {
 
 const luaL_Reg etude_lua_grid_value_methods[] = {
     {"values", grid_values},
-    {"hashes", grid_hashes},
+    {"shuffle", grid_shuffle},
+    {"moments", grid_moments},
     {"encode", grid_encode},
     {0},
 };

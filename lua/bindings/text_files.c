@@ -5,6 +5,9 @@
 #include "bindings/fields.h"
 #include "bindings/grid.h"
 #include "text/number.h"
+#include "tokenizer/unicode.h"
+
+#include <string.h>
 
 static const char *const TEXT_FILE_TYPE = "etude.TextFile";
 static const char *const RECORDS_TYPE = "etude.Records";
@@ -158,6 +161,25 @@ static int read_number(lua_State *L) {
   return 1;
 }
 
+static int compose_accents(lua_State *L) {
+  enum { GREATEST_GROWTH = 3 }; /* of UTF-8 under NFC */
+  etude_span text;
+  text.text = luaL_checklstring(L, 1, &text.bytes);
+  lua_settop(L, 1);
+  etude_context *ctx = etude_lua_context(L);
+  if (!text.bytes || etude_unicode_require(&ctx->error)) return 1;
+
+  char *composed = lua_newuserdatauv(L, GREATEST_GROWTH * text.bytes, 0);
+  etude_normalizer normalizer = {.steps = ETUDE_COMPOSE};
+  const etude_status status = etude_normalize(&ctx->allocator, &ctx->error, &normalizer, text);
+  const size_t bytes = normalizer.text.count;
+  if (!status) memcpy(composed, normalizer.text.items, bytes);
+  etude_normalizer_free(&ctx->allocator, &normalizer);
+  etude_lua_check(L, status);
+  lua_pushlstring(L, composed, bytes);
+  return 1;
+}
+
 void etude_lua_open_text_files(lua_State *L) {
   static const luaL_Reg text_file_methods[] = {
       {"__gc", reader_close},
@@ -179,6 +201,7 @@ void etude_lua_open_text_files(lua_State *L) {
       {"open_text_file", open_text_file},
       {"open_records", open_records},
       {"read_number", read_number},
+      {"compose_accents", compose_accents},
       {0},
   };
   etude_lua_define_type(L, TEXT_FILE_TYPE, text_file_methods);

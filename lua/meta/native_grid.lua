@@ -67,11 +67,20 @@ function Grid:to_codes(column, codes) end
 ---@return any[] values Numbers, with false for a missing one.
 function Grid:values(column, rows) end
 
----@param columns integer[] With none, each row has a hash of its own.
+---Orders the rows by a hash of their values, so that equal ones are neighbours.
+---@param columns integer[] With none, no two rows are equal.
 ---@param rows integer[]
 ---@param seed integer
----@return integer[]
-function Grid:hashes(columns, rows, seed) end
+---@return integer[] order Places in `rows`.
+---@return integer[] ends The place in `order` at which each run of equal rows ends.
+function Grid:shuffle(columns, rows, seed) end
+
+---@param column integer
+---@param rows integer[]
+---@return integer count Of the values that are not missing.
+---@return number mean
+---@return number deviation
+function Grid:moments(column, rows) end
 
 ---@param plan etude.EncodingPlan
 ---@param rows integer[]

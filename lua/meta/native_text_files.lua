@@ -58,3 +58,8 @@ function native.open_records(path, options) end
 ---@param decimal? string "." unless given.
 ---@return number?
 function native.read_number(text, decimal) end
+
+---Unicode's NFC. A build without utf8proc gives the text as it is.
+---@param text string
+---@return string
+function native.compose_accents(text) end

@@ -222,11 +222,11 @@ end
 function Table:split(fraction, options)
   fraction = option.check("split", "the fraction", FRACTION, fraction)
   options = option.resolve("split", SPLIT_SCHEMA, options)
-  local hashed = options.group_duplicates and self._inputs or {}
-  local hashes = self._sheet.grid:hashes(hashed, self._rows, options.seed)
+  local compared = options.group_duplicates and self._inputs or {}
+  local order, ends = self._sheet.grid:shuffle(compared, self._rows, options.seed)
   local labels = self.classes and labels_of(self, self._rows) or {}
   local first, second = setmetatable(tables.merge(self), Table), tables.merge(self)
-  first._rows, second._rows = split(self._rows, hashes, labels, fraction)
+  first._rows, second._rows = split(self._rows, labels, fraction, order, ends)
   if #second._rows == 0 then
     errors.fail("split: %s has too few different rows to hold any out", self._sheet.source)
   end

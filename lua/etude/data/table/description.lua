@@ -96,24 +96,15 @@ end
 
 ---@param sheet etude.Sheet
 ---@param column integer
----@param values any[]
+---@param rows integer[]
 ---@return etude.TableColumn
-local function fit_number(sheet, column, values)
-  local count, mean, squares = 0, 0.0, 0.0
-  for row = 1, #values do
-    local value = values[row]
-    if value then
-      count = count + 1
-      local step = value - mean
-      mean = mean + step / count
-      squares = squares + step * (value - mean)
-    end
-  end
-  if not (squares < math.huge) then -- luacheck: ignore 581
+local function fit_number(sheet, column, rows)
+  local count, mean, deviation = sheet.grid:moments(column, rows)
+  if math.abs(mean) + deviation == math.huge then
     sheet:fail(column, "has numbers that are too large to scale")
   end
-  local scale = squares > 0 and math.sqrt(squares / count) or 1.0
-  return { type = "number", mean = mean, scale = scale, indicator = count < #values }
+  local scale = deviation > 0 and deviation or 1.0
+  return { type = "number", mean = mean, scale = scale, indicator = count < #rows }
 end
 
 ---@param names string[]
@@ -136,8 +127,9 @@ end
 ---@param rows integer[]
 ---@return etude.TableColumn
 function description.fit(sheet, column, rows)
-  local values, names = sheet.grid:values(column, rows), sheet.categories[column]
-  local fitted = names and fit_category(names, values) or fit_number(sheet, column, values)
+  local names = sheet.categories[column]
+  local fitted = names and fit_category(names, sheet.grid:values(column, rows))
+    or fit_number(sheet, column, rows)
   fitted.name = sheet.names[column]
   return fitted
 end

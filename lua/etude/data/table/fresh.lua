@@ -1,16 +1,15 @@
 ---Reads a table for the first time, and tells from its cells what each column is.
 local Sheet = require("etude.data.table.sheet")
+local checks = require("etude.data.table.checks")
 local csv = require("etude.data.csv")
 local errors = require("etude.errors")
 local native = require("etude.native")
-local spelling = require("etude.data.table.spelling")
 local tables = require("etude.tables")
 
 local fresh = {}
 
 local MISSING = { "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?" }
 local MOST_NUMBERED_CLASSES = 20
-local ROWS_TO_SUSPECT_AN_ID = 20
 
 ---@param path string
 ---@param records etude.Records
@@ -53,8 +52,9 @@ end
 ---@return boolean
 local function holds_numbers(sheet, column, advice)
   local numbers, texts = sheet:count_kinds(column)
-  local text = sheet:survey(column).text
-  if text and numbers > texts then
+  local survey = sheet:survey(column)
+  local text, has_fractions = survey.text, survey.point or survey.comma
+  if text and (numbers > texts or has_fractions) then
     sheet:fail(
       column,
       "holds numbers, but has %s%s; correct that, add it to the option missing, or %s",
@@ -68,26 +68,6 @@ end
 
 ---@param sheet etude.Sheet
 ---@param column integer
----@param advice string
-local function refuse_two_spellings(sheet, column, advice)
-  local codes = {}
-  for code, name in ipairs(sheet.categories[column]) do
-    local key = spelling.key(name)
-    if codes[key] then
-      sheet:fail(
-        column,
-        "is ambiguous: %s and %s may be one value; spell them alike, or %s",
-        sheet:quote_category(column, codes[key]),
-        sheet:quote_category(column, code),
-        advice
-      )
-    end
-    codes[key] = code
-  end
-end
-
----@param sheet etude.Sheet
----@param column integer
 ---@param limit integer
 ---@param declared? boolean
 local function read_input_categories(sheet, column, limit, declared)
@@ -97,29 +77,8 @@ local function read_input_categories(sheet, column, limit, declared)
   elseif declared then
     return
   end
-  local count = #sheet.categories[column]
-  if count == #sheet.grid and count >= ROWS_TO_SUSPECT_AN_ID then
-    sheet:fail(column, "has another value in every row; %s", advice)
-  end
-  refuse_two_spellings(sheet, column, "list the column in the option categorical")
-end
-
----In a file that is sorted by its target, the row's number gives the answer away.
----@param sheet etude.Sheet
----@param column integer
----@param rows integer[] All of them.
-local function warn_of_row_numbers(sheet, column, rows)
-  local first, last = table.unpack(sheet.grid:values(column, { 1, #rows }))
-  if #rows < ROWS_TO_SUSPECT_AN_ID or not first or last ~= first + #rows - 1 then
-    return
-  end
-  for row, value in ipairs(sheet.grid:values(column, rows)) do
-    if value ~= first + row - 1 then
-      return
-    end
-  end
-  local advice = "counts the rows, as an id does; list it in the option ignore, or in columns"
-  errors.warn("%s", sheet:about(column, advice))
+  checks.refuse_ids(sheet, column, advice)
+  checks.refuse_two_spellings(sheet, column, "list the column in the option categorical")
 end
 
 ---Two whole numbers are classes, and so are a few that count from 0. Others are amounts.
@@ -164,7 +123,7 @@ local function read_target(sheet, column, task, limit)
   if not sheet:to_categories(column, limit) then
     sheet:fail(column, "has over %d classes; if that is right, raise max_categories", limit)
   elseif not task then
-    refuse_two_spellings(sheet, column, advice)
+    checks.refuse_two_spellings(sheet, column, advice)
   end
   return false
 end
@@ -195,9 +154,10 @@ local function convert(sheet, declared, options)
   numbers[#numbers + 1] = is_number and target or nil
   sheet:to_numbers(numbers, options.decimal)
   local rows = sheet:all_rows()
+  checks.refuse_totals(sheet, numbers, rows)
   for _, column in ipairs(options.columns and {} or numbers) do
     if column ~= target then
-      warn_of_row_numbers(sheet, column, rows)
+      checks.warn_of_row_numbers(sheet, column, rows)
     end
   end
   return inputs

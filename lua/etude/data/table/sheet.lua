@@ -150,11 +150,11 @@ function Sheet:to_numbers(columns, given, likely)
   end
 end
 
----A spreadsheet or pandas may write the code 3 as 3.0. Three zeros could be thousands.
+---pandas may write the code 3 as 3.0, and macOS an accent as a character of its own.
 ---@param text string
 ---@return string
 local function category_name(text)
-  return text:match("^(%-?%d+)[.,]00?$") or text
+  return text:match("^(%-?%d+)[.,]00?$") or native.compose_accents(text)
 end
 
 ---Whole numbers go by value, and all else by bytes, so that no locale has a say.

@@ -1,36 +1,37 @@
 ---Divides rows in two, class by class.
 
----Rows of the same hash go to one side, and the hashes decide which.
+---Takes each run of equal rows in turn, until its class has its share.
 ---@param rows integer[]
----@param hashes integer[]
 ---@param labels any[] Of each row, or empty if there are no classes.
 ---@param fraction number The first part's share.
+---@param order integer[] As `Grid:shuffle` gives them.
+---@param ends integer[]
 ---@return integer[] first
 ---@return integer[] second
-local function split(rows, hashes, labels, fraction)
-  local sizes, label_of, order, totals = {}, {}, {}, {}
-  for index, hash in ipairs(hashes) do
-    if not sizes[hash] then
-      order[#order + 1], label_of[hash] = hash, labels[index]
-    end
-    local label = label_of[hash] or 0
-    sizes[hash], totals[label] = (sizes[hash] or 0) + 1, (totals[label] or 0) + 1
+local function split(rows, labels, fraction, order, ends)
+  local totals, in_first = {}, {}
+  for index = 1, #rows do
+    local label = labels[index] or 0
+    totals[label], in_first[index] = (totals[label] or 0) + 1, false
   end
-  table.sort(order)
 
-  -- Each class has a row in the first part, since a model cannot learn one that it never sees.
-  local taken, in_first = {}, {}
-  for _, hash in ipairs(order) do
-    local label = label_of[hash] or 0
-    local count = taken[label]
-    if not count or count + sizes[hash] / 2 <= fraction * totals[label] then
-      in_first[hash], taken[label] = true, (count or 0) + sizes[hash]
+  local taken, start = {}, 1
+  for _, last in ipairs(ends) do
+    local count = taken[labels[order[start]] or 0]
+    local share = fraction * totals[labels[order[start]] or 0]
+    -- A class always gets its first run, since a model cannot learn one that it never sees.
+    if not count or count + (last - start + 1) / 2 <= share then
+      for place = start, last do
+        local label = labels[order[place]] or 0
+        in_first[order[place]], taken[label] = true, (taken[label] or 0) + 1
+      end
     end
+    start = last + 1
   end
 
   local first, second = {}, {}
   for index, row in ipairs(rows) do
-    local part = in_first[hashes[index]] and first or second
+    local part = in_first[index] and first or second
     part[#part + 1] = row
   end
   return first, second
