@@ -41,13 +41,9 @@ static const etude_op transposed_op = {
 
 static bool check_weight(etude_context *ctx, const etude_tensor *x, const etude_tensor *weight,
                          int32_t groups) {
+  if (!etude_require_filters(ctx, "conv_transpose2d", weight, "inputs, outputs")) return false;
   const int64_t *shape = weight->layout.shape;
-  if (weight->layout.rank != 4 || etude_numel(&weight->layout) == 0 || shape[2] > INT32_MAX ||
-      shape[3] > INT32_MAX)
-    etude_reject(ctx,
-                 "conv_transpose2d: the weight must be [inputs, outputs, height, width], but is %s",
-                 ETUDE_TYPE_OF(weight));
-  else if (groups < 1 || shape[0] % groups != 0)
+  if (groups < 1 || shape[0] % groups != 0)
     etude_reject(ctx, "conv_transpose2d: %" PRId64 " input channels cannot be split into %d groups",
                  shape[0], groups);
   else if (x->layout.shape[1] != shape[0])

@@ -111,6 +111,16 @@ bool etude_require_images(etude_context *ctx, const char *op, const etude_tensor
   return etude_require_image_shape(ctx, op, x) && etude_require_float(ctx, op, x);
 }
 
+bool etude_require_filters(etude_context *ctx, const char *op, const etude_tensor *weight,
+                           const char *channels) {
+  const int64_t *shape = weight->layout.shape;
+  if (weight->layout.rank != 4 || etude_numel(&weight->layout) == 0 || shape[2] > INT32_MAX ||
+      shape[3] > INT32_MAX)
+    etude_reject(ctx, "%s: the weight must be [%s, height, width], but is %s", op, channels,
+                 ETUDE_TYPE_OF(weight));
+  return !etude_failed(ctx);
+}
+
 etude_tensor *etude_as_rows(etude_context *ctx, etude_tensor *x, int axis) {
   etude_layout others = x->layout;
   others.shape[axis] = 1;

@@ -46,6 +46,10 @@ bool etude_require_vector(etude_context *ctx, const char *op, const char *role,
 bool etude_require_image_shape(etude_context *ctx, const char *op, const etude_tensor *x);
 bool etude_require_images(etude_context *ctx, const char *op, const etude_tensor *x);
 
+/** That the weight is [`channels`, height, width], where `channels` names two axes. */
+bool etude_require_filters(etude_context *ctx, const char *op, const etude_tensor *weight,
+                           const char *channels);
+
 /** A row-major matrix with one row for each line of x along `axis`. */
 etude_tensor *etude_as_rows(etude_context *ctx, etude_tensor *x, int axis);
 
