@@ -214,6 +214,12 @@ function Table:_batches(cursor)
   end
 end
 
+---@param self etude.Table
+---@return etude.Table
+local function copy(self)
+  return setmetatable(tables.merge(self), getmetatable(self))
+end
+
 ---Both parts are encoded by what the first holds, so that nothing is learnt from the second.
 ---@param fraction number The first part's share of each class.
 ---@param options? { seed?: integer, group_duplicates?: boolean }
@@ -225,7 +231,7 @@ function Table:split(fraction, options)
   local compared = options.group_duplicates and self._inputs or {}
   local order, ends = self._sheet.grid:shuffle(compared, self._rows, options.seed)
   local labels = self.classes and labels_of(self, self._rows) or {}
-  local first, second = setmetatable(tables.merge(self), Table), tables.merge(self)
+  local first, second = copy(self), copy(self)
   first._rows, second._rows = split(self._rows, labels, fraction, order, ends)
   if #second._rows == 0 then
     errors.fail("split: %s has too few different rows to hold any out", self._sheet.source)
@@ -235,7 +241,7 @@ function Table:split(fraction, options)
   second._saved = nil
   adopt(first, preprocessing)
   adopt(second, preprocessing)
-  return first, setmetatable(second, Table)
+  return first, second
 end
 
 return Table

@@ -79,7 +79,7 @@ function Reader:batches(sources, batch_size)
   batch_size = option.check("batches", "batch_size", BATCH_SIZE, batch_size)
   local columns = self._preprocessing.columns
   local _, places = known.names(columns)
-  local number, done, sheet, plan = 0, 0, nil, nil
+  local number, done, sheet, plan = 0, 0, nil, { width = 0 }
   return function()
     if not sheet or done == #sheet.grid then
       if number == #sources then
