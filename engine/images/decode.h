@@ -8,7 +8,8 @@
 etude_status etude_decode_image(etude_scratch *scratch, const etude_encoded_image *image,
                                 int channels, etude_box box, etude_pixels *out);
 
-/** Has a JPEG image decoded at 1/2, 1/4 or 1/8 of its size, as long as it keeps at least this one. */
+/** Has a JPEG image decoded at 1/2, 1/4 or 1/8 of its size, as long as it keeps at least this one.
+ */
 void etude_draft_image(etude_encoded_image *image, int64_t width, int64_t height);
 
 /** Decodes the integers of a PNG file. */

@@ -41,14 +41,14 @@ describe("Image data sets", function()
   end
 
   it("take a class from each folder, and pass over what is hidden or no image", function()
-    for _, name in ipairs({ "b/2.png", "b/deep/no_extension", "a/1.JPG", "a/.3.png", ".git/4.png" }) do
+    for _, name in ipairs({ "b/2.png", "b/deep/bare", "a/1.JPG", "a/.3.png", ".git/4.png" }) do
       folder:write(name, DOT)
     end
     folder:write("a/._1.JPG", "a resource fork")
     folder:write("a/notes.txt", "taken on Monday")
     assert(os.execute(("ln -s .. %s"):format(command.quote(at("b/up")))))
     local dataset = data.ImageFolder(folder.path)
-    assert.are.same({ "a/1.JPG", "b/2.png", "b/deep/no_extension" }, names_of(dataset))
+    assert.are.same({ "a/1.JPG", "b/2.png", "b/deep/bare" }, names_of(dataset))
     assert.are.same({ "a", "b" }, dataset.classes)
     assert.are.same({ 1, 2 }, dataset:class_counts())
     assert.are.same({ 0, 1, 1 }, first_batch(dataset).target:totable())
@@ -208,7 +208,10 @@ describe("Image data sets", function()
     folder:write("t10k-labels-idx1-ubyte", string.pack(">xxBBI4", 8, 1, 1) .. "\3")
     local options = { folder = folder.path, transform = T.RandomHorizontalFlip(1) }
     local batch = first_batch(data.mnist("test", options))
-    assert.are.same({ { { { { 6, 5 } } } }, { 3 } }, { made.levels(batch.input), batch.target:totable() })
+    assert.are.same(
+      { { { { { 6, 5 } } } }, { 3 } },
+      { made.levels(batch.input), batch.target:totable() }
+    )
   end)
 
   it("describe a fixed transform, which a reader and another data set then repeat", function()
@@ -219,7 +222,10 @@ describe("Image data sets", function()
     local dataset = data.ImageFolder(folder.path, { transform = transform })
     local expected = first_batch(dataset).input:totable()
     assert.are.same({ kind = "image", channels = 3, transforms = transform }, dataset.preprocessing)
-    assert.are.same(expected, first_batch(dataset:with_transform(dataset.preprocessing)).input:totable())
+    assert.are.same(
+      expected,
+      first_batch(dataset:with_transform(dataset.preprocessing)).input:totable()
+    )
     assert.is_nil(dataset:with_transform(T.RandomCrop(3)).preprocessing)
 
     local reader, seen = image_reader(dataset.preprocessing), {}

@@ -121,7 +121,9 @@ describe("Reading an image", function()
     local options = { transform = transforms.CenterCrop(2) }
     for _, bytes in ipairs({ made.jpeg(STORED[6], 6), made.png(STORED[6], { orientation = 6 }) }) do
       for at = 1, #bytes do
-        local damaged = bytes:sub(1, at - 1) .. string.char(bytes:byte(at) ~ 0x81) .. bytes:sub(at + 1)
+        local damaged = bytes:sub(1, at - 1)
+          .. string.char(bytes:byte(at) ~ 0x81)
+          .. bytes:sub(at + 1)
         local succeeded, result = pcall(read, damaged, options)
         assert.is_truthy(succeeded and #result == 3 or result:find("photo.jpg: ", 1, true))
       end

@@ -5,11 +5,15 @@ local made = {}
 
 local function exif(orientation, order)
   local layout = order == "II" and "<" or ">"
-  return order .. string.pack(layout .. "I2I4I2I2I2I4I2I2I4", 42, 8, 1, 0x112, 3, 1, orientation, 0, 0)
+  return order
+    .. string.pack(layout .. "I2I4I2I2I2I4I2I2I4", 42, 8, 1, 0x112, 3, 1, orientation, 0, 0)
 end
 
 local function chunk(kind, bytes)
-  return string.pack(">I4", #bytes) .. kind .. bytes .. string.pack(">I4", native.log_crc32(kind .. bytes))
+  return string.pack(">I4", #bytes)
+    .. kind
+    .. bytes
+    .. string.pack(">I4", native.log_crc32(kind .. bytes))
 end
 
 -- A pixel is a number or { red, green, blue }. Options: bits, palette, orientation, and a width and

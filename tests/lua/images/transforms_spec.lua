@@ -71,7 +71,10 @@ describe("Transforms", function()
   it("antialias when shrinking, and interpolate when enlarging", function()
     -- The weights are 3/7, 3/7 and 1/7 at an edge, and 1/8, 3/8, 3/8 and 1/8 inside.
     assert.are.same({ { 8, 28, 24 } }, levels({ { 0, 0, 56, 0, 56, 0 } }, T.Resize({ 1, 3 })))
-    assert.are.same({ { 0 }, { 25 }, { 75 }, { 100 } }, levels({ { 0 }, { 100 } }, T.Resize({ 4, 1 })))
+    assert.are.same(
+      { { 0 }, { 25 }, { 75 }, { 100 } },
+      levels({ { 0 }, { 100 } }, T.Resize({ 4, 1 }))
+    )
   end)
 
   it("give the same bits fused as one by one", function()
@@ -95,7 +98,10 @@ describe("Transforms", function()
     local function triple(image)
       return image * 3
     end
-    assert.are.same({ { { -2, 10 } } }, apply({ { 0, 255 } }, { triple, T.Normalize(0.5, 0.25) }):totable())
+    assert.are.same(
+      { { { -2, 10 } } },
+      apply({ { 0, 255 } }, { triple, T.Normalize(0.5, 0.25) }):totable()
+    )
     assert.error_matches(function()
       apply({ { 0 } }, { T.Normalize(0, 1), T.CenterCrop(1) })
     end, "CenterCrop .* must come before Normalize")
@@ -107,8 +113,14 @@ describe("Transforms", function()
   end)
 
   it("jitter colours", function()
-    assert.are.same({ { 20, 255 } }, levels({ { 10, 200 } }, T.ColorJitter({ brightness = { 2, 2 } })))
-    assert.are.same({ { 40, 60 } }, levels({ { 30, 70 } }, T.ColorJitter({ contrast = { 0.5, 0.5 } })))
+    assert.are.same(
+      { { 20, 255 } },
+      levels({ { 10, 200 } }, T.ColorJitter({ brightness = { 2, 2 } }))
+    )
+    assert.are.same(
+      { { 40, 60 } },
+      levels({ { 30, 70 } }, T.ColorJitter({ contrast = { 0.5, 0.5 } }))
+    )
     local red = folder:write("red.png", made.png({ { { 200, 20, 20 } } }))
     local turned = data.read_image(red, { transform = T.ColorJitter({ hue = { 1 / 3, 1 / 3 } }) })
     assert.are.same({ { { 20 } }, { { 200 } }, { { 20 } } }, made.levels(turned))
@@ -134,7 +146,10 @@ describe("Transforms", function()
 
   it("pad an image with the fill, and its mask with -1", function()
     local dataset = twins(1, { { 5 } }, { transform = T.PadToSize({ 1, 3 }, { fill = 99 }) })
-    assert.are.same({ { image = { { 99, 5, 99 } }, mask = { { -1, 5, -1 } } } }, epoch_of(dataset, 0))
+    assert.are.same(
+      { { image = { { 99, 5, 99 } }, mask = { { -1, 5, -1 } } } },
+      epoch_of(dataset, 0)
+    )
   end)
 
   it("crop again while one class has too large a share", function()
@@ -146,7 +161,11 @@ describe("Transforms", function()
   end)
 
   it("flip each sample in every other epoch when alternating", function()
-    local dataset = twins(16, { { 0, 1 } }, { transform = T.RandomHorizontalFlip({ alternating = true }) })
+    local dataset = twins(
+      16,
+      { { 0, 1 } },
+      { transform = T.RandomHorizontalFlip({ alternating = true }) }
+    )
     local first, second, flipped = epoch_of(dataset, 0), epoch_of(dataset, 1), 0
     for index, sample in ipairs(first) do
       assert.are.equal(1 - sample.image[1][1], second[index].image[1][1])

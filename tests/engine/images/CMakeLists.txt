@@ -1,0 +1,1 @@
+etude_c_test(chain etude_engine)
