@@ -18,7 +18,7 @@ local signals = require("etude.cli.signals")
 ---@field execute fun(options: table, host: etude.cli.Host)
 
 ---Each is the module of that name in this folder.
-local COMMANDS = { "run", "bench", "inspect", "report", "info" }
+local COMMANDS = { "run", "predict", "generate", "export", "bench", "inspect", "report", "info" }
 
 local HELP_WIDTH = 80
 

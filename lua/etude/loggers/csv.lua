@@ -27,14 +27,6 @@ local CSV = destination.define("CSV", {
   overwrite = options.overwrite,
 })
 
----A spreadsheet takes what follows an apostrophe as text, and not as a formula.
----@param value any
----@return string
-local function text_cell(value)
-  local cell = text.one_line(text.of(value)):gsub("^ *[-=+@]", "'%0")
-  return cell:find('[",;]') and '"' .. cell:gsub('"', '""') .. '"' or cell
-end
-
 ---@param path string
 ---@return integer
 local function count_rows(path)
@@ -51,7 +43,7 @@ end
 
 ---@param saved? table
 function CSV:_open(saved)
-  self.filename, self._run_cell = self:_path(self.options.filename), text_cell(self._state.run_name)
+  self.filename, self._run_cell = self:_path(self.options.filename), text.csv_cell(self._state.run_name)
   ---@param file file*
   ---@return boolean
   local function is_own(file)
@@ -89,7 +81,7 @@ function CSV:_retitle()
   local titles = { FIXED_COLUMNS }
   for index, name in ipairs(self._columns) do
     local is_taken = name == "step" or name == "time" or name == "run_name"
-    titles[index + 1] = text_cell(is_taken and "metrics/" .. name or name)
+    titles[index + 1] = text.csv_cell(is_taken and "metrics/" .. name or name)
   end
   local done = self._file:retitle(table.concat(titles, ",") .. "\n", self._rows)
   self._titled = done and #self._columns or self._titled
@@ -144,7 +136,7 @@ function CSV:log_metrics(metrics, step)
     if not places[name] then
       self:_add_columns((text.names(metrics)))
     end
-    cells[places[name]] = type(value) == "number" and number(value) or text_cell(value)
+    cells[places[name]] = type(value) == "number" and number(value) or text.csv_cell(value)
   end
 end
 

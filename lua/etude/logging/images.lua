@@ -32,7 +32,7 @@ end
 
 ---@param pixels etude.Tensor uint8, as [N, H, W, C].
 ---@return etude.Picture[]
-local function encode(pixels)
+function images.encode(pixels)
   local count, height, width, channels = table.unpack(pixels:shape())
   local elements, row_bytes = native.log_elements(pixels:contiguous()), width * channels
   local header =
@@ -94,11 +94,11 @@ end
 ---@return { name: string, pictures: etude.Picture[] }[]
 function images.galleries(given, options)
   local name = text.of(options.name or "Images")
-  local galleries = { { name = name, pictures = encode(to_pixels(given, options.channels_last)) } }
+  local galleries = { { name = name, pictures = images.encode(to_pixels(given, options.channels_last)) } }
   local mask_names, masks = text.names(options.masks or {})
   for index, mask_name in ipairs(mask_names) do
     galleries[index + 1] =
-      { name = name .. "/" .. text.valid(mask_name), pictures = encode(colour(masks[mask_name])) }
+      { name = name .. "/" .. text.valid(mask_name), pictures = images.encode(colour(masks[mask_name])) }
   end
   return galleries
 end

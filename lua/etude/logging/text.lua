@@ -188,4 +188,12 @@ function text.of(value)
   return text.json(value)
 end
 
+---A spreadsheet takes what follows an apostrophe as text, and not as a formula.
+---@param value any
+---@return string
+function text.csv_cell(value)
+  local cell = text.one_line(text.of(value)):gsub("^ *[-=+@]", "'%0")
+  return cell:find('[",;]') and '"' .. cell:gsub('"', '""') .. '"' or cell
+end
+
 return text

@@ -135,7 +135,7 @@ describe("etude.operator", function()
         alive[note] = true
         return x * 1, note
       end,
-      backward = etude.clone,
+      backward = etude.neg,
     })
     saving(leaf({ 1.0 }))
     saving(etude.ones({ 1 }))

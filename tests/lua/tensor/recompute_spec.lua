@@ -56,7 +56,7 @@ describe("etude.checkpoint", function()
     local plain = step(call, 3, 8)
     assert.are.equal(1, plain.calls)
     assert.are.same(plain, (step(etude.checkpoint, 3, 8)))
-    assert.are.same(plain, (step(etude.checkpoint, 3, 8, etude.item)))
+    assert.are.same(plain, (step(etude.checkpoint, 3, 8, etude.ones({}).item)))
     assert.are.same(
       plain,
       (step(function(block, x)

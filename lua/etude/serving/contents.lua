@@ -1,0 +1,208 @@
+---Gathers all that a model needs to be used without its recipe: for a model folder, or an export.
+local errors = require("etude.errors")
+local etude = require("etude")
+local evaluating = require("etude.serving.evaluating")
+local folder = require("etude.serving.folder")
+local native = require("etude.native")
+local open_reader = require("etude.serving.reader")
+local tables = require("etude.tables")
+local nn, option = etude.nn, etude.option
+
+local contents = {}
+
+local ANY = function(value)
+  return value
+end
+
+contents.OPTIONS = {
+  dataset = option.custom("a data set", ANY, { doc = "Its classes, preprocessing and tokenizer." }),
+  example = option.custom("a batch", ANY, { doc = "A batch to trace the model with." }),
+  classes = folder.CLASSES,
+  preprocessing = option.table({ doc = "How a raw input becomes a batch." }),
+  tokenizer = option.custom("a tokenizer", ANY),
+  length = option.boolean({ doc = "Whether the input's second axis may have any size." }),
+}
+
+-- Far above rounding, and far below what a missed branch gives.
+local TOLERANCE = 1e-3
+
+---Users' models and data sets may have fields of these names for ends of their own.
+---@type table<string, fun(value: any): any>
+local FITS = {
+  classes = function(value)
+    return tables.is_list(value) and type(value[1]) == "string"
+  end,
+  preprocessing = function(value)
+    return type(value) == "table" and rawget(value, "kind")
+  end,
+  tokenizer = function(value)
+    return nn.is_instance(value, etude.Tokenizer)
+  end,
+}
+
+---What travels with a model: as given, or else the data set's, or else its own.
+---@param model any
+---@param options table
+---@return { classes?: string[], preprocessing?: table, tokenizer?: any }
+function contents.carried(model, options)
+  local found = {}
+  for name, fits in pairs(FITS) do
+    if options[name] and not fits(options[name]) then
+      errors.fail("the option %s cannot be %s", name, errors.describe(options[name]))
+    end
+    for _, owner in ipairs({ options, options.dataset or {}, model }) do
+      found[name] = found[name] or fits(owner[name]) and owner[name] or nil
+    end
+  end
+  return found
+end
+
+---@param model any
+---@param options table
+---@param found { preprocessing?: table, tokenizer?: any }
+---@return etude.Batch|etude.Tensor
+local function example_for(model, options, found)
+  local has_own = type(model.example) == "function"
+  if options.example then
+    return options.example
+  elseif found.preprocessing then
+    return open_reader(found.preprocessing, found.tokenizer):example()
+  elseif options.dataset then
+    for batch in etude.data.Loader(options.dataset, { batch_size = 1, num_workers = 0 }):batches() do
+      return batch
+    end
+  end
+  if not has_own then
+    errors.fail("to trace the model, give the option dataset, or example with a batch")
+  end
+  return model:example()
+end
+
+---@param model any
+---@param example any
+---@param length? boolean
+---@return etude.Program
+local function program_of(model, example, length)
+  local program = etude.trace(model, example, { length = length })
+  -- Padding comes after a text, where a causal model never looks, and generation has no mask.
+  if #program.inputs > 1 and program.json:find('"causal_attention"', 1, true) then
+    local traced, alone = pcall(etude.trace, model, { input = example.input }, { length = length })
+    return traced and alone or program
+  end
+  return program
+end
+
+---Tracing cannot see a branch that its own sizes do not take, but the example may take it.
+---@param model etude.Module
+---@param program etude.Program
+---@param example any
+local function check_agreement(model, program, example)
+  local _ <close> = etude.autocast("float32")
+  local evaluation <close> = evaluating(model)
+  local _ <close> = etude.scope()
+  local expected, got = evaluation.forward(example), program(example)
+  if etude.is_tensor(expected) then
+    expected, got = { expected }, { got }
+  end
+  for _, name in ipairs(tables.sorted_keys(expected)) do
+    local wanted, given = expected[name]:double(), got[name]:double()
+    local alike = wanted:numel() == given:numel()
+    if alike and wanted:numel() > 0 then
+      local scale = wanted:masked_fill(wanted:isfinite():logical_not(), 0):abs():max()
+      alike = not (given:reshape(wanted:shape()) - wanted):abs():gt(scale * TOLERANCE):any():item()
+    end
+    if not alike then
+      errors.fail("the traced model answers the example otherwise: does forward branch on a size?")
+    end
+  end
+end
+
+---Whether the family's function, and then the recorded surgery, give this very model.
+---@param model any
+---@param program etude.Program
+---@param retrace fun(twin: etude.Module): etude.Program
+---@return boolean
+local function can_be_rebuilt(model, program, retrace)
+  local _ <close> = etude.scope()
+  local twin = etude.models[model.family](model.options)
+  etude.surgery.replay(twin, etude.surgery.record(model))
+  local twins_program = retrace(twin)
+  local same = twins_program.json == program.json and #twin:parameters() == #model:parameters()
+
+  -- Released before the tape runs, the twin's weights are never drawn.
+  for _, tensors in ipairs({ twin:parameters(), twins_program.constants }) do
+    for _, tensor in pairs(tensors) do
+      local _ <close> = tensor
+    end
+  end
+  return same
+end
+
+---@param model any
+---@param program etude.Program
+---@param retrace fun(twin: etude.Module): etude.Program
+---@return table fields Of the manifest.
+local function recipe_of(model, program, retrace)
+  if type(model.family) ~= "string" or type(model.options) ~= "table" then
+    return {}
+  end
+  local ran, same = pcall(native.with_random_place, 0, can_be_rebuilt, model, program, retrace)
+  if not (ran and same) then
+    errors.warn(
+      "this %s was changed by hand, so it is saved as a program: it predicts, but cannot be "
+        .. "trained further from the folder",
+      model.family
+    )
+    return {}
+  end
+  local record = etude.surgery.record(model)
+  return { family = model.family, options = model.options, surgery = record[1] and record }
+end
+
+---Whether a model's outputs are the logits of classes, though it may have no names for them.
+---@param model any
+---@return boolean
+function contents.classifies(model)
+  if model._contents then
+    return model._contents().manifest.classifies
+  end
+  local options = type(model.family) == "string" and model.options
+  local count = type(options) == "table" and model.family ~= "diffusion" and options.num_classes
+  return nn.is_instance(model, etude.Classifier) or (count or 0) > 1
+end
+
+---@param model any
+---@param options table As `contents.OPTIONS` declares them.
+---@return etude.FolderContents
+function contents.of(model, options)
+  if not nn.is_instance(model, nn.Module) then
+    errors.fail("a model is needed, but got %s", errors.describe(model))
+  elseif model._contents then
+    return model._contents()
+  end
+
+  local found = contents.carried(model, options)
+  local example = example_for(model, options, found)
+  if not nn.is_instance(model, require("etude.model").Model) and not options.example then
+    example = example.input
+  end
+  local program = program_of(model, example, options.length)
+  check_agreement(model, program, example)
+
+  local tensors = tables.merge(program.constants)
+  for _, members in ipairs({ model:named_parameters(), (model:named_buffers()) }) do
+    for name, tensor in members do
+      tensors[name] = tensor
+    end
+  end
+  local manifest = recipe_of(model, program, function(twin)
+    return program_of(twin, example, options.length)
+  end)
+  manifest.classes, manifest.preprocessing = found.classes, found.preprocessing
+  manifest.classifies = found.classes ~= nil or contents.classifies(model)
+  manifest.tokenizer = found.tokenizer and found.tokenizer:digest()
+  manifest.max_length = math.type(model.max_length) == "integer" and model.max_length or nil
+  return { manifest = manifest, program = program, tensors = tensors, tokenizer = found.tokenizer }
+end
+
+return contents

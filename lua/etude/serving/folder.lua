@@ -1,0 +1,134 @@
+---The files of a model folder. docs/model-folders.md describes them.
+local Program = require("etude.program")
+local errors = require("etude.errors")
+local etude = require("etude")
+local hub = require("etude.hub")
+local native = require("etude.native")
+local tables = require("etude.tables")
+local whole_folder = require("etude.pretrained.whole_folder")
+local option = etude.option
+
+local folder = {}
+
+local FORMAT, VERSION = "etude-model", 1
+local MANIFEST, PROGRAM, WEIGHTS = "etude.json", "program.json", "model.safetensors"
+local FILES = { MANIFEST, PROGRAM, WEIGHTS, "tokenizer.json", "tokenizer_config.json" }
+local MOST_JSON_BYTES, WRITE_SECONDS = 256 << 20, 3600
+
+folder.CLASSES = option.list({ of = option.string(), doc = "The names of the labels." })
+
+local FIELDS = {
+  family = option.string(),
+  options = option.table(),
+  surgery = option.table(),
+  classes = folder.CLASSES,
+  classifies = option.boolean({ default = false }),
+  preprocessing = option.table(),
+  tokenizer = option.string(),
+  max_length = option.integer({ min = 1 }),
+}
+
+---@class etude.Manifest
+---@field family? string
+---@field options? table
+---@field surgery? etude.SurgeryStep[]
+---@field classes? string[]
+---@field classifies boolean Whether the output's second axis holds the logits of classes.
+---@field preprocessing? table
+---@field tokenizer? string Its digest.
+---@field max_length? integer
+
+---@class etude.FolderContents
+---@field manifest etude.Manifest
+---@field program etude.Program
+---@field tensors table<string, etude.Tensor> The weights, and the program's other constants.
+---@field tokenizer? any
+
+---@param path string
+---@param tensors table<string, etude.Tensor>
+local function write_tensors(path, tensors)
+  local named = {}
+  for index, name in ipairs(tables.sorted_keys(tensors)) do
+    local allowed = name:find("^constant%.%d+$") and "any" or "mask"
+    named[index] = { name = name, tensor = tensors[name], allowed = allowed }
+  end
+  local snapshot = native.snapshot_tensors(path, named, { "format", "pt" })
+  local failure = snapshot:write(path, WRITE_SECONDS):finish()
+  if failure then
+    errors.fail("%s", failure)
+  end
+end
+
+---The folder appears whole, or stays as it was.
+---@param path string
+---@param contents etude.FolderContents
+function folder.write(path, contents)
+  local manifest = tables.merge(contents.manifest, { format = FORMAT, version = VERSION })
+  local encoded, json = pcall(native.write_checkpoint_json, manifest)
+  if not encoded then
+    errors.fail("save_model: classes and preprocessing must be plain data, with text in UTF-8")
+  end
+  whole_folder.write(path, FILES, function(staging)
+    write_tensors(staging .. "/" .. WEIGHTS, contents.tensors)
+    native.write_whole_file(staging .. "/" .. PROGRAM, contents.program.json .. "\n")
+    native.write_whole_file(staging .. "/" .. MANIFEST, json .. "\n")
+    if contents.tokenizer then
+      contents.tokenizer:save(staging)
+    end
+  end)
+end
+
+---@param path string
+---@return string
+local function read_json(path)
+  local file <close>, problem = io.open(path, "rb")
+  if not file then
+    errors.fail("cannot read %s", problem)
+  end
+  ---@cast file -nil
+  local size = file:seek("end") or 0
+  if size > MOST_JSON_BYTES then
+    errors.fail("%s is over the limit of %d MB", path, MOST_JSON_BYTES >> 20)
+  end
+  file:seek("set")
+  return ((file:read("a") or ""):gsub("^\xEF\xBB\xBF", ""))
+end
+
+---@param path string
+---@return etude.Manifest
+local function read_manifest(path)
+  local found, problem = native.parse_checkpoint_json(read_json(path))
+  if problem then
+    errors.fail("%s %s", path, problem)
+  elseif type(found) ~= "table" or found.format ~= FORMAT or not math.type(found.version) then
+    errors.fail("%s does not describe a model of Etude's", path)
+  elseif found.version > VERSION then
+    errors.fail("%s is of format %s, which needs a newer Etude", path, found.version)
+  end
+  found.format, found.version = nil, nil
+  return option.resolve(path, FIELDS, found)
+end
+
+---@param path string
+---@return boolean
+function folder.is_ours(path)
+  return hub.is_folder(path) and hub.has(path, MANIFEST)
+end
+
+---@param path string
+---@return etude.FolderContents
+function folder.read(path)
+  if not folder.is_ours(path) then
+    errors.fail("'%s' is no model folder: it has no %s", path, MANIFEST)
+  end
+  local manifest = read_manifest(path .. "/" .. MANIFEST)
+  local tokenizer = manifest.tokenizer and etude.Tokenizer.from_pretrained(path)
+  if tokenizer and tokenizer:digest() ~= manifest.tokenizer then
+    errors.fail("the tokenizer in '%s' is not the one that the model was saved with", path)
+  end
+  local tensors, program_path = etude.load(path .. "/" .. WEIGHTS), path .. "/" .. PROGRAM
+  local program = Program(read_json(program_path), tensors, program_path)
+  return { manifest = manifest, program = program, tensors = tensors, tokenizer = tokenizer }
+end
+
+return folder

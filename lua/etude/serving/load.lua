@@ -1,0 +1,75 @@
+---etude.load_model: the model of a model folder.
+local errors = require("etude.errors")
+local etude = require("etude")
+local folder = require("etude.serving.folder")
+local native = require("etude.native")
+local option = etude.option
+
+local OPTIONS = {
+  program = option.boolean({
+    default = false,
+    doc = "Run the stored program even for one of Etude's own models, which loads faster.",
+  }),
+}
+
+---A model that is only its program.
+---@class etude.TracedModel: etude.Model
+---@field private _program etude.Program
+local TracedModel = etude.model("TracedModel")
+
+---@param contents etude.FolderContents
+function TracedModel:init(contents)
+  self._program = contents.program
+  -- Behind a function, where the search for a module's members does not look.
+  self._contents = function()
+    return contents
+  end
+end
+
+---@param batch etude.Batch
+---@return any
+function TracedModel:forward(batch)
+  return self._program(batch)
+end
+
+function TracedModel.loss()
+  errors.fail("a traced model only predicts; to train further, load a checkpoint in its recipe")
+end
+
+---@param path string
+---@param contents etude.FolderContents
+---@return any
+local function rebuilt(path, contents)
+  local manifest, stored = contents.manifest, contents.tensors
+  local model = etude.models[manifest.family](manifest.options)
+  etude.surgery.replay(model, manifest.surgery or {})
+
+  for _, members in ipairs({ model:named_parameters(), (model:named_buffers()) }) do
+    for name, tensor in members do
+      local given = stored[name]
+      if not given or table.concat(given:shape(), " ") ~= table.concat(tensor:shape(), " ") then
+        local shown = errors.describe(given)
+        errors.fail("%s: '%s' must be %s, but is %s", path, name, tensor:describe(), shown)
+      end
+      tensor:detach():copy_(given)
+    end
+  end
+  return model
+end
+
+---@param path string
+---@param options? { program?: boolean }
+---@return etude.Model
+local function load(path, options)
+  option.check("load_model", "the folder", option.string({ required = true }), path)
+  options = option.resolve("load_model", OPTIONS, options)
+  local contents = folder.read(path)
+  local manifest = contents.manifest
+  local is_traced = options.program or not manifest.family
+  local model = is_traced and TracedModel(contents) or rebuilt(path, contents)
+  model.classes, model.preprocessing = manifest.classes, manifest.preprocessing
+  model.tokenizer, model.max_length = contents.tokenizer, manifest.max_length
+  return model:eval()
+end
+
+return native.keeping_caller(load)
