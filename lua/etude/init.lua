@@ -50,6 +50,7 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   options = from("etude.recipe_options", "read"),
   random = from("etude.random"),
   save = from("etude.checkpoints.tensors", "save"),
+  save_image = from("etude.save_image"),
   save_model = from("etude.serving.save"),
   schedulers = from("etude.schedulers"),
   seed = from("etude.random", "seed"),

@@ -40,6 +40,7 @@ etude.optimizer = require("etude.optim.custom").define
 etude.option = require("etude.option")
 etude.random = require("etude.random")
 etude.save = require("etude.checkpoints.tensors").save
+etude.save_image = require("etude.save_image")
 etude.save_model = require("etude.serving.save")
 etude.schedulers = require("etude.schedulers")
 etude.seed = require("etude.random").seed

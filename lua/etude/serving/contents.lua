@@ -30,7 +30,7 @@ local TOLERANCE = 1e-3
 ---@type table<string, fun(value: any): any>
 local FITS = {
   classes = function(value)
-    return tables.is_list(value) and type(value[1]) == "string"
+    return value and pcall(option.check, "", "classes", folder.CLASSES, value)
   end,
   preprocessing = function(value)
     return type(value) == "table" and rawget(value, "kind")
