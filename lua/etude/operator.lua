@@ -6,9 +6,7 @@ local option = etude.option
 
 local MOST_INPUTS = 8
 
-local FUNCTION = option.custom("a function", function(value)
-  return type(value) == "function" and value or nil
-end, { required = true })
+local FUNCTION = option.func({ required = true })
 
 local DEFINITION = { forward = FUNCTION, backward = FUNCTION }
 

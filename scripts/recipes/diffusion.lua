@@ -1,6 +1,5 @@
 -- Trains a diffusion model on Fashion-MNIST, and draws a grid of new clothes with it.
 local etude = require("etude")
-local save_image = require("etude.save_image")
 local callbacks, data, loggers, option = etude.callbacks, etude.data, etude.loggers, etude.option
 
 local CLASSES = 10
@@ -78,6 +77,6 @@ trainer:fit()
 trainer:close()
 
 local grid = folder .. "/samples.png"
-save_image(sample_each_class(model, options.rows), grid, { columns = CLASSES })
+etude.save_image(sample_each_class(model, options.rows), grid, { columns = CLASSES })
 print(("loss on test images: %.4f"):format(trainer.state.eval_metrics.eval.loss))
 print("samples: " .. grid)

@@ -24,7 +24,7 @@ local function lua_blocks(markdown)
 end
 
 local function pages()
-  local found = dir.getfiles(suite.root .. "/docs", "*.md")
+  local found = dir.getallfiles(suite.root .. "/docs", "*.md")
   table.sort(found)
   table.insert(found, 1, suite.root .. "/README.md")
   return found

@@ -1,6 +1,6 @@
 local command = require("support.command")
 local etude = require("etude")
-local save_image = require("etude.save_image")
+local save_image = require("etude").save_image
 local suite = require("support.suite")
 
 local READ_WITH_PILLOW =

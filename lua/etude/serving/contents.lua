@@ -10,16 +10,12 @@ local nn, option = etude.nn, etude.option
 
 local contents = {}
 
-local ANY = function(value)
-  return value
-end
-
 contents.OPTIONS = {
-  dataset = option.custom("a data set", ANY, { doc = "Its classes, preprocessing and tokenizer." }),
-  example = option.custom("a batch", ANY, { doc = "A batch to trace the model with." }),
+  dataset = option.any({ doc = "Its classes, preprocessing and tokenizer." }),
+  example = option.any({ doc = "A batch to trace the model with." }),
   classes = folder.CLASSES,
   preprocessing = option.table({ doc = "How a raw input becomes a batch." }),
-  tokenizer = option.custom("a tokenizer", ANY),
+  tokenizer = option.any(),
   length = option.boolean({ doc = "Whether the input's second axis may have any size." }),
 }
 

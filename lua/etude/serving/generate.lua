@@ -8,9 +8,7 @@ local option = etude.option
 
 local OPTIONS = tables.merge(sampling.OPTIONS, {
   include_prompt = option.boolean({ default = true, doc = "Start the result with the prompt." }),
-  on_text = option.custom("a function", function(value)
-    return type(value) == "function" and value or nil
-  end, { doc = "Gets each piece of new text as it is made." }),
+  on_text = option.func({ doc = "Gets each piece of new text as it is made." }),
 })
 
 ---@param tokenizer any
