@@ -26,8 +26,7 @@ static etude_status run_model(etude_encoder *self, etude_span word) {
   return fits ? ETUDE_OK : etude_tokenizer_no_memory(self->error);
 }
 
-static etude_status encode_word(void *encoder, etude_span word) {
-  etude_encoder *self = encoder;
+static inline etude_status run_cached(etude_encoder *self, etude_span word) {
   if (!ETUDE_RESERVE(self->allocator, &self->ids, word.bytes + ETUDE_CACHED_IDS))
     return etude_tokenizer_no_memory(self->error);
   if (word.bytes > ETUDE_CACHED_WORD_BYTES) return run_model(self, word);
@@ -51,6 +50,14 @@ static etude_status encode_word(void *encoder, etude_span word) {
     memcpy(cached->ids, self->ids.items + first, count * sizeof *cached->ids);
   }
   return ETUDE_OK;
+}
+
+static etude_status encode_word(void *encoder, etude_span word) {
+  etude_encoder *self = encoder;
+  if (self->has_enough) return ETUDE_OK;
+  const etude_status status = run_cached(self, word);
+  self->has_enough = self->ids.count >= self->enough;
+  return status;
 }
 
 static etude_status split_into_words(etude_encoder *self, etude_span text) {
@@ -105,6 +112,7 @@ static etude_status cut_out(etude_encoder *self, const etude_added_tokens *set, 
     if (token->is_special && self->literal) continue;
     if (token->strips_left) start = skip_spaces_back(text, start, done);
     if (done < start) ETUDE_TRY(rest(self, etude_span_between(text, done, start)));
+    if (self->has_enough) return ETUDE_OK;
     if (!ETUDE_RESERVE(self->allocator, &self->ids, 1))
       return etude_tokenizer_no_memory(self->error);
     self->ids.items[self->ids.count++] = token->id;
@@ -125,10 +133,12 @@ static etude_status normalize_and_split(etude_encoder *self, etude_span text) {
   return cut_out(self, &self->tokenizer->normalized_tokens, text, split);
 }
 
-etude_status etude_encode_text(etude_encoder *encoder, etude_span text) {
+etude_status etude_encode_text(etude_encoder *encoder, etude_span text, size_t wanted) {
   if (text.bytes > ETUDE_MAX_ENCODED_BYTES)
     return etude_fail(encoder->error, ETUDE_ERR_ARGUMENT,
                       "a text of %zu bytes is over the limit of %d; encode it in parts", text.bytes,
                       ETUDE_MAX_ENCODED_BYTES);
+  encoder->enough = wanted ? encoder->ids.count + wanted : SIZE_MAX;
+  encoder->has_enough = false;
   return cut_out(encoder, &encoder->tokenizer->raw_tokens, text, normalize_and_split);
 }

@@ -72,9 +72,9 @@ etude_status etude_encode(etude_encoder *encoder, etude_error *error,
   encoder->error = error;
   encoder->literal = request->literal;
   encoder->ids.count = 0;
-  ETUDE_TRY(etude_encode_text(encoder, request->text));
+  ETUDE_TRY(etude_encode_text(encoder, request->text, request->max_length));
   const size_t starts[] = {0, encoder->ids.count};
-  if (is_pair) ETUDE_TRY(etude_encode_text(encoder, request->pair));
+  if (is_pair) ETUDE_TRY(etude_encode_text(encoder, request->pair, request->max_length));
   size_t lengths[] = {starts[1], encoder->ids.count - starts[1]};
   if (request->max_length) truncate_lengths(lengths, request->max_length - extra);
 

@@ -32,6 +32,8 @@ struct etude_encoder {
   const etude_allocator *allocator;
   etude_error *error; /* of the call in progress */
   bool literal;       /* likewise */
+  size_t enough;      /* the count of `ids` at which a text that will be truncated may stop */
+  bool has_enough;
 
   etude_normalizer normalizer;
   etude_split_stage stages[ETUDE_MAX_SPLITS + 1];
@@ -45,8 +47,10 @@ struct etude_encoder {
   ETUDE_LIST(uint8_t) type_ids;
 };
 
-/** Appends the ids of a text, without the template, to encoder->ids. */
-etude_status etude_encode_text(etude_encoder *encoder, etude_span text);
+/** Appends the ids of a text, without the template, to encoder->ids. Unless `wanted` is 0, it
+ *  stops after the word that makes them so many. The `tokenizers` package does too, and which of
+ *  two truncated texts counts as the longer depends on that. */
+etude_status etude_encode_text(etude_encoder *encoder, etude_span text, size_t wanted);
 
 /* Each appends a word's tokens to encoder->ids, which has room for one for each byte. They return
  * false if memory runs out. */
