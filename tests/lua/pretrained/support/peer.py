@@ -14,12 +14,17 @@ import transformers as hf
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-TEXT = dict(vocab_size=50, initializer_range=0.2)
+TEXT = {"vocab_size": 50, "initializer_range": 0.2}
 GPT2 = dict(TEXT, n_positions=16, n_embd=16, n_layer=2, n_head=2, bos_token_id=0, eos_token_id=0)
-ENCODER = dict(hidden_size=16, num_hidden_layers=2, num_attention_heads=2, intermediate_size=24)
+ENCODER = {
+    "hidden_size": 16,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "intermediate_size": 24,
+}
 BERT = dict(TEXT, **ENCODER, max_position_embeddings=16)
-LABELS = dict(id2label={0: "a", 1: "b", 2: "c"})
-RESNET18 = dict(layer_type="basic", depths=[2, 2, 2, 2], hidden_sizes=[64, 128, 256, 512])
+LABELS = {"id2label": {0: "a", 1: "b", 2: "c"}}
+RESNET18 = {"layer_type": "basic", "depths": [2, 2, 2, 2], "hidden_sizes": [64, 128, 256, 512]}
 AUTO = {
     "GPT2LMHeadModel": hf.AutoModelForCausalLM,
     "BertForMaskedLM": hf.AutoModelForMaskedLM,
@@ -85,7 +90,7 @@ def tiny_case(folder, model, dtype=torch.float32, **options):
 def save_tiny_models(folder):
     untied = dict(GPT2, tie_word_embeddings=False, activation_function="relu2", n_inner=20)
     vit = hf.ViTConfig(**ENCODER, **LABELS, image_size=32, patch_size=8, initializer_range=0.2)
-    arguments = dict(img_size=32, patch_size=8, embed_dim=16, depth=2, num_heads=2)
+    arguments = {"img_size": 32, "patch_size": 8, "embed_dim": 16, "depth": 2, "num_heads": 2}
     tiny_case(folder / "gpt2", hf.GPT2LMHeadModel(hf.GPT2Config(**GPT2)))
     tiny_case(
         folder / "gpt2_untied_sharded",
