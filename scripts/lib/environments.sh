@@ -22,9 +22,15 @@ make_with_conda() {
   micromamba create --yes --quiet --override-channels --channel conda-forge --prefix "$@"
 }
 
+# The system's Python may be newer than any for which the pinned packages have wheels.
 make_with_pip() {
-  install_packages python3-venv
-  python3 -m venv "$1" && "$1/bin/python" -m pip install --quiet "${@:2}"
+  if has_command micromamba; then
+    make_with_conda "$1" python=3.11 pip || return
+  else
+    install_packages python3-venv
+    python3 -m venv "$1" || return
+  fi
+  "$1/bin/python" -m pip install --quiet "${@:2}"
 }
 
 find_shared() {
