@@ -8,13 +8,24 @@ local etude = require("etude")
 ---@overload fun(): ChannelsLast
 local ChannelsLast = etude.algorithm("ChannelsLast", {}, { phase = "layout" })
 
----@param state etude.State
-function ChannelsLast:init(state)
-  for _, parameter in ipairs(state.model:parameters()) do
+---@param model etude.Module
+---@return integer count Of its four-dimensional weights.
+local function apply_channels_last(model)
+  local count = 0
+  for _, parameter in ipairs(model:parameters()) do
     if parameter:dim() == 4 then
       parameter:contiguous_("channels_last")
+      count = count + 1
     end
   end
+  return count
+end
+
+ChannelsLast.functional = { apply_channels_last = apply_channels_last }
+
+---@param state etude.State
+function ChannelsLast:init(state)
+  apply_channels_last(state.model)
 end
 
 return ChannelsLast

@@ -81,7 +81,6 @@ local GradientClipping = etude.algorithm("GradientClipping", {
   }),
 })
 
----The functional form, for a loop of your own: call it between `backward` and `step`.
 ---@param parameters etude.Tensor[] Distinct tensors.
 function GradientClipping:clip(parameters)
   local due = {}
@@ -96,6 +95,14 @@ end
 ---@param state etude.State
 function GradientClipping:after_train_batch(state)
   self:clip(state.model:parameters())
+end
+
+GradientClipping.functional = {}
+
+---@param parameters etude.Tensor[] Distinct tensors.
+---@param options GradientClipping.Options
+function GradientClipping.functional.apply_gradient_clipping(parameters, options)
+  GradientClipping(options):clip(parameters)
 end
 
 return GradientClipping

@@ -33,6 +33,7 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   data = from("etude.data"),
   export = from("etude.serving.export"),
   fail = from("etude.errors", "fail"),
+  functional = from("etude.functional"),
   hub = from("etude.hub"),
   load = from("etude.checkpoints.tensors", "load"),
   load_model = from("etude.serving.load"),

@@ -9,6 +9,7 @@
 ---@field Evaluator etude.Evaluator
 ---@field Profiler etude.Profiler
 ---@field Tokenizer etude.Tokenizer
+---@field functional table<string, fun(...: any): ...> The methods, for a loop of your own.
 ---@field hub any
 ---@field lora any
 ---@field surgery any

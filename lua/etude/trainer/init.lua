@@ -3,6 +3,7 @@ local Fits = require("etude.trainer.fits")
 local Logger = require("etude.trainer.logger")
 local Pass = require("etude.trainer.pass")
 local Workload = require("etude.trainer.workload")
+local algorithms = require("etude.trainer.algorithms")
 local checkpoints = require("etude.checkpoints")
 local class = require("etude.class")
 local defaults = require("etude.trainer.defaults")
@@ -135,6 +136,9 @@ local function announce(workload)
   workload.notices = {}
 
   local options, state = workload.options, workload.state
+  if options.log_traces then
+    workload.logger:log_text("trainer/algorithms", algorithms.describe(options.algorithms))
+  end
   for _, scheduler in ipairs(options.schedulers) do
     if type(scheduler) == "table" and scheduler.check then
       scheduler:check(state, options.scale_schedule_ratio)
@@ -239,6 +243,13 @@ function Trainer:predict(loader, given)
   workload.loop:predict()
   workload.predictions = nil
   return outputs
+end
+
+---The algorithms in the order in which they run, one to a line, with their phases and events.
+---@return string
+function Trainer:describe_algorithms()
+  local workload = Trainer._open_workload(self or {}, "describe_algorithms")
+  return algorithms.describe(workload.options.algorithms)
 end
 
 ---Lets the listeners finish: files are flushed and locks given back. It also happens when the

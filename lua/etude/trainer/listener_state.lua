@@ -9,7 +9,7 @@ local tables = require("etude.tables")
 local listener_state = {}
 
 ---They come from the recipe, which may have been changed on purpose.
-local NEVER_SAVED = { options = true, phase = true }
+local NEVER_SAVED = { options = true, phase = true, conflicts = true, claims = true }
 
 ---The key that marks a saved object. No field can have it: those that start so are not saved.
 local KIND = "_kind"

@@ -1,5 +1,6 @@
 ---Chooses a run's listeners, hands them to the loop, and closes them.
 local algorithm = require("etude.algorithm")
+local algorithms = require("etude.trainer.algorithms")
 local checkpoints = require("etude.checkpoints")
 local defaults = require("etude.trainer.defaults")
 local errors = require("etude.errors")
@@ -85,7 +86,8 @@ end
 function listeners.attach(workload)
   for _, role in ipairs(ROLES) do
     for index, object in ipairs(workload.options[role .. "s"]) do
-      local heard = listener.events_of(object)
+      local heard = role == "algorithm" and algorithms.events_of(object)
+        or listener.events_of(object)
       if next(heard) == nil and not hears_without_events(object, role) then
         errors.fail("%s %d has no method named after an event, such as batch_end", role, index)
       end
@@ -99,6 +101,7 @@ function listeners.attach(workload)
       workload.loop:add_listener(object, listener.name_of(object), role, phase, heard)
     end
   end
+  algorithms.attach(workload)
   if workload.options.profiler then
     profile(workload, workload.options.profiler)
   end

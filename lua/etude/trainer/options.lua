@@ -114,6 +114,7 @@ options.TRAINER = tables.merge(SETTINGS, checkpoints.OPTIONS, {
   profiler = option.custom("an etude.Profiler", as_object),
   progress_bar = option.boolean({ doc = "On under `etude run`, and otherwise off." }),
   log_to_console = option.boolean({ doc = "Adds a Console logger in place of the progress bar." }),
+  log_traces = option.boolean({ doc = "Logs the algorithms' order, and each time that one acts." }),
   get_num_tokens_in_batch = option.func({ doc = "By default, the elements of `input_ids`." }),
   run_name = option.string({
     doc = "By default RUN_NAME from the environment, or the date and time.",

@@ -106,7 +106,8 @@ static void any_number_of_threads_gives_the_epoch_from_any_batch(void **state) {
 
 static void a_source_may_choose_the_order(void **state) {
   (void)state;
-  const etude_source_functions functions = {read_probe, backwards, close_probe};
+  const etude_source_functions functions = {
+      .read = read_probe, .sample_at = backwards, .close = close_probe};
   probe source = {.base = probe_base(10), .bad_sample = -1};
   source.base.functions = &functions;
   etude_prefetcher *prefetcher =
