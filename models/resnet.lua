@@ -14,6 +14,12 @@ local OPTIONS = classifier.with_options({
     default = 32,
     doc = "The stages that would shrink the image further are dilated instead.",
   }),
+  width = option.integer({ min = 1, doc = "The stem's channels, at CIFAR's depths." }),
+  whitening = option.custom("a batch of images, or a boolean", function(value)
+    if etude.is_tensor(value) or type(value) == "boolean" then
+      return value
+    end
+  end, { doc = "At depth 9, makes the stem a WhiteningConv2d that is fitted to these images." }),
 })
 
 ---@class etude.models.ResNetLayout
@@ -36,6 +42,7 @@ local LAYOUTS = {
 
 ---ResNet-9 trains in few steps, so the statistics outside its blocks follow the batches closely.
 local QUICK_MOMENTUM = 0.9
+local WHITENING_KERNEL = 2
 
 ---Residual networks (He et al., 2016), with torchvision's names.
 ---@class etude.models.ResNet: etude.models.ImageClassifier
@@ -48,18 +55,21 @@ function ResNet:init(options)
   local layout = LAYOUTS[options.depth]
   self.example_size, self.stage_channels = layout.small and 32 or 224, {}
 
-  if layout.small then
-    self.conv1 = layers.conv(options.channels, layout.width, 3)
-    self.bn1 = nn.BatchNorm2d(layout.width)
+  local width = options.width or layout.width
+  if options.whitening then
+    self.whitening = nn.WhiteningConv2d(options.channels, WHITENING_KERNEL)
+  elseif layout.small then
+    self.conv1 = layers.conv(options.channels, width, 3)
+    self.bn1 = nn.BatchNorm2d(width, { momentum = not layout.blocks and QUICK_MOMENTUM or nil })
   else
-    self.conv1 = layers.conv(options.channels, layout.width, 7, { stride = 2 })
-    self.bn1 = nn.BatchNorm2d(layout.width)
+    self.conv1 = layers.conv(options.channels, width, 7, { stride = 2 })
+    self.bn1 = nn.BatchNorm2d(width)
     self.maxpool = nn.MaxPool2d(3, { stride = 2, padding = 1 })
   end
   if layout.blocks then
-    self:_add_residual_stages(layout)
+    self:_add_residual_stages(layout, width)
   else
-    self:_add_pooled_stages()
+    self:_add_pooled_stages(width)
   end
   if options.num_classes > 0 then
     self.fc = nn.Linear(self.stage_channels[#self.stage_channels], options.num_classes)
@@ -76,10 +86,11 @@ end
 
 ---Each stage after the first has twice the width, and half the size or twice the dilation.
 ---@param layout etude.models.ResNetLayout
-function ResNet:_add_residual_stages(layout)
-  local channels, dilation = layout.width, 1
+---@param first_width integer
+function ResNet:_add_residual_stages(layout, first_width)
+  local channels, dilation = first_width, 1
   for index, count in ipairs(layout.blocks) do
-    local width, shrinkage = layout.width << (index - 1), 4 << (index - 1)
+    local width, shrinkage = first_width << (index - 1), 4 << (index - 1)
     local first = { stride = index > 1 and 2 or 1, dilation = dilation }
     if shrinkage > self.options.output_stride then
       first.stride, dilation = 1, 2 * dilation
@@ -96,23 +107,26 @@ function ResNet:_add_residual_stages(layout)
 end
 
 ---Those of ResNet-9.
-function ResNet:_add_pooled_stages()
+---@param width integer
+function ResNet:_add_pooled_stages(width)
   local function pooled(inputs, outputs)
     local stage = layers.conv_norm_relu(inputs, outputs, 3)
     stage[2].momentum = QUICK_MOMENTUM
     return stage:append(nn.MaxPool2d(2))
   end
-  self.bn1.momentum = QUICK_MOMENTUM
-  self:_add_stage(pooled(64, 128):append(BasicBlock(128, 128)), 128)
-  self:_add_stage(pooled(128, 256), 256)
-  self:_add_stage(pooled(256, 256):append(BasicBlock(256, 256)), 256)
+  local stem = self.whitening and self.whitening.out_channels or width
+  local narrow, wide = 2 * width, 4 * width
+  self:_add_stage(pooled(stem, narrow):append(BasicBlock(narrow, narrow)), narrow)
+  self:_add_stage(pooled(narrow, wide), wide)
+  self:_add_stage(pooled(wide, wide):append(BasicBlock(wide, wide)), wide)
 end
 
 ---What each stage gives, from the finest to the coarsest.
 ---@param images etude.Tensor
 ---@return etude.Tensor[]
 function ResNet:features(images)
-  local x = self.bn1(self.conv1(images)):relu()
+  local stem = self.whitening and self.whitening(images) or self.bn1(self.conv1(images))
+  local x = stem:relu()
   if self.maxpool then
     x = self.maxpool(x)
   end
@@ -139,9 +153,21 @@ return function(options)
   local layout = LAYOUTS[options.depth]
   if layout.small and options.output_stride ~= 32 then
     etude.fail("resnet: output_stride is for the ImageNet depths, and %d is not one", options.depth)
+  elseif options.width and not layout.small then
+    etude.fail("resnet: width is for the depths 9, 20 and 56, and not for %d", options.depth)
+  elseif options.whitening and layout.blocks then
+    etude.fail("resnet: whitening is for depth 9, and not for %d", options.depth)
   end
   options.num_classes = options.num_classes or (layout.small and 10 or 1000)
   options.initializers = options.initializers
     or (layout.blocks and { "kaiming_normal", "bn_uniform" } or {})
-  return ResNet(options)
+
+  -- The options are stored with the model, whose weights then hold the fitted filters.
+  local images = etude.is_tensor(options.whitening) and options.whitening
+  options.whitening = options.whitening and true
+  local model = ResNet(options)
+  if images then
+    model.whitening:fit(images)
+  end
+  return model
 end

@@ -1,3 +1,4 @@
+local command = require("support.command")
 local etude = require("etude")
 local image_models = require("support.image_models")
 local suite = require("support.suite")
@@ -33,6 +34,40 @@ describe("models.resnet", function()
     local model = resnet({ depth = 9, channels = 1, num_classes = 2, class_weights = { 1, 3 } })
     image_models.assert_rebuilds(model)
     assert.are.same({ 1, 2 }, model:eval()(model:example()):shape())
+  end)
+
+  it("scales CIFAR's depths by their width", function()
+    assert.are.same({ 8, 16, 16 }, resnet({ depth = 9, width = 4 }).stage_channels)
+    assert.are.same({ 4, 8, 16 }, resnet({ depth = 20, width = 4 }).stage_channels)
+  end)
+
+  it("keeps a whitening stem through training, a checkpoint and a model folder", function()
+    local folder <close> = command.temporary_folder()
+    local batch = image_models.labelled(8, 3, 10)
+    local filters = etude.nn.WhiteningConv2d(3, 2):fit(batch.input).weight:totable()
+    local model = resnet({ depth = 9, width = 4, whitening = batch.input })
+    local trainer = etude.Trainer({
+      model = model,
+      train_dataloader = etude.data.Loader(etude.data.tensors(batch), { batch_size = 4 }),
+      optimizers = etude.optim.SGD({ lr = 0.01, weight_decay = 0.1 }),
+      max_duration = "1ep",
+      save_folder = folder.path .. "/run",
+      progress_bar = false,
+    })
+    trainer:fit()
+    trainer:close()
+    etude.save_model(folder.path .. "/model", model)
+
+    local resumed, loaded = resnet(model.options), etude.load_model(folder.path .. "/model")
+    etude.Trainer({ model = resumed, load_path = folder.path .. "/run/latest-rank0.safetensors" })
+    for _, each in ipairs({ model, resumed, loaded }) do
+      assert.are.same(filters, each.whitening.weight:totable())
+    end
+    local traced = etude.load_model(folder.path .. "/model", { program = true })
+    local input = { input = etude.rand({ 2, 3, 32, 32 }) }
+    for _, copy in ipairs({ resumed, loaded, traced }) do
+      assert.is_near(0, (copy:predict(input) - model:predict(input)):abs():max():item(), 1e-5)
+    end
   end)
 
   it("lists its layers in the order in which they run", function()
@@ -113,6 +148,8 @@ describe("models.resnet", function()
       ["class_weights has 2 items, but there are 10"] = { depth = 20, class_weights = { 1, 2 } },
       ["each item is a number, at least 0"] = { class_weights = { 1, -1 } },
       ["output_stride is for the ImageNet depths"] = { depth = 20, output_stride = 8 },
+      ["width is for the depths 9, 20 and 56"] = { depth = 18, width = 8 },
+      ["whitening is for depth 9"] = { depth = 20, whitening = true },
     }) do
       assert.error_matches(function()
         resnet(options)

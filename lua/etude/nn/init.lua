@@ -38,6 +38,7 @@ local native = require("etude.native")
 ---@field Softmax fun(axis: integer): etude.Module
 ---@field Tanh fun(): etude.Module
 ---@field Upsample fun(options: etude.InterpolateOptions): etude.nn.Upsample
+---@field WhiteningConv2d fun(inputs: integer, kernel_size: etude.Pair, options?: table): etude.nn.WhiteningConv2d
 ---@field init etude.nn.init
 local nn = { Module = Module, is_instance = class.is_instance }
 
@@ -95,6 +96,7 @@ local LAYERS = {
   norms = { "GroupNorm", "LayerNorm", "RMSNorm" },
   pooling = { "AdaptiveAvgPool2d", "AvgPool2d", "MaxPool2d" },
   upsample = { "Upsample" },
+  whitening = { "WhiteningConv2d" },
 }
 
 local loaders = { init = lazy.from("etude.nn.initializers") }
