@@ -53,11 +53,24 @@ describe("etude.algorithm", function()
     end
   end)
 
+  it("refuses two algorithms with one claim, naming both", function()
+    local methods = {}
+    for index, name in ipairs({ "Slow", "Quick" }) do
+      local Averaging = etude.algorithm(name, {}, { claims = { "average the weights" } })
+      function Averaging:batch_end() end
+      methods[index] = Averaging()
+    end
+    trainer_with({ methods[1] })
+    assert.error_matches(function()
+      trainer_with(methods)
+    end, "Slow cannot run together with Quick: both average the weights")
+  end)
+
   it("checks its definition", function()
     for message, arguments in pairs({
       ["a new algorithm needs a name"] = { {} },
       ["declare rate with etude.option"] = { "Wrong", { rate = 0.1 } },
-      ["phase must be one of 'surgery'"] = { "Wrong", {}, { phase = "late" } },
+      ["phase must be one of 'rebuild'"] = { "Wrong", {}, { phase = "late" } },
       ["conflicts must be a list of names"] = {
         "Wrong",
         {},
