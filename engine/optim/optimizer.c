@@ -67,6 +67,7 @@ etude_status etude_optimizer_bind(etude_context *ctx, etude_optimizer *optimizer
   for (size_t i = 0; i < count; i++) {
     bound[i] = take_parameter(optimizer, parameters[i].tensor, i);
     bound[i].group = parameters[i].group;
+    bound[i].is_only_checked = parameters[i].is_only_checked;
     bound[i].label = etude_label_of(ctx, parameters[i].name);
   }
   drop_parameters(ctx, optimizer);
@@ -94,7 +95,7 @@ static etude_tensor *state_in(etude_context *ctx, etude_tensor **slot, etude_lay
 
 static void update(etude_context *ctx, const etude_optimizer *optimizer,
                    etude_parameter *parameter) {
-  if (!optimizer->rule->describe) return;
+  if (!optimizer->rule->describe || parameter->is_only_checked) return;
   etude_tensor *tensor = parameter->tensor;
   etude_call call = {.op = &optimizer->rule->op, .in = {tensor->grad}, .out = {tensor}};
   const unsigned moments = optimizer->rule->describe(&optimizer->groups[parameter->group], &call);

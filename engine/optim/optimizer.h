@@ -29,6 +29,7 @@ const etude_update_rule *etude_find_update_rule(const char *name);
 typedef struct etude_parameter {
   etude_tensor *tensor;
   size_t group;
+  bool is_only_checked;
   int32_t label;
   /* Made at first use. The steps are on the device, so that a faulty step does not count. */
   etude_tensor *steps;
@@ -53,6 +54,7 @@ typedef struct etude_named_parameter {
   const char *name;
   etude_tensor *tensor;
   size_t group;
+  bool is_only_checked; /* its gradient gates the step, but the caller updates it */
 } etude_named_parameter;
 
 /** Replaces the parameters, which are distinct leaves. Those that stay keep their state. */

@@ -75,7 +75,7 @@ static int optimizer_configure(lua_State *L) {
   return 0;
 }
 
-/* Takes a list of { name, tensor, group }, which keeps the names alive. */
+/* Takes a list of { name, tensor, group, is_only_checked }, which keeps the names alive. */
 static int optimizer_bind(lua_State *L) {
   etude_optimizer *optimizer = etude_lua_check_optimizer(L, 1);
   luaL_checktype(L, 2, LUA_TTABLE);
@@ -86,9 +86,14 @@ static int optimizer_bind(lua_State *L) {
     luaL_argcheck(L, lua_rawgeti(L, -1, 1) == LUA_TSTRING, 2, "a name is missing");
     lua_rawgeti(L, -2, 2);
     lua_rawgeti(L, -3, 3);
-    parameters[i] = (etude_named_parameter){lua_tostring(L, -3), etude_lua_check_tensor(L, -2),
-                                            check_group(L, lua_gettop(L), optimizer)};
-    lua_pop(L, 4);
+    lua_rawgeti(L, -4, 4);
+    parameters[i] = (etude_named_parameter){
+        .name = lua_tostring(L, -4),
+        .tensor = etude_lua_check_tensor(L, -3),
+        .group = check_group(L, lua_gettop(L) - 1, optimizer),
+        .is_only_checked = lua_toboolean(L, -1),
+    };
+    lua_pop(L, 5);
   }
   etude_lua_check(L, etude_optimizer_bind(etude_lua_context(L), optimizer, parameters, count));
   return 0;

@@ -12,7 +12,8 @@ local NativeOptimizer = {}
 ---@param settings table Those that are missing become 0 or false.
 function NativeOptimizer:configure(group, settings) end
 
----@param entries any[][] Each holds a name for messages, a tensor and a group.
+---@param entries any[][] Each holds a name for messages, a tensor, a group, and whether the
+---caller updates it, so that a step only checks its gradient.
 function NativeOptimizer:bind(entries) end
 
 function NativeOptimizer:zero_grad() end

@@ -37,7 +37,7 @@ end
 
 ---@param resolved table
 function Group:apply(resolved)
-  self.optimizer.engine:configure(self.number, resolved)
+  self.optimizer:_configure(self.number, resolved)
   self.settings = resolved
 end
 

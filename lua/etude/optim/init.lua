@@ -1,6 +1,8 @@
 ---The module `etude.optim`. The formulas and the defaults are PyTorch's, or for the decoupled forms,
 ---Composer's.
+local Muon = require("etude.optim.muon")
 local Optimizer = require("etude.optim.optimizer")
+local betas = require("etude.optim.betas")
 local class = require("etude.class")
 local errors = require("etude.errors")
 local lazy = require("etude.lazy")
@@ -29,17 +31,6 @@ end
 ---@return etude.Option
 local function weight_decay(default, doc)
   return option.number({ default = default, min = 0, doc = doc })
-end
-
-local beta = option.number({ min = 0, below = 1 }).accept
-
----@param default number[]
----@return etude.Option
-local function betas(default)
-  return option.custom("two numbers, each at least 0 and below 1", function(value)
-    local is_pair = type(value) == "table" and #value == 2 and beta(value[1]) and beta(value[2])
-    return is_pair and { value[1], value[2] } or nil
-  end, { default = default, doc = "How slowly the two moments change." })
 end
 
 local EPS = option.number({ default = 1e-8, min = 0 })
@@ -139,6 +130,7 @@ local optim = {
   AdamW = AdamW, ---@type etude.OptimizerClass
   DecoupledAdamW = DecoupledAdamW, ---@type etude.OptimizerClass
   DecoupledSGDW = DecoupledSGDW, ---@type etude.OptimizerClass
+  Muon = Muon, ---@type etude.OptimizerClass
   RAdam = RAdam, ---@type etude.OptimizerClass
   RMSprop = RMSprop, ---@type etude.OptimizerClass
   SGD = SGD, ---@type etude.OptimizerClass

@@ -9,13 +9,19 @@ local option = require("etude.option")
 local saving = require("etude.optim.saving")
 local tables = require("etude.tables")
 
+---@class etude.optim.Bound
+---@field name string
+---@field tensor etude.Tensor
+---@field group integer
+---@field is_updated_in_lua? boolean So the engine only checks its gradient.
+
 ---@class etude.Optimizer: etude.Object
 ---@field schema etude.Schema
 ---@field rule string The engine's update rule.
 ---@field always_kept string[] The state that a step leaves, whatever the settings.
 ---@field engine etude.NativeOptimizer
 ---@field groups etude.optim.Group[]
----@field bound { name: string, tensor: etude.Tensor, group: integer }[]
+---@field bound etude.optim.Bound[]
 ---@field check? fun(self: etude.Optimizer, settings: table) Refuses settings that clash.
 ---@field advise? fun(self: etude.Optimizer, settings: table) Warns about doubtful ones.
 ---@field param_groups table[] The default group, then one for each rule. Assign to change a setting.
@@ -33,6 +39,12 @@ local MATCH = option.custom(
   end,
   { required = true }
 )
+
+---@param number integer Of the group.
+---@param settings table
+function Optimizer:_configure(number, settings)
+  self.engine:configure(number, settings)
+end
 
 ---@param settings table
 function Optimizer:_add_group(settings)
@@ -104,21 +116,31 @@ function Optimizer:_group_of(name, parameter)
   return 1
 end
 
+---@param bound etude.optim.Bound[]
+---@param _ etude.Module|table What they belong to.
+function Optimizer:_bind_engine(bound, _)
+  local entries = {}
+  for position, parameter in ipairs(bound) do
+    local label = ("'%s'"):format(parameter.name)
+    entries[position] = { label, parameter.tensor, parameter.group, parameter.is_updated_in_lua }
+  end
+  self.engine:bind(entries)
+end
+
 ---Chooses the parameters. Binding again keeps the state of those that remain.
 ---@param target etude.Module|table A module, or a table of tensors.
 ---@return self
 function Optimizer:bind(target)
-  local bound, entries, positions, used = {}, {}, {}, {}
+  local bound, positions, used = {}, {}, {}
   for name, parameter in named_parameters(target) do
     local identity = native.identity(parameter)
     if not positions[identity] then
       local group = self:_group_of(name, parameter)
       bound[#bound + 1] = { name = name, tensor = parameter, group = group }
-      entries[#entries + 1] = { ("'%s'"):format(name), parameter, group }
-      positions[identity], used[group] = #entries, true
+      positions[identity], used[group] = #bound, true
     end
   end
-  if #entries == 0 then
+  if #bound == 0 then
     errors.fail("%s has nothing to optimize: there are no parameters", self.class_name)
   end
   for index in ipairs(self.matches) do
@@ -127,7 +149,7 @@ function Optimizer:bind(target)
     end
   end
 
-  self.engine:bind(entries)
+  self:_bind_engine(bound, target)
   self.target, self.bound, self.positions = target, bound, positions
   self.revision = members.revision
   return self

@@ -244,7 +244,7 @@ function Workload:update()
   self.has_updated = true
   for _, optimizer in ipairs(self.options.optimizers) do
     if optimizer._update_in_lua then
-      optimizer:_update_in_lua()
+      optimizer:_update_in_lua(self.compute_type)
     end
   end
 end
