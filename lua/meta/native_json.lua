@@ -12,5 +12,13 @@ function native.decode_json(text) end
 
 ---Makes missing folders. `path` appears whole, or stays as it was.
 ---@param path string
----@param contents string
+---@param contents string|string[] Whole, or in pieces.
 function native.write_whole_file(path, contents) end
+
+---Makes missing folders, and raises unless a file can be made at `path`.
+---@param path string
+function native.check_writable(path) end
+
+---@param path string
+---@return string? real Absolute and without links; nil if nothing is there.
+function native.real_path(path) end

@@ -26,6 +26,15 @@ end
 ---@type table<etude.Tensor, etude.Role>
 local roles = setmetatable({}, { __mode = "k" })
 
+---Gives the role to the tensor itself, which nobody else may use.
+---@param tensor etude.Tensor
+---@param role etude.Role
+---@return etude.Tensor
+function members.adopt(tensor, role)
+  roles[tensor] = role
+  return tensor
+end
+
 ---@param tensor etude.Tensor
 ---@param role etude.Role
 ---@return etude.Tensor
@@ -33,9 +42,7 @@ function members.mark(tensor, role)
   if not native.functions.is_tensor(tensor) then
     errors.fail("a %s must be a tensor, but is %s", role, errors.describe(tensor))
   end
-  local own = tensor:detach():clone():keep()
-  roles[own] = role
-  return own
+  return members.adopt(tensor:detach():clone():keep(), role)
 end
 
 ---@param value any

@@ -7,6 +7,7 @@ local processors = require("etude.pretrained.processors")
 local slots = require("etude.pretrained.slots")
 local tables = require("etude.tables")
 local whole_folder = require("etude.pretrained.whole_folder")
+local option = etude.option
 
 local export = {}
 
@@ -18,9 +19,11 @@ local FILES = {
   "tokenizer.json",
   "tokenizer_config.json",
 }
-local WRITE_SECONDS = 3600
+local FILES_KEY, WRITE_SECONDS = "etude.files", 3600
+local CARRIED =
+  { classes = option.list(), preprocessing = option.table(), tokenizer = option.any() }
 
----The model's options, with the size of a head that has been replaced by hand.
+---The model's options, as its head now is: it may have been replaced by hand, or untied.
 ---@param model table
 ---@param format etude.pretrained.Format
 ---@return table
@@ -28,6 +31,9 @@ local function options_of(model, format)
   local options, head = tables.merge(model.options), format.head and model[format.head]
   options.num_classes = head and head.out_features or options.num_classes
   options.class_weights = nil
+  if options.tie_embeddings ~= nil then
+    options.tie_embeddings = model.lm_head == nil
+  end
   return options
 end
 
@@ -86,13 +92,13 @@ end
 
 ---@param path string
 ---@param model etude.Module
----@param format etude.pretrained.Format
----@param own etude.pretrained.Slot[]
-local function write_weights(path, model, format, own)
+---@param plan etude.pretrained.Export
+---@param files string
+local function write_weights(path, model, plan, files)
   local _ <close> = etude.no_grad()
   local _ <close> = etude.autocast("float32")
-  local tensors = etude.scope(stored_tensors, model, format, own)
-  local snapshot = native.snapshot_tensors(path, tensors, { "format", "pt" })
+  local tensors = etude.scope(stored_tensors, model, plan.format, plan.slots)
+  local snapshot = native.snapshot_tensors(path, tensors, { "format", "pt", FILES_KEY, files })
   local failure = snapshot:write(path, WRITE_SECONDS):finish()
   if failure then
     errors.fail("%s", failure)
@@ -105,11 +111,32 @@ local function write_json(path, value)
   native.write_whole_file(path, native.write_checkpoint_json(value) .. "\n")
 end
 
----The model does not change. The folder appears whole, and may replace only an earlier export.
----@param model any A GPT-2, BERT, ViT or ResNet.
+---An export lists its files in the header of its weights, which Transformers drops when it saves.
+---@type etude.OwnFiles
+local function own_files(folder)
+  local path = folder .. "/model.safetensors"
+  local weights <close> = native.real_path(path) and native.open_safetensors(path)
+  local listed, found = weights and weights:metadata()[FILES_KEY], {}
+  for _, name in ipairs(listed and FILES or {}) do
+    found[#found + 1] = (" " .. listed .. " "):find(" " .. name .. " ", 1, true) and name or nil
+  end
+  return listed and found
+end
+
+---@class etude.pretrained.Export
+---@field format etude.pretrained.Format
+---@field slots etude.pretrained.Slot[]
+---@field config table
+---@field processor? table
+---@field tokenizer? any
+
+---@param model any
 ---@param folder string
-function export.transformers(model, folder)
-  etude.option.check("export", "the folder", etude.option.string({ required = true }), folder)
+---@param carried? table
+---@return etude.pretrained.Export
+local function prepare(model, folder, carried)
+  option.check("export", "the folder", option.string({ required = true }), folder)
+  carried = option.resolve("export", CARRIED, carried)
   if not (etude.nn.is_instance(model, etude.nn.Module) and FAMILIES[model.family]) then
     local family = type(model) == "table" and rawget(model, "family")
     errors.fail(
@@ -118,28 +145,53 @@ function export.transformers(model, folder)
     )
   end
   local format = require("etude.pretrained.formats." .. model.family)
-  local options = options_of(model, format)
-  local config = format.config_of(options, model.tokenizer)
+  local options, tokenizer = options_of(model, format), carried.tokenizer or model.tokenizer
+  local config = format.config_of(options, tokenizer)
   if options.num_classes then
-    add_labels(config, options.num_classes, model.classes)
+    add_labels(config, options.num_classes, carried.classes or model.classes)
   end
-  local original, own = slots.build(model.family, options)
+  local original, own = native.with_random_place(0, slots.build, model.family, options)
   local change = changes.find(model, original, own)
   if change then
     errors.fail("Transformers cannot express this %s: %s; try ONNX", model.family, change)
   end
-  local preprocessing = model.preprocessing
-  local processor = format.processor and preprocessing and processors.config_of(preprocessing)
+  local preprocessing = carried.preprocessing or model.preprocessing
+  return {
+    format = format,
+    slots = own,
+    config = config,
+    processor = format.processor and preprocessing and processors.config_of(preprocessing),
+    tokenizer = tokenizer,
+  }
+end
 
-  whole_folder.write(folder, FILES, function(staging)
-    write_json(staging .. "/config.json", config)
-    write_weights(staging .. "/model.safetensors", model, format, own)
-    if processor then
-      write_json(staging .. "/preprocessor_config.json", processor)
+---Raises what `export.transformers` would refuse, and writes nothing.
+---@param model any
+---@param folder string
+---@param carried? table
+function export.check(model, folder, carried)
+  prepare(model, folder, carried)
+  whole_folder.check(folder, own_files)
+end
+
+---The model does not change. The folder appears whole, and may replace only an earlier export.
+---@param model any A GPT-2, BERT, ViT or ResNet.
+---@param folder string
+---@param carried? { classes?: string[], preprocessing?: table, tokenizer?: any } Over the model's.
+function export.transformers(model, folder, carried)
+  local plan = prepare(model, folder, carried)
+  whole_folder.write(folder, own_files, function(staging)
+    local files = "model.safetensors config.json"
+    write_json(staging .. "/config.json", plan.config)
+    if plan.processor then
+      write_json(staging .. "/preprocessor_config.json", plan.processor)
+      files = files .. " preprocessor_config.json"
     end
-    if model.tokenizer then
-      model.tokenizer:save(staging)
+    if plan.tokenizer then
+      plan.tokenizer:save(staging)
+      files = files .. " tokenizer.json tokenizer_config.json"
     end
+    write_weights(staging .. "/model.safetensors", model, plan, files)
   end)
 end
 

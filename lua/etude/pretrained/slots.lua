@@ -68,7 +68,7 @@ end
 ---@param tensor etude.Tensor
 function slots.fill(slot, tensor)
   local own = tensor:to(slot.dtype):contiguous(slot.format):detach():keep()
-  slot.module[slot.key] = slot.role == "parameter" and own:requires_grad() or own
+  slot.module[slot.key] = members.adopt(own, slot.role):requires_grad(slot.role == "parameter")
 end
 
 return slots

@@ -12,7 +12,6 @@ local folder = {}
 
 local FORMAT, VERSION = "etude-model", 1
 local MANIFEST, PROGRAM, WEIGHTS = "etude.json", "program.json", "model.safetensors"
-local FILES = { MANIFEST, PROGRAM, WEIGHTS, "tokenizer.json", "tokenizer_config.json" }
 local MOST_JSON_BYTES, WRITE_SECONDS = 256 << 20, 3600
 
 folder.CLASSES = option.custom("a list of names", function(value)
@@ -66,25 +65,6 @@ local function write_tensors(path, tensors)
   end
 end
 
----The folder appears whole, or stays as it was.
----@param path string
----@param contents etude.FolderContents
-function folder.write(path, contents)
-  local manifest = tables.merge(contents.manifest, { format = FORMAT, version = VERSION })
-  local encoded, json = pcall(native.write_checkpoint_json, manifest)
-  if not encoded then
-    errors.fail("save_model: classes and preprocessing must be plain data, with text in UTF-8")
-  end
-  whole_folder.write(path, FILES, function(staging)
-    write_tensors(staging .. "/" .. WEIGHTS, contents.tensors)
-    native.write_whole_file(staging .. "/" .. PROGRAM, contents.program.json .. "\n")
-    native.write_whole_file(staging .. "/" .. MANIFEST, json .. "\n")
-    if contents.tokenizer then
-      contents.tokenizer:save(staging)
-    end
-  end)
-end
-
 ---@param path string
 ---@return string
 local function read_json(path)
@@ -122,6 +102,66 @@ function folder.is_ours(path)
   return hub.is_folder(path) and hub.has(path, MANIFEST)
 end
 
+---@type etude.OwnFiles
+local function own_files(path)
+  if not folder.is_ours(path) then
+    return nil
+  elseif read_manifest(path .. "/" .. MANIFEST).tokenizer then
+    return { MANIFEST, PROGRAM, WEIGHTS, "tokenizer.json", "tokenizer_config.json" }
+  end
+  return { MANIFEST, PROGRAM, WEIGHTS }
+end
+
+---@param manifest etude.Manifest
+---@return string
+local function manifest_json(manifest)
+  local stored = tables.merge(manifest, { format = FORMAT, version = VERSION })
+  local encoded, json = pcall(native.write_checkpoint_json, stored)
+  if not encoded then
+    errors.fail("save_model: classes and preprocessing must be plain data, with text in UTF-8")
+  end
+  return json
+end
+
+---Raises what `write` would refuse, and writes nothing.
+---@param path string
+---@param contents etude.FolderContents
+function folder.check(path, contents)
+  manifest_json(contents.manifest)
+  whole_folder.check(path, own_files)
+end
+
+---The folder appears whole, or stays as it was.
+---@param path string
+---@param contents etude.FolderContents
+function folder.write(path, contents)
+  local json = manifest_json(contents.manifest)
+  whole_folder.write(path, own_files, function(staging)
+    write_tensors(staging .. "/" .. WEIGHTS, contents.tensors)
+    native.write_whole_file(staging .. "/" .. PROGRAM, contents.program.json .. "\n")
+    native.write_whole_file(staging .. "/" .. MANIFEST, json .. "\n")
+    if contents.tokenizer then
+      contents.tokenizer:save(staging)
+    end
+  end)
+end
+
+---@param path string
+---@param program etude.Program
+local function check_weights(path, program)
+  for _, constant in ipairs(program:description().constants or {}) do
+    local tensor, sizes = program.constants[constant.name], {}
+    for axis, size in ipairs(constant.shape or {}) do
+      sizes[axis] = tostring(size)
+    end
+    local wanted = ("%s[%s]"):format(constant.type, table.concat(sizes, ", "))
+    if not tensor or tensor:describe() ~= wanted then
+      local found = tensor and tensor:describe() or "missing"
+      errors.fail("%s: '%s' must be %s, but is %s", path, constant.name, wanted, found)
+    end
+  end
+end
+
 ---@param path string
 ---@return etude.FolderContents
 function folder.read(path)
@@ -135,6 +175,7 @@ function folder.read(path)
   end
   local tensors, program_path = etude.load(path .. "/" .. WEIGHTS), path .. "/" .. PROGRAM
   local program = Program(read_json(program_path), tensors, program_path)
+  check_weights(path .. "/" .. WEIGHTS, program)
   return { manifest = manifest, program = program, tensors = tensors, tokenizer = tokenizer }
 end
 

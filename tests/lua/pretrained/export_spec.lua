@@ -96,8 +96,61 @@ describe("export.transformers", function()
     assert.are.equal("bert", etude.models.from_pretrained(folder).family)
     model.tokenizer = nil
     assert.are.equal("gpt2", reloaded(model).family)
-    root:write("out/notes.txt", "mine")
-    refuses(model, "holds 'notes.txt', which would be lost")
     assert.are.same({ folder }, dir.getdirectories(root.path))
+  end)
+
+  it("keeps other files in an earlier export, and drops that export's own", function()
+    local model = tiny.model("gpt2")
+    export.transformers(model, folder, { tokenizer = etude.Tokenizer.bytes() })
+    root:write("out/notes/today.txt", "mine")
+    assert.is_nil(reloaded(model).tokenizer)
+    assert.are.equal("mine", root:read("out/notes/today.txt"))
+
+    root:write("out/tokenizer.json", "mine too")
+    model.tokenizer = etude.Tokenizer.bytes()
+    refuses(model, "holds a 'tokenizer.json' that is not Etude's")
+    assert.are.equal("mine too", root:read("out/tokenizer.json"))
+    assert.are.same({ folder }, dir.getdirectories(root.path))
+  end)
+
+  it("leaves alone a model that somebody else has saved", function()
+    root:write("out/config.json", "theirs")
+    etude.save({ weight = etude.ones({ 1 }) }, folder .. "/model.safetensors")
+    refuses(tiny.model("gpt2"), "is no earlier export of this kind")
+    assert.are.equal("theirs", root:read("out/config.json"))
+  end)
+
+  it("takes classes, preprocessing and tokenizer before the model's own", function()
+    local model = tiny.model("vit")
+    model.classes = { "x", "y", "z" }
+    local transforms = { { name = "Resize", size = { 32, 32 }, interpolation = "bilinear" } }
+    local preprocessing = { kind = "image", channels = 3, transforms = transforms }
+    export.transformers(
+      model,
+      folder,
+      { classes = { "a", "b", "c" }, preprocessing = preprocessing }
+    )
+    local loaded = etude.models.from_pretrained(folder)
+    assert.are.same({ "a", "b", "c" }, loaded.classes)
+    assert.are.same(preprocessing, loaded.preprocessing)
+  end)
+
+  it("writes a head that merging has untied as one of its own", function()
+    local model = tiny.model("gpt2")
+    model.lm_head = etude.nn.Linear(16, 300, { bias = false })
+    model.lm_head.weight = model.wte.weight
+    etude.lora.apply(model, { targets = "lm_head" })
+    model.lm_head.lora_B:detach():normal_(0, 0.2)
+    assert.is_false(reloaded(model).options.tie_embeddings)
+    etude.lora.merge(model)
+    assert.are.equal("untie", etude.surgery.record(model)[1].name)
+    assert.is_false(reloaded(model).options.tie_embeddings)
+  end)
+
+  it("gives back running statistics as buffers", function()
+    local model = tiny.model("resnet")
+    local loaded = reloaded(model)
+    assert.are.equal(#model:buffers(), #loaded:buffers())
+    assert.are.equal(#model:parameters(), #loaded:parameters())
   end)
 end)
