@@ -53,6 +53,13 @@ function contents.carried(model, options)
   return found
 end
 
+---@param reader { dataloader?: any } A state or an evaluator.
+---@return any dataset Nil unless its batches come from a Loader.
+function contents.dataset_of(reader)
+  local loader = reader.dataloader
+  return nn.is_instance(loader, etude.data.Loader) and loader.dataset or nil
+end
+
 ---@param model any
 ---@param options table
 ---@param found { preprocessing?: table, tokenizer?: any }

@@ -8,6 +8,7 @@ local option = etude.option
 
 local OPTIONS = tables.merge(sampling.OPTIONS, {
   include_prompt = option.boolean({ default = true, doc = "Start the result with the prompt." }),
+  tokenizer = option.any({ doc = "In place of the model's." }),
   on_text = option.func({ doc = "Gets each piece of new text as it is made." }),
 })
 
@@ -48,11 +49,13 @@ end
 ---@return string|integer[]
 return function(model, prompt, options)
   options = option.resolve("generate", OPTIONS, options)
-  local tokenizer, seed = model.tokenizer, options.seed or native.random_key()
+  local tokenizer = options.tokenizer or model.tokenizer
+  local seed = options.seed or native.random_key()
   local ids = ids_of(tokenizer, prompt)
   local decoder <close> = decoder_after(model, ids, options.max_new_tokens)
 
-  local result = options.include_prompt and (ids == prompt and tables.merge(ids) or { prompt }) or {}
+  local result = options.include_prompt and (ids == prompt and tables.merge(ids) or { prompt })
+    or {}
   local text_of = ids ~= prompt and tokenizer:decoder()
   local function add(id)
     local piece = text_of and text_of(id) or id
