@@ -3,6 +3,7 @@
 #include "tensor/context.h"
 
 #include <string.h>
+#include <time.h>
 
 enum {
   MAX_PLANS = 256,
@@ -108,10 +109,21 @@ static etude_status build_entry(etude_context *ctx, etude_cached_plan **out) {
   return ETUDE_OK;
 }
 
+/* The thread's own clock leaves out what other programs and the loaders take meanwhile. */
+static double thread_seconds(void) {
+  struct timespec now = {0};
+  (void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
 etude_status etude_plan_for_tape(etude_context *ctx, const etude_plan **out) {
   if (!write_key(ctx)) return etude_out_of_memory(ctx, "a plan");
   etude_cached_plan *entry = take_out_match(&ctx->plans);
-  if (!entry) ETUDE_TRY(build_entry(ctx, &entry));
+  if (!entry) {
+    const double start = thread_seconds();
+    ETUDE_TRY(build_entry(ctx, &entry));
+    ctx->plans.building_seconds += thread_seconds() - start;
+  }
   entry->older = ctx->plans.newest;
   ctx->plans.newest = entry;
   *out = &entry->plan;

@@ -10,6 +10,7 @@ typedef struct etude_plan_cache {
   etude_cached_plan *newest;
   size_t count, tasks;
   uint64_t built;
+  double building_seconds;  /* of CPU time, evictions included */
   ETUDE_LIST(uint64_t) key; /* of the tape in hand */
 } etude_plan_cache;
 

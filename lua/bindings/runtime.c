@@ -64,6 +64,8 @@ static int stats(lua_State *L) {
   lua_newtable(L);
   etude_lua_set_count(L, "plans_built", (int64_t)ctx->plans.built);
   etude_lua_set_count(L, "plans_cached", (int64_t)ctx->plans.count);
+  lua_pushnumber(L, ctx->plans.building_seconds);
+  lua_setfield(L, -2, "planning_seconds");
   etude_lua_set_count(L, "tasks_run", (int64_t)ctx->tape.tasks_run);
   etude_lua_set_count(L, "launches", (int64_t)ctx->tape.launches);
   etude_lua_set_count(L, "arena_bytes", (int64_t)ctx->pool.arena_bytes);

@@ -19,6 +19,7 @@
 ---@class etude.Stats
 ---@field plans_built integer
 ---@field plans_cached integer
+---@field planning_seconds number The CPU time that building plans has taken.
 ---@field tasks_run integer
 ---@field launches integer
 ---@field arena_bytes integer
