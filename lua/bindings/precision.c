@@ -24,6 +24,11 @@ static int autocast(lua_State *L) {
   return lua_gettop(L) == 1 ? 1 : etude_lua_call_guarded(L);
 }
 
+static int autocast_dtype(lua_State *L) {
+  lua_pushstring(L, etude_dtype_names[etude_lua_context(L)->precision]);
+  return 1;
+}
+
 static int forecast(lua_State *L) {
   size_t bytes = 0;
   etude_lua_check(L, etude_tape_forecast(etude_lua_context(L), &bytes));
@@ -34,5 +39,6 @@ static int forecast(lua_State *L) {
 void etude_lua_open_precision(lua_State *L) {
   etude_lua_define_type(L, GUARD_TYPE, (const luaL_Reg[]){{"__close", restore_precision}, {0}});
   etude_lua_register_with(L, ETUDE_FUNCTION, "autocast", autocast, NULL);
+  etude_lua_register_with(L, ETUDE_FUNCTION, "autocast_dtype", autocast_dtype, NULL);
   etude_lua_register_with(L, ETUDE_NATIVE, "forecast", forecast, NULL);
 }

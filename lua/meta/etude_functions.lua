@@ -136,6 +136,10 @@ function functions.no_grad(body, ...) end
 ---@return any ...
 function functions.autocast(dtype, body, ...) end
 
+---The type that the innermost `autocast` has set; float32 outside any.
+---@return etude.Dtype
+function functions.autocast_dtype() end
+
 ---Undoes `no_grad`, in the same two forms.
 ---@param body? function
 ---@param ... any

@@ -50,14 +50,15 @@ local function change_of(module, original, is_root)
   elseif rawget(module, "_hooks") then
     return "has a hook"
   end
-  for _, mixin in ipairs(etude.surgery.mixins(module)) do
-    if mixin.name ~= "LoRA" then
+  local mixins = etude.surgery.mixins(module)
+  for _, mixin in ipairs(mixins) do
+    if mixin.name ~= "LoRA" and not mixin.keeps_function then
       return "has " .. mixin.name
     end
   end
   if module.class_name ~= original.class_name then
     return ("is a %s in place of a %s"):format(module.class_name, original.class_name)
-  elseif not module.lora_A and module.forward ~= original.forward then
+  elseif rawget(module, "forward") or not mixins[1] and module.forward ~= original.forward then
     return "has another forward"
   end
   return not is_root and changed_setting(module, original) or nil

@@ -153,7 +153,8 @@ local function prepare(model, folder, carried)
   local original, own = native.with_random_place(0, slots.build, model.family, options)
   local change = changes.find(model, original, own)
   if change then
-    errors.fail("Transformers cannot express this %s: %s; try ONNX", model.family, change)
+    local message = "Transformers cannot express this %s%s: %s; try ONNX"
+    errors.fail(message, model.family, surgeries_of(model), change)
   end
   local preprocessing = carried.preprocessing or model.preprocessing
   return {
@@ -172,6 +173,16 @@ end
 function export.check(model, folder, carried)
   prepare(model, folder, carried)
   whole_folder.check(folder, own_files)
+end
+
+---@param model etude.Module
+---@return string # For a message, after the model's name.
+local function surgeries_of(model)
+  local names = {}
+  for index, step in ipairs(etude.surgery.record(model)) do
+    names[index] = step.name
+  end
+  return names[1] and " after " .. table.concat(names, " and ") or ""
 end
 
 ---The model does not change. The folder appears whole, and may replace only an earlier export.

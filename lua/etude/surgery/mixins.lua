@@ -20,11 +20,18 @@ local STAGES = {
 }
 
 local NAME = option.string({ required = true })
-local TRAITS = { stage = option.choice({ choices = STAGES, default = "output" }) }
+local TRAITS = {
+  stage = option.choice({ choices = STAGES, default = "output" }),
+  keeps_function = option.boolean({
+    default = false,
+    doc = "Whether the layer still computes the same in evaluation, in float32.",
+  }),
+}
 
 ---@class etude.Mixin
 ---@field name string
 ---@field stage string
+---@field keeps_function boolean
 ---@field init? fun(self: any, ...: any)
 ---@field forward? fun(self: any, inner: function, ...: any): any
 local Mixin = { class_name = "mixin" }
@@ -34,11 +41,11 @@ local MIXIN = option.custom("a mixin from surgery.mixin", function(value)
 end, { required = true })
 
 ---@param name string
----@param traits? { stage?: string }
+---@param traits? { stage?: string, keeps_function?: boolean }
 ---@return any
 function mixins.define(name, traits)
   name = option.check("surgery.mixin", "a name", NAME, name)
-  return setmetatable({ name = name, stage = option.resolve(name, TRAITS, traits).stage }, Mixin)
+  return setmetatable(tables.merge(option.resolve(name, TRAITS, traits), { name = name }), Mixin)
 end
 
 ---@param parent table A class.

@@ -119,10 +119,16 @@ function loaders.count_rows(batch)
   return 0
 end
 
+---Only a `max_length` tells a language model's input from other integers, such as categories.
 ---@param batch etude.Batch
+---@param model table
 ---@return integer
-local function count_tokens(batch)
-  return has_rows(batch.input_ids) and batch.input_ids:numel() or 0
+local function count_tokens(batch, model)
+  local ids = batch.input_ids
+  if not ids and model.max_length and has_rows(batch.input) then
+    ids = not batch.input:is_floating_point() and batch.input
+  end
+  return has_rows(ids) and ids:numel() or 0
 end
 
 local COUNT = option.integer({ min = 0, required = true })
@@ -140,7 +146,7 @@ function loaders.count(batch, options)
   local custom = options.get_num_tokens_in_batch
   local tokens = custom
     and option.check("get_num_tokens_in_batch", "its result", COUNT, custom(batch))
-  return loaders.count_rows(batch), tokens or count_tokens(batch)
+  return loaders.count_rows(batch), tokens or count_tokens(batch, options.model)
 end
 
 return loaders

@@ -77,6 +77,21 @@ local function spell(bytes)
   return ("%d MiB"):format(math.ceil(bytes / 2 ^ 20))
 end
 
+---@param size integer
+---@param peak integer Bytes.
+---@param limit? integer
+function microbatches.check_fits(size, peak, limit)
+  limit = limit or functions.info().memory_bytes
+  if peak > limit then
+    errors.fail(
+      "a microbatch of %d will need %s, but there are %s; try device_train_microbatch_size = 'auto'",
+      size,
+      spell(peak),
+      spell(limit)
+    )
+  end
+end
+
 ---The largest size whose peak fits, evened out so that the pieces are alike.
 ---@param rows integer
 ---@param limit? integer

@@ -115,7 +115,9 @@ options.TRAINER = tables.merge(SETTINGS, checkpoints.OPTIONS, {
   progress_bar = option.boolean({ doc = "On under `etude run`, and otherwise off." }),
   log_to_console = option.boolean({ doc = "Adds a Console logger in place of the progress bar." }),
   log_traces = option.boolean({ doc = "Logs the algorithms' order, and each time that one acts." }),
-  get_num_tokens_in_batch = option.func({ doc = "By default, the elements of `input_ids`." }),
+  get_num_tokens_in_batch = option.func({
+    doc = "By default, the elements of `input_ids`, or of a language model's `input`.",
+  }),
   run_name = option.string({
     doc = "By default RUN_NAME from the environment, or the date and time.",
   }),

@@ -172,4 +172,11 @@ function Pass:values(prefix, latest)
   return values
 end
 
+---Where the size is not "auto".
+---@param rows integer Of the batch.
+---@return integer
+function Pass:fixed_microbatch_size(rows)
+  return self.microbatch_size or -(-rows // (self.microbatch_count or 1)) --[[@as integer]]
+end
+
 return Pass

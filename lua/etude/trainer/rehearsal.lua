@@ -1,5 +1,6 @@
 ---Finds what a microbatch would take of memory. It is recorded and planned but never run, and no
 ---listener hears of it, so nothing has to be tried and then undone.
+local loaders = require("etude.trainer.loaders")
 local microbatches = require("etude.trainer.microbatches")
 local native = require("etude.native")
 
@@ -36,40 +37,72 @@ local function record(workload, batch, training)
   return outputs
 end
 
+---The most bytes that a step would hold, were the batch cut into microbatches of one size.
+---@param workload etude.Workload
+---@param batch etude.Batch
+---@param size integer
+---@param training boolean
+---@return integer
+local function peak_of(workload, batch, size, training)
+  local model, rows = workload.model, loaders.count_rows(batch)
+  local moments, gradients = 0, 0
+  if training then
+    moments, gradients = bytes_to_come(workload)
+    model:zero_grad()
+  end
+  functions.flush()
+  collectgarbage()
+  functions.scope(record, workload, microbatches.cut(batch, rows, 1, size), training)
+  local peak = native.forecast() + moments + (size < rows and gradients or 0)
+  if training then
+    model:zero_grad()
+  end
+  return peak
+end
+
+---A model that reads a value does run, and then its running statistics move.
+---@param model etude.Module
+---@return table guard Puts them back when it is closed.
+local function keeping_buffers(model)
+  local buffers, saved = model:buffers(), {}
+  for index, buffer in ipairs(buffers) do
+    saved[index] = buffer:clone()
+  end
+  return setmetatable({}, {
+    __close = function()
+      for index, buffer in ipairs(buffers) do
+        buffer:copy_(saved[index])
+      end
+    end,
+  })
+end
+
 ---@param workload etude.Workload
 ---@param rows integer Of the workload's batch.
 ---@param training boolean
 ---@return integer size
 local function fit_microbatch(workload, rows, training)
-  local model = workload.model
-  local moments, gradients = 0, 0
-  if training then
-    moments, gradients = bytes_to_come(workload)
-  end
-
-  -- A model that reads a value does run, and then its running statistics move.
-  local buffers, saved = model:buffers(), {}
-  for index, buffer in ipairs(buffers) do
-    saved[index] = buffer:clone()
-  end
-
-  local size = microbatches.fit(rows, workload.options.memory_limit, function(count)
-    if training then
-      model:zero_grad()
-    end
-    functions.flush()
-    collectgarbage()
-    functions.scope(record, workload, microbatches.cut(workload.batch, rows, 1, count), training)
-    return native.forecast() + moments + (count < rows and gradients or 0)
+  local _ <close> = keeping_buffers(workload.model)
+  return microbatches.fit(rows, workload.options.memory_limit, function(size)
+    return peak_of(workload, assert(workload.batch), size, training)
   end)
+end
 
-  if training then
-    model:zero_grad()
+---Fails if a training step on the batch would not fit.
+---@param workload etude.Workload
+---@param batch etude.Batch
+function rehearsal.check(workload, batch)
+  local rows, limit = loaders.count(batch, workload.options), workload.options.memory_limit
+  local function peak_at(size)
+    return peak_of(workload, batch, size, true)
   end
-  for index, buffer in ipairs(buffers) do
-    buffer:copy_(saved[index])
+  local _ <close> = keeping_buffers(workload.model)
+  if workload.pass.microbatch_size == "auto" then
+    microbatches.fit(rows, limit, peak_at)
+  else
+    local size = math.min(rows, workload.pass:fixed_microbatch_size(rows))
+    microbatches.check_fits(size, peak_at(size), limit)
   end
-  return size
 end
 
 ---@class etude.Fitted

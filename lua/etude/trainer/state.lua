@@ -38,6 +38,7 @@ local tables = require("etude.tables")
 ---@field total_loss_dict table<string, number>
 ---@field precision "fp32"|"amp_bf16"|"amp_fp16"
 ---@field device_train_microbatch_size? integer
+---@field microbatch? { first: integer, rows: integer, batch_rows: integer }
 ---@field train_dataloader_len? integer
 ---@field schedulers function[]
 ---@field loggers table[]
@@ -57,6 +58,7 @@ local tables = require("etude.tables")
 ---@field elapsed_duration fun(self: etude.State): number
 ---@field has_passed fun(self: etude.State, interval: etude.TimeLike): boolean
 ---@field replay_batch fun(self: etude.State)
+---@field rehearse fun(self: etude.State, batch: etude.Batch)
 ---@field state_dict fun(self: etude.State): table
 ---@field load_state_dict fun(self: etude.State, saved: table, options?: table)
 
@@ -140,6 +142,11 @@ function getters.device_train_microbatch_size(workload)
   return (workload.paused or workload).size
 end
 
+function getters.microbatch(workload)
+  return workload.piece_first
+    and { first = workload.piece_first, rows = workload.piece_rows, batch_rows = workload.rows }
+end
+
 ---@type table<string, fun(workload: etude.Workload, ...: any): any>
 local methods = {}
 
@@ -158,6 +165,13 @@ end
 
 function methods.replay_batch(workload)
   workload.loop:replay_batch()
+end
+
+function methods.rehearse(workload, batch)
+  if workload.loop:event() ~= "after_dataloader" then
+    errors.fail("state:rehearse can be called only at after_dataloader")
+  end
+  require("etude.trainer.rehearsal").check(workload, batch)
 end
 
 function methods.state_dict(workload)

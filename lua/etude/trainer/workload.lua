@@ -139,7 +139,7 @@ end
 function Workload:_microbatch_size(rows, training)
   local pass = self.pass
   if pass.microbatch_size ~= "auto" then
-    return pass.microbatch_size or -(-rows // (pass.microbatch_count or 1)) --[[@as integer]]
+    return pass:fixed_microbatch_size(rows)
   end
   return require("etude.trainer.rehearsal").fitted_size(self, rows, training)
 end
@@ -188,7 +188,7 @@ function Workload:select(index)
     return 0, self.rows
   end
   local first = (index - 1) * self.size
-  self.piece_rows = math.min(self.size, self.rows - first)
+  self.piece_first, self.piece_rows = first + 1, math.min(self.size, self.rows - first)
   local piece = self.size == self.rows and self.whole
     or microbatches.cut(self.whole, self.rows, first + 1, self.piece_rows)
   self.piece, self.batch = piece, tables.merge(piece)
