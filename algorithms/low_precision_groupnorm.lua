@@ -1,0 +1,5 @@
+---LowPrecisionGroupNorm: under mixed precision, group norms take and give 16 bits.
+local etude = require("etude")
+local low_precision = require("etude.algorithms.parts.low_precision")
+
+return low_precision(etude.nn.GroupNorm)
