@@ -2,7 +2,7 @@
 
 Usage: mnist_peer.py FOLDER STEPS BATCH_SIZE
 
-It computes in float64, since its own float32 run drifts from that by 1% in twenty steps.
+It computes in float64, since its own float32 run drifts from that by up to 2% in twenty steps.
 Prints JSON: the weights before and after, flattened, and the loss of each step.
 """
 

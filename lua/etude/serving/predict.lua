@@ -41,7 +41,8 @@ end
 ---@param options? { batch_size?: integer }
 ---@return any scores With a row for each sample.
 return function(model, inputs, options)
-  options = option.resolve("predict", OPTIONS, options)
+  -- `predict(assert(path, "why"))` passes the message on as a second argument.
+  options = option.resolve("predict", OPTIONS, type(options) ~= "string" and options or nil)
   local evaluation <close> = evaluating(model)
   if etude.is_tensor(inputs) or is_batch(inputs) then
     return evaluation.forward(etude.is_tensor(inputs) and { input = inputs } or inputs)

@@ -61,7 +61,8 @@ static void image_stages_are_cut_only_at_their_sums(void **state) {
 }
 
 static void add_classifier(program *p, etude_dtype dtype) {
-  enum { ROWS = 701, CLASSES = 37, FEATURES = 21 };
+  /* A larger product would go to oneDNN where bfloat16 is native, and so leave the group. */
+  enum { ROWS = 701, CLASSES = 37, FEATURES = 9 };
   const etude_layout scores = ROW_MAJOR(dtype, ROWS, CLASSES);
   const etude_operand x = uniform(p, ROW_MAJOR(dtype, ROWS, FEATURES), -1, 1);
   const etude_operand weight =

@@ -7,7 +7,8 @@ local CALLS_EACH = suite.long and 20000 or 600
 local MOST_ELEMENTS = 10000
 
 -- These would change the engine for the calls after them.
-local LEFT_OUT = tablex.makeset({ "autocast", "configure", "enable_grad", "no_grad", "scope" })
+local LEFT_OUT =
+  tablex.makeset({ "autocast", "configure", "enable_grad", "no_grad", "scope", "with_random_key" })
 
 local INTEGERS = { 0, 1, 1, 2, 2, 3, -1, -2, 8, 9, 1 << 50, math.maxinteger, math.mininteger }
 local ODDITIES =
