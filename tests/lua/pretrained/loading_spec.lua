@@ -12,6 +12,7 @@ describe("from_pretrained", function()
 
   local function publish(family, options)
     local model = tiny.model(family, options)
+    root:remove() -- an export that has been edited is no longer Etude's to replace
     export.transformers(model, folder)
     return model
   end
