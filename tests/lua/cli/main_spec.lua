@@ -31,7 +31,7 @@ describe("etude", function()
     { { "run", "--device", "abacus", "a.lua" }, "no device 'abacus'" },
     { { "run", "absent.lua" }, "absent.lua: No such file or directory" },
     { { "run", "/" }, "/: Is a directory" },
-    { { "bench", "gpt" }, "must be one of .*'mlp', 'mnist'" },
+    { { "bench", "gpt" }, "'gpt2', 'mlp', 'mnist'" },
     { { "bench", "mlp", "--seconds", "0" }, "--seconds must be a number above 0" },
     { { "bench", "mlp", "--precision", "fp8" }, "must be one of" },
     { { "info" }, "ETUDE_THREADS is 'many'", env = { ETUDE_THREADS = "many" } },
