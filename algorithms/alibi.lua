@@ -8,8 +8,8 @@ local MAX_SEQUENCE_LENGTH = option.integer({
   doc = "The longest input that the model will take, in evaluation and generation too.",
 })
 
-local ROW_LABELS = "Alibi cannot fold a batch whose field '%s' is %s, with no value for each token; "
-  .. "set train_sequence_length_scaling = 1"
+local ROW_LABELS = "Alibi cannot fold a batch whose field '%s' is %s, with no value for each "
+  .. "token; set train_sequence_length_scaling = 1"
 
 ---Each drops a family's own positions, and lists the layers that attend.
 ---@type table<string, fun(model: any): etude.Module[]>

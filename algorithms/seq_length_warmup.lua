@@ -25,7 +25,7 @@ local ROW_LABELS = "SeqLengthWarmup cannot fold a batch whose field '%s' is %s, 
 ---@return etude.Tensor
 local function sources_keeping_end(mask, length)
   local rows, full_length = mask:size(1), mask:size(2)
-  local last_attended = etude.where(mask:ne(0), etude.arange(full_length), 0):amax(2)
+  local last_attended = etude.where(mask:ne(0), etude.arange(full_length), 0):max(2)
   local places = etude.arange(length)
   local ends = last_attended:clamp(length - 1):unsqueeze(2)
   local row_starts = (etude.arange(rows) * full_length):unsqueeze(2)

@@ -130,6 +130,16 @@ end
 ---@field processor? table
 ---@field tokenizer? any
 
+---@param model etude.Module
+---@return string # For a message, after the model's name.
+local function surgeries_of(model)
+  local names = {}
+  for index, step in ipairs(etude.surgery.record(model)) do
+    names[index] = step.name
+  end
+  return names[1] and " after " .. table.concat(names, " and ") or ""
+end
+
 ---@param model any
 ---@param folder string
 ---@param carried? table
@@ -173,16 +183,6 @@ end
 function export.check(model, folder, carried)
   prepare(model, folder, carried)
   whole_folder.check(folder, own_files)
-end
-
----@param model etude.Module
----@return string # For a message, after the model's name.
-local function surgeries_of(model)
-  local names = {}
-  for index, step in ipairs(etude.surgery.record(model)) do
-    names[index] = step.name
-  end
-  return names[1] and " after " .. table.concat(names, " and ") or ""
 end
 
 ---The model does not change. The folder appears whole, and may replace only an earlier export.

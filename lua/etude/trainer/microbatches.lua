@@ -84,7 +84,8 @@ function microbatches.check_fits(size, peak, limit)
   limit = limit or functions.info().memory_bytes
   if peak > limit then
     errors.fail(
-      "a microbatch of %d will need %s, but there are %s; try device_train_microbatch_size = 'auto'",
+      "a microbatch of %d will need %s, but there are %s; "
+        .. "try device_train_microbatch_size = 'auto'",
       size,
       spell(peak),
       spell(limit)
