@@ -35,6 +35,7 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   fail = from("etude.errors", "fail"),
   functional = from("etude.functional"),
   hub = from("etude.hub"),
+  is_rehearsing = from("etude.trainer.rehearsal", "is_running"),
   load = from("etude.checkpoints.tensors", "load"),
   load_model = from("etude.serving.load"),
   loggers = folder("etude.loggers"),

@@ -35,10 +35,12 @@ local Adapted = surgery.mixin("LoRA", { stage = "adapter" })
 ---@param layer any
 ---@param options table
 function Adapted.init(layer, options)
-  local down = layer.weight:shape()
+  local _ <close> = etude.scope()
+  local weight = assert(surgery.whole_weight(layer))
+  local down = weight:shape()
   local outputs, rank = down[1], options.rank
   down[1] = rank
-  layer.lora_A = nn.uniform_parameter(down, layer.weight:numel() // outputs)
+  layer.lora_A = nn.uniform_parameter(down, weight:numel() // outputs)
   layer.lora_B =
     nn.Parameter(etude.zeros(#down == 4 and { outputs, rank, 1, 1 } or { outputs, rank }))
   if #down == 4 then
@@ -52,7 +54,8 @@ end
 ---@return etude.Tensor
 local function adapted_weight(layer)
   local update = layer.lora_B:flatten(2):matmul(layer.lora_A:flatten(2)) * layer.lora_scale
-  return layer.weight + update:reshape(layer.weight:shape())
+  local weight = assert(surgery.whole_weight(layer))
+  return weight + update:reshape(weight:shape())
 end
 
 ---@param layer etude.Module
@@ -120,8 +123,9 @@ local function targets_in(model, patterns)
   local layers, is_used, is_tied = {}, {}, tied_names(model)
   for name, layer in model:named_modules() do
     ---@cast layer any
-    local is_linear = nn.is_instance(layer, nn.Linear) and layer.weight
-    local is_conv = nn.is_instance(layer, nn.Conv2d) and layer.weight and layer.groups == 1
+    local has_weight = layer.weight or layer.up_weight
+    local is_linear = nn.is_instance(layer, nn.Linear) and has_weight
+    local is_conv = nn.is_instance(layer, nn.Conv2d) and has_weight and layer.groups == 1
     local is_chosen = is_linear and not patterns and not is_tied[name_of(name, "weight")]
     for _, pattern in ipairs((is_linear or is_conv) and patterns or {}) do
       if name:find(pattern) then
@@ -209,6 +213,11 @@ function lora.merge(model)
   if not adapted[1] then
     etude.warn("lora.merge has found no adapters in %s", model.class_name)
     return 0
+  end
+  for _, found in ipairs(adapted) do
+    if not found.layer.weight then
+      etude.fail("lora.merge cannot fold an adapter into '%s', whose rank is fixed", found.name)
+    end
   end
   for _, parameter in ipairs(model:parameters()) do
     parameter:requires_grad(frozen[parameter] or parameter:needs_grad())

@@ -31,6 +31,7 @@ etude.checkpoint = require("etude.native").checkpoint
 etude.data = require("etude.data")
 etude.export = require("etude.serving.export")
 etude.fail = require("etude.errors").fail
+etude.is_rehearsing = require("etude.trainer.rehearsal").is_running
 etude.load = require("etude.checkpoints.tensors").load
 etude.load_model = require("etude.serving.load")
 etude.metric = require("etude.metric").define

@@ -41,7 +41,7 @@ end
 ---@param labels? etude.Tensor
 ---@return etude.Tensor
 function Condition:forward(time, labels)
-  local dtype = self.fc1.weight:dtype()
+  local dtype = self.fc1.bias:dtype()
   local frequencies = (etude.arange(self.waves) * (-math.log(LONGEST_PERIOD) / self.waves)):exp()
   local phases = time:unsqueeze(2) * frequencies
   local x = self.fc2(self.fc1(etude.cat({ phases:sin(), phases:cos() }, 2):to(dtype)):silu())

@@ -35,8 +35,10 @@ end
 function layers.blur2d(x, options)
   options = option.resolve("blur2d", BLUR, options)
   require_shape("blur2d", x, x:dim() == 4, "[batch, channels, height, width]")
-  -- That filter is [1, 1] / 2 applied twice.
-  return etude.avg_pool2d(etude.avg_pool2d(x, 2, { stride = 1, padding = 1 }), 2, options)
+  local channels = x:size(2)
+  local taps = ((2 - (etude.arange(3) - 1):abs()) / 4):to(x:dtype())
+  local filters = (taps:unsqueeze(2) * taps):expand({ channels, 1, 3, 3 })
+  return etude.conv2d(x, filters, { stride = options.stride, padding = 1, groups = channels })
 end
 
 ---Gives each output channel's filter a mean of 0 and a variance of 1.

@@ -1,6 +1,7 @@
 ---The module `etude.surgery`: changing a model's layers, and keeping a record of it as data.
 local history = require("etude.surgery.history")
 local mixins = require("etude.surgery.mixins")
+local modules = require("etude.surgery.modules")
 local native = require("etude.native")
 local recorded = require("etude.surgery.recorded")
 local replace = require("etude.surgery.replace")
@@ -15,6 +16,7 @@ return {
   mixins = mixins.of,
   has = mixins.has,
   with = mixins.with,
+  whole_weight = modules.whole_weight,
 
   define = recorded.define,
   record = history.record,

@@ -58,6 +58,18 @@ function modules.fit_in(module, before)
   members.note_surgery()
 end
 
+---The weight of a Linear or a Conv2d as one tensor, also if the layer holds it as two factors.
+---@param layer any
+---@return etude.Tensor?
+function modules.whole_weight(layer)
+  if layer.weight or not layer.up_weight then
+    return layer.weight
+  end
+  local shape = layer.down_weight:shape()
+  shape[1] = #layer.up_weight
+  return layer.up_weight:flatten(2):matmul(layer.down_weight:flatten(2)):reshape(shape)
+end
+
 ---For each parameter that lies in several places, the first name of each place. A module that is
 ---shared as a whole is one place.
 ---@param model etude.Module

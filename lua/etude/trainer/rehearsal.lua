@@ -10,6 +10,14 @@ local rehearsal = {}
 
 local ELEMENT_BYTES = { float64 = 8, float32 = 4, bfloat16 = 2, float16 = 2 }
 
+local is_running = false
+
+---Whether this forward pass is only being measured. A model whose work varies should do the most.
+---@return boolean
+function rehearsal.is_running()
+  return is_running
+end
+
 ---The moments that optimizers have yet to make; two for each weight is the usual most.
 ---@param workload etude.Workload
 ---@return integer moments
@@ -29,6 +37,12 @@ end
 ---@param training boolean
 ---@return any outputs Returned, so that the planner finds them needed.
 local function record(workload, batch, training)
+  is_running = true
+  local _ <close> = setmetatable({}, {
+    __close = function()
+      is_running = false
+    end,
+  })
   local _ <close> = functions.autocast(workload.compute_type)
   local outputs = workload:outputs_for(batch)
   if training then
