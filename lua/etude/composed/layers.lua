@@ -38,7 +38,7 @@ function layers.blur2d(x, options)
   local channels = x:size(2)
   local taps = ((2 - (etude.arange(3) - 1):abs()) / 4):to(x:dtype())
   local filters = (taps:unsqueeze(2) * taps):expand({ channels, 1, 3, 3 })
-  return etude.conv2d(x, filters, { stride = options.stride, padding = 1, groups = channels })
+  return etude.conv2d(x, filters, nil, { stride = options.stride, padding = 1, groups = channels })
 end
 
 ---Gives each output channel's filter a mean of 0 and a variance of 1.
