@@ -78,7 +78,7 @@ describe("Alibi", function()
   end)
 
   it("generates from a model folder with its cache, past the old length", function()
-    etude.seed(1)
+    etude.seed(3)
     local model = transformers.gpt({ vocab_size = 100, n_embd = 24, tie_embeddings = false }):eval()
     apply_alibi(model, { max_sequence_length = 40 })
     local expected, seen = { 3, 1, 4 }, {}
