@@ -1,14 +1,15 @@
----etude run planning.lua [WORKLOAD [PRECISION]]: what it costs to train through 100 sequence lengths.
+---etude run planning.lua [WORKLOAD [PRECISION [STEPS]]]: what planning costs a run through 100
+---sequence lengths.
 ---
----Each length gets one step, so no plan is used twice: a real warm-up plans far less often.
+---Each length gets STEPS steps. The default, 1, is the worst case, as no plan is used twice.
 local etude = require("etude")
 local workloads = require("etude.cli.workloads")
 
 local LENGTHS = 100
 local MIB = 2 ^ 20
 
-local name, precision = ...
-name, precision = name or "gpt-small", precision or "fp32"
+local name, precision, steps = ...
+name, precision, steps = name or "gpt-small", precision or "fp32", math.tointeger(steps or 1)
 local workload = workloads[name]
 local batch = workload.batch(etude)
 local rise = batch.input:size(2) // LENGTHS
@@ -29,7 +30,7 @@ local trainer = etude.Trainer({
     max_seq_length = rise * LENGTHS,
     step_size = rise,
   }),
-  max_duration = etude.Time(LENGTHS, "ba"),
+  max_duration = etude.Time(LENGTHS * steps, "ba"),
   precision = precision,
   progress_bar = false,
 })
@@ -40,7 +41,9 @@ trainer:fit()
 local after, cpu_seconds, seconds = etude.stats(), os.clock() - cpu_start, etude.now() - start
 local planning = after.planning_seconds - before.planning_seconds
 
-print(("%s, %s, lengths %d to %d"):format(name, precision, rise, rise * LENGTHS))
+print(
+  ("%s, %s, lengths %d to %d, %d steps each"):format(name, precision, rise, rise * LENGTHS, steps)
+)
 print(
   ("plans:    %d built, %d kept"):format(after.plans_built - before.plans_built, after.plans_cached)
 )

@@ -22,6 +22,27 @@ end
 local ONE_STEP = 0.1
 
 describe("state", function()
+  it("says where a microbatch lies in its batch", function()
+    local places = {}
+    at("before_forward", function(state)
+      table.insert(places, state.microbatch)
+    end, { train_dataloader = runs.line_loader(3, 3), device_train_microbatch_size = 2 })
+    assert.are.same(
+      { { first = 1, rows = 2, batch_rows = 3 }, { first = 3, rows = 1, batch_rows = 3 } },
+      places
+    )
+  end)
+
+  it("rehearses a batch without training on it, and only before the batch starts", function()
+    local function rehearse(state)
+      state:rehearse({ input = state.batch.input * 9, target = state.batch.target })
+    end
+    assert.near(ONE_STEP, weight(at("after_dataloader", rehearse, { max_duration = "1ba" })), 1e-7)
+    assert.error_matches(function()
+      at("after_backward", rehearse)
+    end, "only at after_dataloader")
+  end)
+
   it("shows a run that can be worked out by hand", function()
     local trainer = runs.line({ max_duration = "1ba" })
     trainer:fit()
