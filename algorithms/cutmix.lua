@@ -1,172 +1,114 @@
+local batches = require("etude.algorithms.parts.batches")
+local boxes = require("etude.algorithms.parts.boxes")
 local etude = require("etude")
-local option, random = etude.option, etude.random
+local mixing = require("etude.algorithms.parts.mixing")
+local option = etude.option
 
----Pixels from `first` up to but not including `stop`, counted from 0.
----@alias CutMix.Span { first: integer, stop: integer }
+local ALPHA =
+  mixing.alpha_option(1, "The area kept is drawn from Beta(alpha, alpha); 0 mixes nothing.")
+local FUNCTIONAL_OPTIONS = {
+  alpha = ALPHA,
+  bbox = option.list(),
+  indices = mixing.INDICES,
+  length = option.number({ min = 0, max = 1 }),
+  uniform_sampling = boxes.UNIFORM_SAMPLING,
+}
 
----@param side integer
----@param kept number The share of the area that is to stay.
----@param uniform boolean Lets the centre fall outside, so that edges are cut as often as the middle.
----@return CutMix.Span
-local function draw_span(side, kept, uniform)
-  local half = math.floor(side * math.sqrt(1 - kept)) // 2
-  local margin = uniform and half or 0
-  local centre = random.integer(-margin, side + margin - 1)
-  return {
-    first = math.min(math.max(centre - half, 0), side),
-    stop = math.max(math.min(centre + half, side), 0),
-  }
-end
+---@class CutMix.Mix: etude.Mix, etude.Box
 
----@param side integer
----@param span CutMix.Span
----@return etude.Tensor
-local function within(side, span)
-  local positions = etude.arange(side)
-  return positions:ge(span.first) & positions:lt(span.stop)
-end
-
----The box is a mask and not a slice, so that its moving changes no shape, and so no plan.
----@param x etude.Tensor With the height and the width last.
----@param mix CutMix.Mix
----@return etude.Tensor
-local function paste(x, mix)
-  local box = within(x:size(-2), mix.rows):unsqueeze(2) & within(x:size(-1), mix.columns)
-  return etude.where(box, x[mix.partners], x)
-end
-
----@param target etude.Tensor
----@param classes integer
----@param mix CutMix.Mix
----@return etude.Tensor
-local function blend(target, classes, mix)
-  local dense = etude.dense_target(target, classes)
-  return dense * mix.kept + dense[mix.partners] * (1 - mix.kept)
-end
-
----@param batch etude.Batch
----@param key string
----@return etude.Tensor
-local function tensor_field(batch, key)
-  local value = etude.batch_field(batch, key)
-  if not etude.is_tensor(value) then
-    etude.fail("CutMix needs the batch's field '%s' to be a tensor", key)
-  end
-  return value
-end
-
----@class CutMix.Mix
----@field partners etude.Tensor
----@field rows CutMix.Span
----@field columns CutMix.Span
----@field kept number The share of each image that is still its own.
-
----Pastes a box from another image of the batch, and mixes the targets by area (Yun et al., 2019).
----@class CutMix: etude.Algorithm
----@field _mix? CutMix.Mix
----@overload fun(options?: table): CutMix
-local CutMix = etude.algorithm("CutMix", {
-  alpha = option.number({
-    default = 1,
-    min = 0,
-    max = 1e6,
-    doc = "The area kept is drawn from Beta(alpha, alpha); 0 mixes nothing.",
-  }),
-  interpolate_loss = option.boolean({
-    default = false,
-    doc = "Mix two losses instead of the targets, for a loss that takes only labels.",
-  }),
-  uniform_sampling = option.boolean({ default = false, doc = "Cut every pixel equally often." }),
-  input_key = option.string({ default = "input", doc = "The batch's field with the images." }),
-  target_key = option.string({ default = "target", doc = "The batch's field with the targets." }),
-}, { phase = "mix" })
-
----Both losses must see the targets as the other methods leave them. The partners' loss is computed
----afresh, so it would lack what a second CutMix did to the first loss.
-function CutMix:setup()
-  if self.options.interpolate_loss then
-    self.phase, self.conflicts = "loss", { "CutMix" }
-  end
+---@param images etude.Tensor
+---@param options { alpha: number, length?: number, uniform_sampling: boolean }
+---@return etude.Span rows
+---@return etude.Span columns
+local function draw_box(images, options)
+  local alpha, length, uniform = options.alpha, options.length, options.uniform_sampling
+  length = length or alpha > 0 and math.sqrt(1 - etude.random.beta(alpha, alpha)) or 0
+  local height, width = images:size(3), images:size(4)
+  local rows = boxes.draw_span(height, height * length, uniform)
+  return rows, boxes.draw_span(width, width * length, uniform)
 end
 
 ---@param images etude.Tensor
----@return CutMix.Mix
-function CutMix:draw(images)
-  local alpha, uniform = self.options.alpha, self.options.uniform_sampling
+---@param bbox any[] The top, left, bottom and right, from 1 and all included.
+---@return etude.Span rows
+---@return etude.Span columns
+local function read_box(images, bbox)
+  local function edge(place, name, min, max)
+    local within = option.integer({ required = true, min = min, max = max })
+    return option.check("cutmix_batch", name .. " of bbox", within, bbox[place])
+  end
   local height, width = images:size(3), images:size(4)
-  local kept = alpha > 0 and random.beta(alpha, alpha) or 1
-  local rows, columns = draw_span(height, kept, uniform), draw_span(width, kept, uniform)
+  local top, left = edge(1, "the top", 1, height + 1) - 1, edge(2, "the left", 1, width + 1) - 1
+  local rows = { first = top, stop = edge(3, "the bottom", top, height) }
+  return rows, { first = left, stop = edge(4, "the right", left, width) }
+end
+
+---@param images etude.Tensor
+---@param options table
+---@return CutMix.Mix
+local function new_mix(images, options)
+  local rows, columns
+  if options.bbox then
+    rows, columns = read_box(images, options.bbox)
+  else
+    rows, columns = draw_box(images, options)
+  end
   local area = (rows.stop - rows.first) * (columns.stop - columns.first)
   return {
-    partners = etude.randperm(#images),
+    partners = options.indices or etude.randperm(#images),
     rows = rows,
     columns = columns,
-    kept = 1 - area / (height * width),
+    kept = 1 - area / (images:size(3) * images:size(4)),
   }
 end
 
----@param state etude.State
-function CutMix:before_forward(state)
-  local batch, options = state.batch, self.options
-  local images, target =
-    tensor_field(batch, options.input_key), tensor_field(batch, options.target_key)
-  if images:dim() ~= 4 then
-    etude.fail(
-      "CutMix needs images of shape [batch, channels, height, width], but got %s",
-      images:describe()
-    )
-  end
-  local mix = self:draw(images)
-  batch[options.input_key] = etude.scope(paste, images, mix)
-
-  local is_mask = target:dim() >= 3
-    and target:size(-2) == images:size(3)
-    and target:size(-1) == images:size(4)
-  if is_mask and options.interpolate_loss then
-    etude.fail("CutMix pastes the box into masks too, so there are no losses to interpolate")
-  elseif is_mask then
-    batch[options.target_key] = etude.scope(paste, target, mix)
-  end
-  self._mix = not is_mask and mix or nil
-end
-
----@param state etude.State
-function CutMix:before_loss(state)
-  if self._mix and not self.options.interpolate_loss then
-    if not etude.is_tensor(state.outputs) or state.outputs:dim() < 2 then
-      etude.fail("CutMix needs logits of shape [batch, classes, ...], or interpolate_loss = true")
-    end
-    local batch, key = state.batch, self.options.target_key
-    self._own_target = batch[key]
-    batch[key] = etude.scope(blend, self._own_target, state.outputs:size(2), self._mix)
-  end
-end
-
----@param state etude.State
+---@param x etude.Tensor With the height and the width last.
+---@param mix any A CutMix.Mix.
 ---@return etude.Tensor
-function CutMix:interpolate(state)
-  local mix, key = assert(self._mix), self.options.target_key
-  local partners_batch = {}
-  for name, value in pairs(state.batch) do
-    partners_batch[name] = value
-  end
-  partners_batch[key] = partners_batch[key][mix.partners]
-  local partners_loss = state.model:loss(state.outputs, partners_batch)
-  local loss = state.loss * mix.kept + partners_loss * (1 - mix.kept)
-  if state.loss.count then
-    loss.count = state.loss.count
-  end
-  return loss
+local function paste(x, mix)
+  return etude.where(boxes.mask(x, mix), x[mix.partners], x)
 end
 
----@param state etude.State
-function CutMix:after_loss(state)
-  if self._mix and self.options.interpolate_loss then
-    state.loss = etude.scope(self.interpolate, self, state)
-  elseif self._mix then
-    state.batch[self.options.target_key] = self._own_target
+---Pastes a box from another image of the batch, and mixes the targets by area (Yun et al., 2019).
+---@class CutMix: etude.Mixer
+---@overload fun(options?: table): CutMix
+local CutMix = mixing.define("CutMix", { alpha = ALPHA, uniform_sampling = boxes.UNIFORM_SAMPLING })
+
+---@param images etude.Tensor
+---@param target etude.Tensor
+---@return etude.Tensor
+---@return etude.Mix
+function CutMix:mix_input(images, target)
+  batches.check_images("CutMix", images)
+  local mix = new_mix(images, self.options)
+  if batches.is_mask(target, images) then
+    if self.options.interpolate_loss then
+      etude.fail("CutMix pastes the box into masks too, so there are no losses to interpolate")
+    end
+    mix.mix_mask = paste
   end
-  self._mix, self._own_target = nil, nil
+  return etude.scope(paste, images, mix), mix
+end
+
+CutMix.functional = {}
+
+---@param images etude.Tensor
+---@param target etude.Tensor
+---@param options? table
+---@return etude.Tensor mixed
+---@return etude.Tensor partners_target
+---@return number kept The weight of the own target.
+---@return integer[] bbox
+function CutMix.functional.cutmix_batch(images, target, options)
+  options = option.resolve("cutmix_batch", FUNCTIONAL_OPTIONS, options)
+  batches.check_images("cutmix_batch", images)
+  mixing.check_rows("cutmix_batch", images, target, options.indices)
+  if options.bbox and options.length then
+    etude.fail("cutmix_batch takes length or bbox, but not both")
+  end
+  local mix = new_mix(images, options)
+  local bbox = { mix.rows.first + 1, mix.columns.first + 1, mix.rows.stop, mix.columns.stop }
+  return etude.scope(paste, images, mix), target[mix.partners], mix.kept, bbox
 end
 
 return CutMix

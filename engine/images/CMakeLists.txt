@@ -1,5 +1,6 @@
 target_sources(etude_engine PRIVATE
   chain.c
+  col_out.c
   colour_steps.c
   crop_steps.c
   decode.c

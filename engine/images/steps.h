@@ -17,6 +17,9 @@ extern const etude_step_kind etude_step_random_crop;
 extern const etude_step_kind etude_step_pad;
 extern const etude_step_kind etude_step_pad_to_size;
 
+/** {the share of the rows to drop, that of the columns} */
+extern const etude_step_kind etude_step_col_out;
+
 extern const etude_step_kind etude_step_color_jitter;
 
 /** {three means, three deviations}. It takes effect when the picture is written. */

@@ -12,6 +12,7 @@ local PHASES = {
   "surgery", -- adds to the layers that there are
   "layout", -- acts on all that surgery has made
   "select", -- drops samples
+  "thin", -- drops parts of each sample
   "resize", -- changes the batch's resolution or length
   "default",
   "mix", -- blends samples, and their targets alike

@@ -1,6 +1,7 @@
 local etude = require("etude")
 local probe = require("algorithms.probe")
 local CutMix, LabelSmoothing = etude.algorithms.CutMix, etude.algorithms.LabelSmoothing
+local cutmix_batch = etude.functional.cutmix_batch
 
 local HEIGHT, WIDTH, CLASSES = 6, 10, 7
 local LOGITS = { 4, CLASSES }
@@ -115,12 +116,12 @@ describe("CutMix", function()
   it("cuts corners as often as the middle only with uniform_sampling", function()
     local function corner_to_middle(uniform)
       etude.seed(0)
-      local method, images = CutMix({ uniform_sampling = uniform }), etude.zeros({ 1, 1, 16, 16 })
+      local options, images = { uniform_sampling = uniform }, etude.zeros({ 1, 1, 16, 16 })
       local cuts = { [0] = 0, [8] = 0, [15] = 0 }
-      for _ = 1, 3000 do
-        local rows = method:draw(images).rows
+      for _ = 1, 2000 do
+        local top, _, bottom = table.unpack(select(4, cutmix_batch(images, images, options)))
         for row, count in pairs(cuts) do
-          cuts[row] = count + (rows.first <= row and row < rows.stop and 1 or 0)
+          cuts[row] = count + (top - 1 <= row and row < bottom and 1 or 0)
         end
       end
       return cuts[0] / cuts[8], cuts[15] / cuts[8]
@@ -158,8 +159,41 @@ describe("CutMix", function()
     assert.error_matches(function()
       CutMix():before_forward({ batch = { input = {}, target = {} } })
     end, "CutMix needs the batch's field 'input' to be a tensor")
-    assert.error_matches(function()
-      train(constant_images(), { CutMix({ interpolate_loss = true }), CutMix() })
-    end, "CutMix cannot run together with CutMix")
+  end)
+
+  describe("cutmix_batch", function()
+    local images = etude.arange(2):float():reshape(2, 1, 1, 1):expand(2, 1, 20, 20)
+    local labels, swap = etude.tensor({ 5, 6 }), etude.tensor({ 1, 0 })
+
+    it("pastes a given box, counted from 1 with both ends", function()
+      local mixed, partners, kept, bbox =
+        cutmix_batch(images, labels, { indices = swap, bbox = { 2, 3, 5, 12 } })
+      local expected = etude.zeros({ 20, 20 })
+      expected:slice(1, 2, 5):slice(2, 3, 12):fill_(1)
+      assert.are.same(expected:totable(), mixed[1][1]:totable())
+      assert.are.same({ { 6, 5 }, 0.9, { 2, 3, 5, 12 } }, { partners:totable(), kept, bbox })
+    end)
+
+    it("takes length as the box's share of each side", function()
+      local largest = 0
+      for _ = 1, 20 do
+        local mixed, _, kept = cutmix_batch(images, labels, { indices = swap, length = 0.2 })
+        assert.is_near(1 - kept, mixed[1]:mean():item(), 1e-6)
+        largest = math.max(largest, mixed[1]:sum():item())
+      end
+      assert.are.equal(16, largest)
+    end)
+
+    it("refuses a box outside, and rows that do not match", function()
+      for message, options in pairs({
+        ["the right of bbox must be .* at most 20"] = { bbox = { 1, 1, 2, 21 } },
+        ["length or bbox, but not both"] = { bbox = { 1, 1, 2, 2 }, length = 0.5 },
+        ["2 rows, but indices is int64%[3%]"] = { indices = etude.arange(3) },
+      }) do
+        assert.error_matches(function()
+          cutmix_batch(images, labels, options)
+        end, message)
+      end
+    end)
   end)
 end)

@@ -159,6 +159,16 @@ function Chain:with(step)
   return Chain(steps, self.channels)
 end
 
+---@param added any A transform.
+---@return etude.Chain chain With it where the pixels still have 8 bits: before any function or
+---Normalize.
+function Chain:extended(added)
+  local steps, last = tables.merge(self.steps), self.steps[#self.head]
+  local is_normalized = type(last) == "table" and last.name == "Normalize"
+  table.insert(steps, is_normalized and #self.head or #self.head + 1, added)
+  return Chain(steps, self.channels)
+end
+
 ---@return table? preprocessing Nil unless every step is native and none is random.
 function Chain:describe()
   if self.is_random or #self.tail > 0 then

@@ -35,6 +35,7 @@ local SPLIT = {
 ---@field private _entries integer[]
 ---@field private _labels? integer[]
 ---@field private _source? etude.Source
+---@field private _extension? { steps: any, dataset: etude.ImageDataset }
 ---@overload fun(pictures: etude.Pictures, selection: etude.ImageSelection, chain: etude.Chain): etude.ImageDataset
 local ImageDataset = class.new("ImageDataset")
 
@@ -77,7 +78,8 @@ end
 ---@private
 ---@param chain etude.Chain
 function ImageDataset:_use(chain)
-  self._chain, self._source, self.preprocessing = chain, nil, chain:describe()
+  self._chain, self.preprocessing = chain, chain:describe()
+  self._source, self._extension = nil, nil
   if self.preprocessing and not chain:is_uniform(false) and #self > 0 then
     self.preprocessing.size = { self._pictures.set:size_of(self._entries[1]) }
   end
@@ -149,6 +151,18 @@ function ImageDataset:with_transform(transform)
   return ImageDataset(self._pictures, selection, Chain(transform, self._pictures.channels))
 end
 
+---The same samples, with more steps before any function or Normalize. The same list gives the
+---same data set again, so that its cache lasts from one epoch to the next.
+---@param steps any A transform.
+---@return etude.ImageDataset
+function ImageDataset:with_steps(steps)
+  if not (self._extension and self._extension.steps == steps) then
+    local dataset = self:with_transform(self._chain:extended(steps).steps)
+    self._extension = { steps = steps, dataset = dataset }
+  end
+  return self._extension.dataset
+end
+
 ---Puts a native step before Normalize, or last, unless the transform has one of that name.
 ---@param step etude.Step
 ---@return boolean inserted
@@ -179,7 +193,8 @@ function ImageDataset:set_classes(classes)
       errors.unknown("the list of classes for " .. self:name(index), "class", name, classes)
     end
   end
-  self.classes, self._labels, self._source = classes, labels, nil
+  self.classes, self._labels = classes, labels
+  self._source, self._extension = nil, nil
 end
 
 ---Depends on the file's own name, so that moving the folder changes nothing, and new files little.

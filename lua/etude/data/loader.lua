@@ -122,6 +122,37 @@ local function batch_maker(dataset)
   return (require("etude.data.samples"))
 end
 
+---A data set that replaces `get` would lose that to a `with_steps` that it merely inherits.
+---@param dataset any
+---@return boolean
+local function takes_steps(dataset)
+  if type(dataset) ~= "table" or not dataset.with_steps then
+    return false
+  end
+  local holder = dataset
+  while type(holder) == "table" and not rawget(holder, "with_steps") do
+    if rawget(holder, "get") then
+      return false
+    end
+    holder = (getmetatable(holder) or {}).__index
+  end
+  return true
+end
+
+---@param steps any A transform.
+---@return etude.Loader? loader Like this one, on `dataset:with_steps(steps)` if there is that.
+function Loader:with_steps(steps)
+  if not takes_steps(self.dataset) then
+    return nil
+  end
+  local options = {}
+  for name in pairs(SCHEMA) do
+    options[name] = self[name]
+  end
+  local dataset = self.dataset --[[@as any]]
+  return Loader(dataset:with_steps(steps), options)
+end
+
 ---Iterates over one epoch. Its order depends only on the seed and the epoch's number.
 ---@param start? etude.LoaderStart
 ---@return fun(state: any): table<string, any>? next_batch

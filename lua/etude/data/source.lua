@@ -9,12 +9,22 @@ local IDX_SCHEMA = { transform = option.any() }
 
 ---@class etude.NativeDataset: etude.Dataset
 ---@field private _source etude.Source
----@overload fun(source: etude.Source): etude.NativeDataset
+---@field private _open_images fun(): etude.ImageDataset
+---@field private _images? etude.ImageDataset
+---@overload fun(source: etude.Source, open_images: function): etude.NativeDataset
 local NativeDataset = class.new("NativeDataset")
 
 ---@param source etude.Source
-function NativeDataset:init(source)
-  self._source = source
+---@param open_images fun(): etude.ImageDataset Reads the same files as images.
+function NativeDataset:init(source, open_images)
+  self._source, self._open_images = source, open_images
+end
+
+---@param steps any A transform.
+---@return etude.ImageDataset
+function NativeDataset:with_steps(steps)
+  self._images = self._images or self._open_images()
+  return self._images:with_steps(steps)
 end
 
 ---@return integer
@@ -49,12 +59,15 @@ function source.idx(images_path, labels_path, given)
   option.check("data.idx", "images_path", PATH, images_path)
   option.check("data.idx", "labels_path", PATH, labels_path)
   local transform = option.resolve("data.idx", IDX_SCHEMA, given).transform
-  if transform == nil then
-    return NativeDataset(native.open_idx(images_path, labels_path))
+  local function open_images()
+    local pictures = { set = native.new_image_set(1), channels = 1, origin = images_path }
+    pictures.set:add_idx(images_path, labels_path)
+    return require("etude.data.image_dataset").in_memory(pictures, nil, transform)
   end
-  local pictures = { set = native.new_image_set(1), channels = 1, origin = images_path }
-  pictures.set:add_idx(images_path, labels_path)
-  return require("etude.data.image_dataset").in_memory(pictures, nil, transform)
+  if transform == nil then
+    return NativeDataset(native.open_idx(images_path, labels_path), open_images)
+  end
+  return open_images()
 end
 
 return source

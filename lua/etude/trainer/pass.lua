@@ -94,7 +94,8 @@ end
 
 ---@param epoch integer
 ---@param first_batch integer
-function Pass:open(epoch, first_batch)
+---@param reader? etude.Batches What to read in place of the loader, with the same length.
+function Pass:open(epoch, first_batch, reader)
   self:measure_length()
   if first_batch == 0 then
     for _, metric in pairs(self.metrics) do
@@ -103,8 +104,10 @@ function Pass:open(epoch, first_batch)
   end
   self.position = first_batch
   if not self.length or first_batch < self.length then
-    self.iterate, self.invariant, self.control, self.closer =
-      self.loader:batches({ epoch = epoch, first_batch = first_batch })
+    self.iterate, self.invariant, self.control, self.closer = (reader or self.loader):batches({
+      epoch = epoch,
+      first_batch = first_batch,
+    })
     if type(self.iterate) ~= "function" and not (getmetatable(self.iterate) or {}).__call then
       errors.fail(
         "the '%s' loader's batches must return an iterator, but gave %s",

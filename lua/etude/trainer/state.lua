@@ -59,6 +59,9 @@ local tables = require("etude.tables")
 ---@field has_passed fun(self: etude.State, interval: etude.TimeLike): boolean
 ---@field replay_batch fun(self: etude.State)
 ---@field rehearse fun(self: etude.State, batch: etude.Batch)
+---@field microbatch_size fun(self: etude.State): integer
+---@field insert_transform fun(self: etude.State, step: table|function): boolean
+---@field remove_transform fun(self: etude.State, step: table|function): boolean
 ---@field state_dict fun(self: etude.State): table
 ---@field load_state_dict fun(self: etude.State, saved: table, options?: table)
 
@@ -172,6 +175,18 @@ function methods.rehearse(workload, batch)
     errors.fail("state:rehearse can be called only at after_dataloader")
   end
   require("etude.trainer.rehearsal").check(workload, batch)
+end
+
+function methods.microbatch_size(workload)
+  return workload:coming_microbatch_size()
+end
+
+function methods.insert_transform(workload, step)
+  return workload.transforms:insert(step, workload.passes[workload.TRAINING].loader)
+end
+
+function methods.remove_transform(workload, step)
+  return workload.transforms:remove(step)
 end
 
 function methods.state_dict(workload)

@@ -2,6 +2,7 @@
 ---that engine/train/trainer.h names, with its indices counted from 1.
 local Pass = require("etude.trainer.pass")
 local RunOptimizers = require("etude.trainer.optimizers")
+local RunTransforms = require("etude.trainer.transforms")
 local class = require("etude.class")
 local errors = require("etude.errors")
 local loaders = require("etude.trainer.loaders")
@@ -28,6 +29,7 @@ local TRAINING, PREDICTING, WHOLE_BATCH = 0, -1, 0
 ---@field pass etude.Pass The one that is being read, or else the training one.
 ---@field eval_metrics table<string, table<string, any>>
 ---@field optimizers etude.RunOptimizers
+---@field transforms etude.RunTransforms
 ---@field seed? integer The run's own, if the Trainer was given one.
 ---@field size? integer Of the batch's microbatches.
 ---@field loss_parts? etude.LossParts
@@ -46,7 +48,7 @@ function Workload:init(options)
   self.loop = native.loop(self)
   self.pass = Pass({ label = "train" })
   self.passes, self.eval_metrics, self.notices = { [TRAINING] = self.pass }, {}, {}
-  self.optimizers = RunOptimizers(self)
+  self.optimizers, self.transforms = RunOptimizers(self), RunTransforms()
 end
 
 ---@param model etude.Model
@@ -87,7 +89,8 @@ end
 function Workload:begin_pass(number)
   self.pass = self.passes[number]
   if number == TRAINING then
-    self.pass:open(self.loop:position())
+    local epoch, first_batch = self.loop:position()
+    self.pass:open(epoch, first_batch, self.transforms:apply_to(self.pass.loader))
     self.loop:set_batches_per_epoch(self.pass.length)
     return
   end
@@ -154,16 +157,32 @@ local function require_loss(model)
   end
 end
 
+function Workload:_prepare_model()
+  require_loss(self.model)
+  self:adopt_model()
+  if not self.model.training then
+    self.model:train()
+  end
+end
+
+---The rows in each microbatch, if the training batch were cut as it is now.
+---@return integer
+function Workload:coming_microbatch_size()
+  local event = self.loop:event()
+  if event ~= "after_dataloader" and event ~= "batch_start" then
+    errors.fail("state:microbatch_size() can be called only at after_dataloader or batch_start")
+  end
+  self:_prepare_model()
+  local rows = loaders.count_rows(self.batch)
+  return math.min(rows, self:_microbatch_size(rows, true))
+end
+
 ---@param number integer
 ---@return integer pieces
 ---@return integer rows
 function Workload:split(number)
   if number == TRAINING then
-    require_loss(self.model)
-    self:adopt_model()
-    if not self.model.training then
-      self.model:train()
-    end
+    self:_prepare_model()
     self.optimizers:follow_schedule()
     self.loss_parts = nil
   end

@@ -1,4 +1,4 @@
----The transforms that crop and pad.
+---The transforms that crop, pad and thin out.
 local option = require("etude.option")
 local options = require("etude.data.steps.options")
 local tables = require("etude.tables")
@@ -82,6 +82,17 @@ kinds.PadToSize = {
   positional = { "size" },
   schema = tables.merge(FILLING, { size = SIZE }),
   lower = lower,
+}
+
+local DROPPED = option.number({ default = 0.15, min = 0, max = 1 })
+
+kinds.ColOut = {
+  positional = { "p_row", "p_col" },
+  schema = { p_row = DROPPED, p_col = DROPPED },
+  is_random = true,
+  lower = function(step)
+    return { kind = "ColOut", p_row = step.p_row, p_col = step.p_col }
+  end,
 }
 
 return kinds
