@@ -151,6 +151,7 @@ etude_tensor *etude_record_in_place(etude_context *ctx, const etude_call *call) 
 
 etude_tensor *etude_record_commit(etude_context *ctx, const etude_call *call) {
   etude_tape *tape = &ctx->tape;
+  if (tape->skips_commits) return call->out[0];
   refuse_write_in_trace(ctx);
   if (tape->commits.count >= MAX_NODES && !etude_failed(ctx))
     etude_abandon(ctx, settle_commits(ctx, true));

@@ -33,6 +33,7 @@ typedef struct etude_tape {
   ETUDE_LIST(etude_call) commits;      /* each holds its tensors */
   ETUDE_LIST(etude_binding) bindings;  /* of the buffers, during a run */
   bool holds_commits;                  /* a flush leaves them waiting: the step is not over */
+  bool skips_commits;                  /* the batch is being replayed, and has made its own */
   etude_tensor *collected;
   uint64_t runs, tasks_run, launches;
   size_t uploaded_bytes;

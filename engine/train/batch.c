@@ -9,11 +9,12 @@ enum { MAX_REPLAYS = 100, CLEAN_STEPS_TO_GROW = 2000 };
 static const double LEAST_LOSS_SCALE = 0x1p-16;
 static const double GREATEST_LOSS_SCALE = 0x1p64;
 
-/* The run reports the loss at the weights that the batch began with. */
+/* The loss and the running statistics are those at the weights that the batch began with. */
 static etude_status replay(etude_trainer *trainer, int64_t pieces, int64_t rows) {
   etude_state *state = &trainer->state;
   etude_tensor *first_loss = etude_tensor_retain(state->loss);
   etude_status status = ETUDE_OK;
+  state->ctx->tape.skips_commits = true;
   while (state->replay_wanted && !status) {
     state->replay_wanted = false;
     if (++state->replay > MAX_REPLAYS)
@@ -22,6 +23,7 @@ static etude_status replay(etude_trainer *trainer, int64_t pieces, int64_t rows)
     else
       status = etude_loop_compute_gradients(trainer, pieces, rows);
   }
+  state->ctx->tape.skips_commits = false;
   etude_tensor_store(state->ctx, &state->loss, first_loss);
   etude_tensor_release(state->ctx, first_loss);
   return status;

@@ -11,6 +11,7 @@ local PHASES = {
   "rebuild", -- replaces layers by others
   "surgery", -- adds to the layers that there are
   "layout", -- acts on all that surgery has made
+  "replay", -- runs the batch again, so at after_train_batch it needs the final gradients
   "select", -- drops samples
   "thin", -- drops parts of each sample
   "resize", -- changes the batch's resolution or length

@@ -62,6 +62,7 @@ local tables = require("etude.tables")
 ---@field microbatch_size fun(self: etude.State): integer
 ---@field insert_transform fun(self: etude.State, step: table|function): boolean
 ---@field remove_transform fun(self: etude.State, step: table|function): boolean
+---@field defer fun(self: etude.State, action: function)
 ---@field state_dict fun(self: etude.State): table
 ---@field load_state_dict fun(self: etude.State, saved: table, options?: table)
 
@@ -187,6 +188,18 @@ end
 
 function methods.remove_transform(workload, step)
   return workload.transforms:remove(step)
+end
+
+function methods.defer(workload, action)
+  if type(action) ~= "function" then
+    errors.fail("defer needs a function, but got %s", errors.describe(action))
+  elseif not workload.deferred then
+    errors.fail(
+      "defer can be called only from before_train_batch to after_train_batch, "
+        .. "or in an evaluation or a prediction"
+    )
+  end
+  table.insert(workload.deferred, action)
 end
 
 function methods.state_dict(workload)

@@ -33,6 +33,7 @@ local TRAINING, PREDICTING, WHOLE_BATCH = 0, -1, 0
 ---@field seed? integer The run's own, if the Trainer was given one.
 ---@field size? integer Of the batch's microbatches.
 ---@field loss_parts? etude.LossParts
+---@field deferred? function[] In a batch or a pass, what listeners want done when it is over.
 ---@field has_updated? boolean
 ---@field fits etude.Fits
 ---@field notices string[] What loading has changed, to be told when the fit starts.
@@ -95,10 +96,20 @@ function Workload:begin_pass(number)
     return
   end
   self:_pause_training()
+  self.deferred = {}
   self.pass:use_metrics(number == PREDICTING and {} or self:metrics_of_model(false))
   self.pass:open(0, 0)
 end
 
+function Workload:_run_deferred()
+  local actions = self.deferred or {}
+  self.deferred = nil
+  for index = #actions, 1, -1 do
+    actions[index]()
+  end
+end
+
+---The loop also calls it after any error.
 ---@param number integer
 function Workload:end_pass(number)
   if self.paused then
@@ -106,6 +117,7 @@ function Workload:end_pass(number)
   end
   self.pass = self.passes[TRAINING]
   self.passes[number]:close()
+  self:_run_deferred()
 end
 
 ---@return integer? samples
@@ -184,7 +196,7 @@ function Workload:split(number)
   if number == TRAINING then
     self:_prepare_model()
     self.optimizers:follow_schedule()
-    self.loss_parts = nil
+    self.loss_parts, self.deferred = nil, {}
   end
   self.pass:begin_batch(number == TRAINING)
 
@@ -276,6 +288,7 @@ end
 
 function Workload:log_batch()
   self.pass:keep_batch()
+  self:_run_deferred()
   logging.log_batch(self)
 end
 

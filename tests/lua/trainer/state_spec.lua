@@ -177,6 +177,33 @@ describe("state", function()
     assert.are.equal(2, trainer.state.timestamp.sample)
   end)
 
+  it("calls what is deferred when the batch or the pass is over, even after an error", function()
+    local calls, listener = {}, {}
+    for _, event in ipairs({ "before_forward", "after_loss", "eval_start" }) do
+      listener[event] = function(_, state)
+        state:defer(function()
+          table.insert(calls, event)
+        end)
+        assert(event ~= "eval_start", "planned")
+      end
+    end
+    function listener.batch_end(_, state)
+      table.insert(calls, "batch_end")
+      assert.error_matches(function()
+        state:defer(print)
+      end, "defer can be called only from before_train_batch")
+    end
+    local trainer = runs.line({
+      max_duration = "1ba",
+      eval_dataloader = runs.line_loader(2, 2),
+      callbacks = listener,
+    })
+    assert.error_matches(function()
+      trainer:fit()
+    end, "planned")
+    assert.are.same({ "after_loss", "before_forward", "batch_end", "eval_start" }, calls)
+  end)
+
   it("gives a replay a fresh batch and fresh random numbers", function()
     local seen = {}
     local trainer = runs.line({
