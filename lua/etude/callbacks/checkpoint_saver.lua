@@ -3,6 +3,7 @@ local Folder = require("etude.checkpoints.folder")
 local class = require("etude.class")
 local errors = require("etude.errors")
 local etude = require("etude")
+local evaluated = require("etude.checkpoints.evaluated")
 local file = require("etude.checkpoints.file")
 local ignore = require("etude.checkpoints.ignore")
 local interrupts = require("etude.checkpoints.interrupts")
@@ -113,7 +114,8 @@ end
 function CheckpointSaver:_take(state, score)
   local given, timestamp, root = self.options, state.timestamp, state:state_dict()
   if given.weights_only then
-    root = { model = root.model, surgery = root.surgery, metadata = root.metadata }
+    local weights = evaluated.weights(root, state.model)
+    root = { model = weights, surgery = root.surgery, metadata = root.metadata }
   end
   if given.ignore_keys then
     root = ignore.without(root, given.ignore_keys, self._has_taken)

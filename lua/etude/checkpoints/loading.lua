@@ -1,5 +1,6 @@
 ---Puts checkpoints into a run.
 local errors = require("etude.errors")
+local evaluated = require("etude.checkpoints.evaluated")
 local file = require("etude.checkpoints.file")
 local ignore = require("etude.checkpoints.ignore")
 local names = require("etude.checkpoints.names")
@@ -20,7 +21,7 @@ end
 ---@param name string
 ---@return boolean
 local function is_weight(name)
-  return name:find("^model/") ~= nil
+  return name:find("^model/") ~= nil or evaluated.is_tensor_of(name)
 end
 
 ---Runs one part of a load, and names the file if that fails.
@@ -80,6 +81,9 @@ function loading.load(state, options)
   replay_surgery(state, path, root, options)
   local own = state.model:state_dict()
   weights_only = weights_only or not found.summary or found.summary.weights_only
+  if weights_only and not options.training_weights then
+    root.model = evaluated.weights(root, state.model)
+  end
   if options.ignore_keys then
     root = without_ignored(root, options.ignore_keys, own)
   end

@@ -65,6 +65,10 @@ options.SAVER = {
 options.LOADER = {
   load_path = path({ required = true }),
   load_weights_only = option.boolean({ default = false }),
+  training_weights = option.boolean({
+    default = false,
+    doc = "With load_weights_only: those that were trained, where others were evaluated.",
+  }),
   strict_model_weights = option.boolean({ default = true }),
   exclude_algorithms = option.custom("a list of names", list_of_strings, {
     doc = "Surgeries of the checkpoint that are not to be applied to the model.",

@@ -1,5 +1,6 @@
 ---The whole state of a run as one tree of plain data and tensors, out and back in.
 local errors = require("etude.errors")
+local evaluated = require("etude.checkpoints.evaluated")
 local history = require("etude.surgery.history")
 local listener = require("etude.listener")
 local listener_state = require("etude.trainer.listener_state")
@@ -170,7 +171,8 @@ function snapshot.restore(workload, saved, options)
   saved = option.check("load_state_dict", "the state", option.table({ required = true }), saved)
   if part(saved, "model") then
     replaying.apply(workload.model, saved.surgery)
-    workload.model:load_state_dict(saved.model, { strict = options.strict })
+    local weights = options.weights_only and evaluated.weights(saved, workload.model) or saved.model
+    workload.model:load_state_dict(weights, { strict = options.strict })
   end
   if options.weights_only then
     return
