@@ -171,6 +171,9 @@ function Muon:_direction(parameter, settings)
   local gradient = parameter.grad --[[@as etude.Tensor]]
   gradient = gradient:dtype() == "float64" and gradient or gradient:float()
   local momentum = self._momenta[identity] or functions.zeros_like(gradient)
+  if momentum:dim() == 4 and parameter:is_contiguous("channels_last") then
+    momentum = momentum:contiguous("channels_last") -- one from a file is row-major
+  end
   momentum = momentum:to(gradient:dtype()):keep()
   self._momenta[identity] = momentum
 
