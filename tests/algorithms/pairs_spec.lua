@@ -7,7 +7,13 @@ local tablex = require("pl.tablex")
 
 local REFUSED = {
   ["CutMix (variant 1) with MixUp (variant 1)"] = true,
+  ["CutMix with NoOpModel"] = true,
+  ["CutMix (variant 1) with NoOpModel"] = true,
   ["EMA with SWA"] = true,
+  ["LabelSmoothing with NoOpModel"] = true,
+  ["MixUp with NoOpModel"] = true,
+  ["MixUp (variant 1) with NoOpModel"] = true,
+  ["NoOpModel with SelectiveBackprop"] = true,
 }
 
 local function assert_refused(subject, first, second)

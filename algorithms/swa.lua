@@ -1,0 +1,166 @@
+local averaging = require("etude.algorithms.parts.averaging")
+local etude = require("etude")
+local option = etude.option
+
+local FUNCTIONAL_OPTIONS = { n_averaged = option.integer({ required = true, min = 0 }) }
+
+---@param n_averaged integer
+---@return { parameters: number, buffers: number }
+local function shares_after(n_averaged)
+  return { parameters = 1 / (n_averaged + 1), buffers = 1 }
+end
+
+---@param model etude.Module
+---@param swa_model etude.Module|Weights
+---@param options { n_averaged: integer } How many snapshots the mean holds so far.
+local function compute_swa(model, swa_model, options)
+  options = option.resolve("compute_swa", FUNCTIONAL_OPTIONS, options)
+  averaging.update_target(model, swa_model, shares_after(options.n_averaged))
+end
+
+---Replaces the weights by the mean of late snapshots (Izmailov et al., 2018).
+---@class SWA: etude.Algorithm
+---@field average? Weights
+---@field n_averaged integer
+---@field events integer The ends of batches or epochs since the start.
+---@field completed boolean
+---@field first_multiplier? number Of the learning rate, at the start.
+---@overload fun(options?: table): SWA
+local SWA = etude.algorithm("SWA", {
+  swa_start = option.time({ default = "0.7dur", doc = "The first snapshot, in dur or ep." }),
+  swa_end = option.time({
+    default = "0.97dur",
+    doc = "When the mean replaces the weights, in the same unit.",
+  }),
+  update_interval = option.time({ default = "1ep", doc = "Between snapshots, in ba or ep." }),
+  schedule_swa_lr = option.boolean({
+    default = false,
+    doc = "Take the learning rate over from the schedulers, from the start to the end.",
+  }),
+  anneal_strategy = option.choice({
+    choices = { "linear", "cos" },
+    default = "linear",
+    doc = "The curve to `swa_lr`.",
+  }),
+  anneal_steps = option.integer({ default = 10, min = 1, doc = "Its length, in snapshots." }),
+  swa_lr = option.number({
+    min = 0,
+    doc = "The first group's rate to reach; others keep in proportion. Without it, rates are held.",
+  }),
+}, { claims = { averaging.CLAIM } })
+
+SWA.functional = { compute_swa = compute_swa }
+
+function SWA:setup()
+  local options = self.options
+  local first, last = options.swa_start, options.swa_end
+  if first.unit ~= last.unit or first.unit ~= "dur" and first.unit ~= "ep" then
+    etude.fail(
+      "SWA: swa_start and swa_end must both be in dur or in ep, but are %s and %s",
+      first,
+      last
+    )
+  elseif first.value < 0 or first >= last or last.unit == "dur" and last.value > 1 then
+    etude.fail(
+      "SWA: swa_start must come before swa_end, within the run, but they are %s and %s",
+      first,
+      last
+    )
+  elseif options.swa_lr and not options.schedule_swa_lr then
+    etude.fail("SWA: swa_lr has no effect without schedule_swa_lr = true")
+  end
+  averaging.check_interval("SWA", "update_interval", options.update_interval)
+  self.n_averaged, self.events, self.completed = 0, 0, false
+end
+
+---@param state etude.State
+---@return table
+local function first_group(state)
+  return state.optimizers[1].param_groups[1]
+end
+
+---@param state etude.State
+function SWA:fit_start(state)
+  if
+    self.options.schedule_swa_lr and not (state.optimizers[1] and first_group(state).initial_lr > 0)
+  then
+    etude.fail("SWA: schedule_swa_lr needs an optimizer whose lr is above 0")
+  end
+end
+
+---The schedulers have set the rate by now.
+---@param state etude.State
+function SWA:before_train_batch(state)
+  local options, from = self.options, self.first_multiplier
+  if not (options.schedule_swa_lr and from) or self.completed and state.schedulers[1] then
+    return
+  end
+  local to = options.swa_lr and options.swa_lr / first_group(state).initial_lr or from
+  local progress = math.min(1, self.n_averaged / options.anneal_steps)
+  if options.anneal_strategy == "cos" then
+    progress = (1 - math.cos(math.pi * progress)) / 2
+  end
+  for _, optimizer in ipairs(state.optimizers) do
+    optimizer:scale_lr(from + (to - from) * progress)
+  end
+end
+
+---@param state etude.State
+function SWA:_complete(state)
+  averaging.copy_into(state.model, assert(self.average))
+  self.average, self.completed = nil, true
+  if state:elapsed_duration() >= 1 and state.model:buffers()[1] then
+    etude.warn(
+      "SWA: the mean replaced the weights at the very end, so no batch is left to refresh running "
+        .. "statistics; set an earlier swa_end, or an update_interval in ba"
+    )
+  end
+end
+
+---@param state etude.State
+function SWA:_advance(state)
+  local options = self.options
+  if self.completed or not averaging.has_reached(state, options.swa_start) then
+    return
+  end
+  if options.schedule_swa_lr and not self.first_multiplier then
+    self.first_multiplier = first_group(state).lr / first_group(state).initial_lr
+  end
+  if self.events % options.update_interval.value == 0 then
+    self.average = averaging.update(self.average or {}, state.model, shares_after(self.n_averaged))
+    self.n_averaged = self.n_averaged + 1
+  end
+  self.events = self.events + 1
+  if averaging.has_reached(state, options.swa_end) then
+    self:_complete(state)
+  end
+end
+
+---@param state etude.State
+function SWA:batch_end(state)
+  local ends_in_mid_epoch = state:elapsed_duration() >= 1
+    and state.timestamp.batch_in_epoch ~= state.train_dataloader_len
+  if self.options.update_interval.unit == "ba" then
+    self:_advance(state)
+  elseif ends_in_mid_epoch and self.average and self.options.swa_end.unit == "dur" then
+    self:_advance(state)
+  end
+end
+
+---@param state etude.State
+function SWA:epoch_end(state)
+  if self.options.update_interval.unit == "ep" then
+    self:_advance(state)
+  end
+end
+
+function SWA:fit_end()
+  if not self.completed then
+    etude.warn(
+      "SWA: the fit ended with %d snapshots, and before their mean replaced the weights",
+      self.n_averaged
+    )
+  end
+end
+
+return SWA
