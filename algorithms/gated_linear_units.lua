@@ -106,7 +106,7 @@ end)
 ---Multiplies the activations of BERT's feed-forward blocks by a second projection (Shazeer, 2020).
 ---@class GatedLinearUnits: etude.Algorithm
 ---@overload fun(options?: table): GatedLinearUnits
-local GatedLinearUnits = etude.algorithm("GatedLinearUnits", OPTIONS, { phase = "surgery" })
+local GatedLinearUnits = etude.algorithm("GatedLinearUnits", OPTIONS, { phase = "rebuild" })
 
 GatedLinearUnits.functional = { apply_gated_linear_units = apply }
 

@@ -144,6 +144,7 @@ end
 function GyroDropout:fit_start(state)
   for _, module in ipairs(state.model:modules()) do
     if surgery.has(module, Gyro) then
+      ---@cast module any
       module._gyro.place = self._place
     end
   end

@@ -147,7 +147,7 @@ end
 return function(given)
   local options = option.resolve("bert", OPTIONS, given)
   local width, heads = options.hidden_size, options.num_attention_heads
-  options.intermediate_size = options.intermediate_size or 4 * width
+  options.intermediate_size = options.intermediate_size or (4 * width)
   if width % heads ~= 0 then
     etude.fail("bert: hidden_size, %d, must be a multiple of num_attention_heads, %d", width, heads)
   end

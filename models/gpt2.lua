@@ -109,7 +109,7 @@ local MLP = nn.module("GPT2MLP")
 
 ---@param options table
 function MLP:init(options)
-  local inner = options.n_inner or 4 * options.n_embd
+  local inner = options.n_inner or (4 * options.n_embd)
   self.c_fc = language.linear(options.n_embd, inner, options.initializer_range, options.bias)
   self.act = options.activation == "gelu" and nn.GELU({ approximate = "tanh" }) or SquaredReLU()
   self.c_proj = new_projection(inner, options)

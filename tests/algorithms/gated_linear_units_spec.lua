@@ -46,6 +46,19 @@ describe("GatedLinearUnits", function()
     assert.is_near(0, transformers.distance(expected, output(etude.ones({ 1, 2, INNER }), x)), 1e-5)
   end)
 
+  it("adds its layer before other surgery, however they are listed", function()
+    local model, algorithms = transformers.bert(), etude.algorithms
+    local factorize = algorithms.Factorize({ min_features = WIDTH, latent_features = 2 })
+    transformers.trainer(
+      model,
+      transformers.tokens(2, 8),
+      { factorize, algorithms.GatedLinearUnits() }
+    )
+    assert.is_true(
+      etude.surgery.has(model.bert.encoder.layer[1].intermediate.non_gated, "Factorize")
+    )
+  end)
+
   it("restores another activation from a model folder", function()
     local folder <close> = command.temporary_folder()
     local model = transformers.bert():eval()
