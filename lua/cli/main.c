@@ -1,5 +1,6 @@
 /* The `etude` command: a Lua state, and the few things that Lua cannot ask the system for. */
 #include "etude_lua.h"
+#include "process.h"
 #include "signals.h"
 
 #include <fcntl.h>
@@ -37,6 +38,7 @@ static void push_host(lua_State *L, const char *command) {
   static const luaL_Reg functions[] = {
       {"terminal_columns", terminal_columns},
       {"peak_memory_bytes", peak_memory_bytes},
+      {"run_process", etude_run_process},
       {0},
   };
   lua_newtable(L);

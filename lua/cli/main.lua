@@ -10,6 +10,7 @@ local signals = require("etude.cli.signals")
 ---@field peak_memory_bytes fun(): integer
 ---@field hold_signals fun(held: boolean) While held, a first SIGTERM or SIGINT is only noted.
 ---@field pending_signal fun(): integer?
+---@field run_process fun(log: string, ...: string): integer See process.h.
 
 ---@class etude.cli.Command
 ---@field summary string
@@ -18,7 +19,8 @@ local signals = require("etude.cli.signals")
 ---@field execute fun(options: table, host: etude.cli.Host)
 
 ---Each is the module of that name in this folder.
-local COMMANDS = { "run", "predict", "generate", "export", "bench", "inspect", "report", "info" }
+local COMMANDS =
+  { "run", "predict", "generate", "export", "bench", "inspect", "report", "compare", "info" }
 
 local HELP_WIDTH = 80
 

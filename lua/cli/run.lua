@@ -4,7 +4,8 @@ local failure = require("etude.cli.failure")
 
 local run = { summary = "Run a recipe." }
 
-local TAKES_VALUE = { ["--device"] = true, ["--threads"] = true, ["--seed"] = true }
+local TAKES_VALUE =
+  { ["--device"] = true, ["--threads"] = true, ["--seed"] = true, ["--trial"] = true }
 
 ---@param parser table
 function run.declare(parser)
@@ -19,6 +20,7 @@ function run.declare(parser)
     :argname("S")
     :convert(engine.whole_number("--seed", 0))
   parser:flag("--dry-run", "Train a few batches, and show the first fit's size, memory and time.")
+  parser:option("--trial", "The folder in which `etude compare` asks for a run."):hidden(true)
 end
 
 ---Ends our options at the recipe, so that flags after it are the recipe's own.
@@ -88,7 +90,7 @@ local function search_beside(path)
   end)
 end
 
----@param options { recipe: string, arguments: string[], seed: integer, dry_run?: boolean }
+---@param options { recipe: string, arguments: string[], seed: integer, dry_run?: boolean, trial?: string }
 ---@param host etude.cli.Host
 function run.execute(options, host)
   local etude = engine.start(options)
@@ -104,6 +106,8 @@ function run.execute(options, host)
   _G.arg = table.move(arguments, 1, #arguments, 1, { [-1] = host.command, [0] = options.recipe })
   if options.dry_run then
     return require("etude.cli.dry_run").run(recipe, arguments, host)
+  elseif options.trial then
+    require("etude.cli.compare.trial").prepare(options.trial, options.recipe)
   end
   return recipe(table.unpack(arguments)) -- or a traceback would show our name for it
 end

@@ -4,6 +4,10 @@
 ---@class etude.native
 local native = {}
 
+---From now on, each path that a binding takes is replaced by what `follow` gives for it.
+---@param follow fun(path: string): string It must keep any new string alive.
+function native.follow_paths(follow) end
+
 ---A place in an epoch, under the seed that was set when it was made.
 ---@class etude.Cursor
 local Cursor = {}

@@ -14,6 +14,15 @@ local COLOURS = {
 }
 local DASHES = { "none", "7 4", "1 4" }
 
+---@param number integer Of a line, from 1.
+---@return string light
+---@return string dark
+---@return string dashes
+function style.stroke(number)
+  local colour = COLOURS[(number - 1) % #COLOURS + 1]
+  return colour[1], colour[2], DASHES[(number - 1) // #COLOURS % #DASHES + 1]
+end
+
 local BASE = [[
 :root { color-scheme: light dark; --page: #f6f7f9; --card: #fff; --ink: #1b2230; --faint: #5d6778;
   --rule: #e3e6ec; --alert: #b3202c; --differs: #fff6dc; }
@@ -79,9 +88,8 @@ body:has(#show-N:not(:checked)) main .run-N { display: none; }
 function style.sheet(runs)
   local parts = { BASE }
   for number = 1, runs do
-    local colour = COLOURS[(number - 1) % #COLOURS + 1]
-    local dashes = DASHES[(number - 1) // #COLOURS % #DASHES + 1]
-    local values = { N = number, LIGHT = colour[1], DARK = colour[2], DASHES = dashes }
+    local light, dark, dashes = style.stroke(number)
+    local values = { N = number, LIGHT = light, DARK = dark, DASHES = dashes }
     parts[#parts + 1] = RUN:gsub("%u+", values)
   end
   return table.concat(parts)

@@ -3,7 +3,7 @@
 ---@field progress_bar boolean
 ---@field terminal_columns? fun(): integer? The width of standard error, if that is a terminal.
 ---@field dry_run? any Called to make the one listener that a Trainer then has, beside algorithms.
----@field dry_run? fun(): table Makes the one callback of a run that must leave no trace.
+---@field trial? fun(options: table) Edits each Trainer's resolved options, for a run of a comparison.
 local defaults = { progress_bar = false }
 
 return defaults

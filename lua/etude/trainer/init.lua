@@ -35,6 +35,9 @@ local function resolve(given)
   if length and (length.value < 1 or length.unit ~= "ep" and length.unit ~= "tok") then
     errors.fail("iteration_length must be at least 1, in ep or tok, but is %s", length)
   end
+  if defaults.trial then
+    defaults.trial(options)
+  end
   listeners.complete(options)
   return options
 end
@@ -44,7 +47,7 @@ end
 local function new_workload(options)
   local workload = Workload(options)
   workload.state, workload.logger = new_state(workload), Logger(options.loggers, workload.loop)
-  workload.fits, workload.seed = Fits(workload), options.seed
+  workload.fits, workload.seed = Fits(workload), options.seed and native.get_seed()
   workload.run_name = options.run_name or os.date("run-%Y%m%d-%H%M%S") --[[@as string]]
   settings.apply(workload, tables.merge(options))
   if options.max_duration then

@@ -1,5 +1,6 @@
 ---Puts into effect the options that both the Trainer and a later fit take.
 local Pass = require("etude.trainer.pass")
+local defaults = require("etude.trainer.defaults")
 local errors = require("etude.errors")
 local loaders = require("etude.trainer.loaders")
 local native = require("etude.native")
@@ -89,7 +90,7 @@ local function check(options, changed)
     errors.fail("give grad_accum or device_train_microbatch_size, not both")
   end
   local ratio = changed.scale_schedule_ratio or options.scale_schedule_ratio
-  if ratio ~= 1 and #(changed.schedulers or options.schedulers) == 0 then
+  if ratio ~= 1 and #(changed.schedulers or options.schedulers) == 0 and not defaults.trial then
     errors.fail(
       "scale_schedule_ratio needs a scheduler to scale; to train for less time, lower max_duration"
     )
