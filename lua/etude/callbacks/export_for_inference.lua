@@ -16,7 +16,7 @@ local ExportForInference = etude.callback("ExportForInference", {
     default = "etude",
     doc = "A model folder, an ONNX file, or a folder for Transformers.",
   }),
-  save_path = option.string({ required = true, doc = "May have a checkpoint name's placeholders." }),
+  save_path = option.string({ required = true, doc = "With placeholders, as in checkpoints." }),
   sample_input = option.any({ doc = "A batch to trace the model with." }),
 })
 

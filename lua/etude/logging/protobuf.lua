@@ -33,13 +33,21 @@ function protobuf.double(field, value)
   return varint(field << 3 | FIXED64) .. string.pack("<d", value)
 end
 
+---The start of a string or a message, whose contents must follow.
+---@param field integer
+---@param length integer
+---@return string
+function protobuf.header(field, length)
+  return varint(field << 3 | LENGTH) .. varint(length)
+end
+
 ---A string, or a message made of the given fields.
 ---@param field integer
 ---@param ... string
 ---@return string
 function protobuf.bytes(field, ...)
   local content = select("#", ...) == 1 and ... or table.concat({ ... })
-  return varint(field << 3 | LENGTH) .. varint(#content) .. content
+  return protobuf.header(field, #content) .. content
 end
 
 return protobuf

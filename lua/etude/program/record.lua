@@ -27,7 +27,7 @@ end
 ---@param description etude.ProgramDescription
 ---@return table<string, boolean>
 local function needed_names(description)
-  local needed = {}
+  local needed = { ["$input"] = true } -- it gives the sizes, even if its values go unused
   for _, output in ipairs(description.outputs) do
     needed[output.value] = true
   end

@@ -60,6 +60,15 @@ function contents.dataset_of(reader)
   return nn.is_instance(loader, etude.data.Loader) and loader.dataset or nil
 end
 
+---@param dataset any
+---@return etude.Batch
+local function first_batch(dataset)
+  local loader = etude.data.Loader(dataset, { batch_size = 1, num_workers = 0 })
+  local next_batch, state, _, closing = loader:batches()
+  local _ <close> = closing
+  return next_batch(state) or errors.fail("the data set has no sample to trace the model with")
+end
+
 ---@param model any
 ---@param options table
 ---@param found { preprocessing?: table, tokenizer?: any }
@@ -71,9 +80,7 @@ local function example_for(model, options, found)
   elseif found.preprocessing then
     return open_reader(found.preprocessing, found.tokenizer):example()
   elseif options.dataset then
-    for batch in etude.data.Loader(options.dataset, { batch_size = 1, num_workers = 0 }):batches() do
-      return batch
-    end
+    return first_batch(options.dataset)
   end
   if not has_own then
     errors.fail("to trace the model, give the option dataset, or example with a batch")

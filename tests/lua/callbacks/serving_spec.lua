@@ -107,7 +107,7 @@ describe("ExportForInference", function()
     assert.are.same({ "a", "b", "c" }, loaded.classes)
   end)
 
-  for _, format in ipairs({ "etude", "transformers" }) do
+  for _, format in ipairs({ "etude", "onnx", "transformers" }) do
     it("changes no bit of a run that it exports for " .. format, function()
       local folder <close> = command.temporary_folder()
       local path = folder.path .. "/out"
