@@ -111,7 +111,9 @@ etude_status etude_decoder_next(etude_context *ctx, etude_decoder *decoder,
 
   const uint64_t bits = etude_hash(etude_hash(0, sampling->seed), decoder->draws++);
   const double uniform = (double)(bits >> 11) * 0x1p-53;
-  *token = etude_sample(decoder->logits, decoder->order, decoder->vocabulary, sampling, uniform);
+  const bool is_padded = sampling->tokens && sampling->tokens < decoder->vocabulary;
+  const int64_t choices = is_padded ? sampling->tokens : decoder->vocabulary;
+  *token = etude_sample(decoder->logits, decoder->order, choices, sampling, uniform);
   if (*token < 0)
     return etude_fail(&ctx->error, ETUDE_ERR_DATA,
                       "the model's scores are not finite, so no token can be drawn");

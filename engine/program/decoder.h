@@ -14,6 +14,7 @@ typedef struct etude_sampling {
   int64_t top_k;      /* 0 for no limit */
   double top_p;
   uint64_t seed;
+  int64_t tokens; /* ids from here on only pad the vocabulary; 0 if none do */
 } etude_sampling;
 
 /** The program must take int64 [batch, length] and give [batch, length, vocabulary], and outlives

@@ -70,7 +70,7 @@ etude_tensor *etude_replay_slice(etude_context *ctx, const etude_operands *opera
   const bool inside = start >= 0 && step >= 1 && start < size;
   if (!keeps_rank(operands) || (count && !(inside && count - 1 <= (size - 1 - start) / step)))
     return refuse(ctx, operands);
-  return etude_slice(ctx, operands->in[0], axis, start, count, step);
+  return etude_slice(ctx, operands->in[0], axis, count ? start : 0, count, count > 1 ? step : 1);
 }
 
 etude_tensor *etude_replay_cat(etude_context *ctx, const etude_operands *operands) {

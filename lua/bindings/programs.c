@@ -156,13 +156,14 @@ static int decoder_append(lua_State *L) {
 }
 
 static int decoder_next(lua_State *L) {
-  enum { DECODER = 1, TEMPERATURE, TOP_K, TOP_P, SEED };
+  enum { DECODER = 1, TEMPERATURE, TOP_K, TOP_P, SEED, TOKENS };
   etude_decoder *decoder = check_open(L, DECODER, DECODER_TYPE);
   const etude_sampling sampling = {
       .temperature = luaL_checknumber(L, TEMPERATURE),
       .top_k = etude_lua_check_count(L, TOP_K),
       .top_p = luaL_checknumber(L, TOP_P),
       .seed = (uint64_t)luaL_checkinteger(L, SEED),
+      .tokens = lua_isnoneornil(L, TOKENS) ? 0 : etude_lua_check_count(L, TOKENS),
   };
   int64_t token = 0;
   etude_lua_check(L, etude_decoder_next(etude_lua_before_frame(L), decoder, &sampling, &token));
@@ -200,8 +201,7 @@ void etude_lua_open_programs(lua_State *L) {
   etude_lua_define_type(L, TRACE_TYPE, trace_methods);
   etude_lua_define_type(L, PROGRAM_TYPE, program_methods);
   etude_lua_define_type(L, DECODER_TYPE, decoder_methods);
-  etude_lua_register(L, ETUDE_NATIVE,
-                     (const luaL_Reg[]){{"begin_trace", begin_trace},
-                                        {"open_program", open_program},
-                                        {0}});
+  etude_lua_register(
+      L, ETUDE_NATIVE,
+      (const luaL_Reg[]){{"begin_trace", begin_trace}, {"open_program", open_program}, {0}});
 }

@@ -117,9 +117,8 @@ end
 ---@return fun(outputs: any, names: string[]): string[], string[][] answers Gives a header and rows.
 return function(model, options)
   local self = tables.merge(options, { classes = model.classes, mask_names = {} })
-  local classifies = model.classes or contents.classifies(model)
+  local classifies = contents.classifies(model, model.classes)
   return function(outputs, names)
-    outputs = type(outputs) == "table" and outputs.logits or outputs
     local rank = classifies and type(outputs) ~= "table" and outputs:size(-1) > 1 and outputs:dim()
     local cells = rank == 2 and classes_of or rank == 4 and shares_of or values_of
     if self.masks and cells ~= shares_of then

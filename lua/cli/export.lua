@@ -15,8 +15,10 @@ end
 
 ---@param options { model: string, target: string, format?: string }
 function export.execute(options)
-  local format = options.format or options.target:lower():find("%.onnx$") and "onnx" or "transformers"
-  local model = model_source.open(options, format == "onnx")
+  local format = options.format
+    or options.target:lower():find("%.onnx$") and "onnx"
+    or "transformers"
+  local model = model_source.open(options, format == "onnx" and "program" or "module")
   if format == "transformers" and not model.family then
     failure.fail("Transformers has no class for a model of your own; export it as ONNX")
   end

@@ -57,7 +57,8 @@ function generate.execute(options)
   local sampling = {}
   for name, declared in pairs(require("etude.serving.sampling").OPTIONS) do
     local flag = "--" .. name:gsub("_", "-")
-    local fits, value = pcall(require("etude.option").check, "generate", flag, declared, options[name])
+    local fits, value =
+      pcall(require("etude.option").check, "generate", flag, declared, options[name])
     if not fits then
       failure.usage(value)
     end
@@ -65,7 +66,7 @@ function generate.execute(options)
   end
 
   local prompt = options.prompt == "-" and io.read("a") or options.prompt or ""
-  local model, unwritten = model_source.open(options, true), prompt
+  local model, unwritten = model_source.open(options, "program"), prompt
   if not model.tokenizer then
     failure.fail(("'%s' has no tokenizer, so it is no language model"):format(options.model))
   end

@@ -13,7 +13,9 @@ function predict.declare(parser)
     :argname("FILE")
     :args("+")
   parser:flag("--probabilities", "Add a column for each class.")
-  parser:option("--masks", "For segmentation: write each image's labels here, as PNG."):argname("DIR")
+  parser
+    :option("--masks", "For segmentation: write each image's labels here, as PNG.")
+    :argname("DIR")
   parser
     :option("--batch-size", "Samples to compute at once.", "32")
     :argname("N")
@@ -54,8 +56,12 @@ end
 
 ---@param options table
 function predict.execute(options)
-  local model = model_source.open(options, true)
-  local reader = { batches = function(_, ...) return stored_batches(...) end }
+  local model = model_source.open(options, "either")
+  local reader = {
+    batches = function(_, ...)
+      return stored_batches(...)
+    end,
+  }
   if model.preprocessing and not options.files[1]:find("%.safetensors$") then
     reader = require("etude.serving.reader")(model.preprocessing, model.tokenizer)
   end
@@ -63,6 +69,7 @@ function predict.execute(options)
   local answers, has_header = require("etude.cli.answers")(model, options), false
   for batch, names in reader:batches(options.files, options.batch_size) do
     local outputs = model:predict(batch)
+    outputs = type(outputs) == "table" and outputs.logits or outputs
     local header, rows = answers(reader.restore and reader:restore(outputs) or outputs, names)
     if not has_header then
       write_row(header)

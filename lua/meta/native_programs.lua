@@ -48,8 +48,9 @@ function Decoder:append(token) end
 ---@param top_k integer 0 for no limit.
 ---@param top_p number
 ---@param seed integer
+---@param tokens? integer Ids from here on only pad the vocabulary, and are never drawn.
 ---@return integer
-function Decoder:next(temperature, top_k, top_p, seed) end
+function Decoder:next(temperature, top_k, top_p, seed, tokens) end
 
 ---@return etude.Trace
 function native.begin_trace() end

@@ -26,6 +26,23 @@ end
 ---@type table<etude.Tensor, etude.Role>
 local roles = setmetatable({}, { __mode = "k" })
 
+---@type { left: integer, message: string }?
+local allowance
+
+---For the rest of a block, making more parameters and buffers than this is an error.
+---@param count integer
+---@param message string
+---@return table guard For a <close> variable.
+function members.at_most(count, message)
+  local outer = allowance
+  allowance = { left = count, message = message }
+  return setmetatable({}, {
+    __close = function()
+      allowance = outer
+    end,
+  })
+end
+
 ---Gives the role to the tensor itself, which nobody else may use.
 ---@param tensor etude.Tensor
 ---@param role etude.Role
@@ -41,6 +58,10 @@ end
 function members.mark(tensor, role)
   if not native.functions.is_tensor(tensor) then
     errors.fail("a %s must be a tensor, but is %s", role, errors.describe(tensor))
+  end
+  if allowance then
+    allowance.left = allowance.left > 0 and allowance.left - 1
+      or errors.fail("%s", allowance.message)
   end
   return members.adopt(tensor:detach():clone():keep(), role)
 end

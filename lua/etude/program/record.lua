@@ -79,8 +79,11 @@ end
 ---@return etude.Recording
 return function(forward, batch, weights)
   local trace <close> = native.begin_trace()
+  if etude.is_tensor(batch.input) then
+    trace:declare("input", "input", batch.input) -- first, so that its sizes are the batch's
+  end
   for _, name in ipairs(tables.sorted_keys(batch)) do
-    if etude.is_tensor(batch[name]) then
+    if name ~= "input" and etude.is_tensor(batch[name]) then
       trace:declare("input", tostring(name), batch[name])
     end
   end

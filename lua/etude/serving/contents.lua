@@ -88,6 +88,19 @@ local function example_for(model, options, found)
   return model:example()
 end
 
+---A model may train on one kind of batch and serve another, as a diffusion model does.
+---@param model any
+---@param example any
+---@return etude.Batch? # The model's own example, if it has a field that this one lacks.
+local function fuller_example(model, example)
+  local own = type(model.example) == "function" and type(example) == "table" and model:example()
+  for name in pairs(own or {}) do
+    if example[name] == nil then
+      return own
+    end
+  end
+end
+
 ---@param model any
 ---@param example any
 ---@param length? boolean
@@ -171,14 +184,39 @@ end
 
 ---Whether a model's outputs are the logits of classes, though it may have no names for them.
 ---@param model any
+---@param classes? string[]
 ---@return boolean
-function contents.classifies(model)
-  if model._contents then
-    return model._contents().manifest.classifies
+function contents.classifies(model, classes)
+  local stored = model._contents and model._contents().manifest or {}
+  if (stored.family or model.family) == "diffusion" then
+    return false
   end
   local options = type(model.family) == "string" and model.options
-  local count = type(options) == "table" and model.family ~= "diffusion" and options.num_classes
-  return nn.is_instance(model, etude.Classifier) or (count or 0) > 1
+  options = type(options) == "table" and options or {}
+  return classes ~= nil
+    or stored.classifies
+    or nn.is_instance(model, etude.Classifier)
+    or options.task == "classification"
+    or (options.num_classes or 0) > 1
+end
+
+---@param recipe table The manifest's family, options and surgery.
+---@param traced { program: etude.Program, tensors: table<string, etude.Tensor> }
+---@param found { classes?: string[], preprocessing?: table, tokenizer?: any }
+---@param model any
+---@return etude.FolderContents
+local function described(recipe, traced, found, model)
+  local manifest = tables.merge(recipe)
+  manifest.classes, manifest.preprocessing = found.classes, found.preprocessing
+  manifest.classifies = contents.classifies(model, found.classes)
+  manifest.tokenizer = found.tokenizer and found.tokenizer:digest()
+  manifest.max_length = math.type(model.max_length) == "integer" and model.max_length or nil
+  return {
+    manifest = manifest,
+    program = traced.program,
+    tensors = traced.tensors,
+    tokenizer = found.tokenizer,
+  }
 end
 
 ---@param model any
@@ -188,15 +226,20 @@ function contents.of(model, options)
   if not nn.is_instance(model, nn.Module) then
     errors.fail("a model is needed, but got %s", errors.describe(model))
   elseif model._contents then
-    return model._contents()
+    local stored = model._contents()
+    return described(stored.manifest, stored, contents.carried(model, options), model)
   end
 
   local found = contents.carried(model, options)
   local example = example_for(model, options, found)
   if not nn.is_instance(model, require("etude.model").Model) and not options.example then
-    example = example.input
+    example = etude.is_tensor(example) and example or example.input
   end
-  local program = program_of(model, example, options.length)
+  local traced, program = pcall(program_of, model, example, options.length)
+  if not traced then
+    example = not options.example and fuller_example(model, example) or error(program, 0)
+    found.preprocessing, program = nil, program_of(model, example, options.length)
+  end
   check_agreement(model, program, example)
 
   local tensors = tables.merge(program.constants)
@@ -208,11 +251,7 @@ function contents.of(model, options)
   local manifest = recipe_of(model, program, function(twin)
     return program_of(twin, example, options.length)
   end)
-  manifest.classes, manifest.preprocessing = found.classes, found.preprocessing
-  manifest.classifies = found.classes ~= nil or contents.classifies(model)
-  manifest.tokenizer = found.tokenizer and found.tokenizer:digest()
-  manifest.max_length = math.type(model.max_length) == "integer" and model.max_length or nil
-  return { manifest = manifest, program = program, tensors = tensors, tokenizer = found.tokenizer }
+  return described(manifest, { program = program, tensors = tensors }, found, model)
 end
 
 return contents

@@ -163,12 +163,18 @@ local function check_weights(path, program)
 end
 
 ---@param path string
----@return etude.FolderContents
-function folder.read(path)
+---@return etude.Manifest
+function folder.manifest(path)
   if not folder.is_ours(path) then
     errors.fail("'%s' is no model folder: it has no %s", path, MANIFEST)
   end
-  local manifest = read_manifest(path .. "/" .. MANIFEST)
+  return read_manifest(path .. "/" .. MANIFEST)
+end
+
+---@param path string
+---@return etude.FolderContents
+function folder.read(path)
+  local manifest = folder.manifest(path)
   local tokenizer = manifest.tokenizer and etude.Tokenizer.from_pretrained(path)
   if tokenizer and tokenizer:digest() ~= manifest.tokenizer then
     errors.fail("the tokenizer in '%s' is not the one that the model was saved with", path)

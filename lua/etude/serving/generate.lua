@@ -65,8 +65,9 @@ return function(model, prompt, options)
     end
   end
 
+  local tokens = tokenizer and tokenizer.vocab_size
   for _ = 1, options.max_new_tokens do
-    local id = decoder:next(options.temperature, options.top_k or 0, options.top_p, seed)
+    local id = decoder:next(options.temperature, options.top_k or 0, options.top_p, seed, tokens)
     if options.stop_at_end and tokenizer and id == tokenizer.eos_id then
       break
     end

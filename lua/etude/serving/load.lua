@@ -2,7 +2,9 @@
 local errors = require("etude.errors")
 local etude = require("etude")
 local folder = require("etude.serving.folder")
+local members = require("etude.nn.members")
 local native = require("etude.native")
+local tables = require("etude.tables")
 local option = etude.option
 
 local OPTIONS = {
@@ -36,22 +38,37 @@ function TracedModel.loss()
   errors.fail("a traced model only predicts; to train further, load a checkpoint in its recipe")
 end
 
+---A damaged size must not have us build a million layers. Surgery may make and drop a few tensors.
+---@param path string
+---@param contents etude.FolderContents
+---@return any
+local function untrained(path, contents)
+  local manifest, most = contents.manifest, 8 * #tables.sorted_keys(contents.tensors) + 64
+  local _ <close> = members.at_most(most, path .. ": the options do not fit the weights")
+  local model = etude.models[manifest.family](manifest.options)
+  etude.surgery.replay(model, manifest.surgery or {})
+  return model
+end
+
 ---@param path string
 ---@param contents etude.FolderContents
 ---@return any
 local function rebuilt(path, contents)
-  local manifest, stored = contents.manifest, contents.tensors
-  local model = etude.models[manifest.family](manifest.options)
-  etude.surgery.replay(model, manifest.surgery or {})
-
-  for _, members in ipairs({ model:named_parameters(), (model:named_buffers()) }) do
-    for name, tensor in members do
-      local given = stored[name]
+  local model, left = untrained(path, contents), tables.merge(contents.tensors)
+  for _, named in ipairs({ model:named_parameters(), (model:named_buffers()) }) do
+    for name, tensor in named do
+      local given = left[name]
       if not given or table.concat(given:shape(), " ") ~= table.concat(tensor:shape(), " ") then
-        local shown = errors.describe(given)
+        local shown = given and given:describe() or "missing"
         errors.fail("%s: '%s' must be %s, but is %s", path, name, tensor:describe(), shown)
       end
       tensor:detach():copy_(given)
+      left[name] = nil
+    end
+  end
+  for _, name in ipairs(tables.sorted_keys(left)) do
+    if not name:find("^constant%.%d+$") then
+      errors.fail("%s: the %s has no place for '%s'", path, contents.manifest.family, name)
     end
   end
   return model

@@ -45,7 +45,7 @@ local function reciting(text, vocabulary)
   local model = cases.Function(function(batch)
     return follower[batch.input]
   end)
-  model.tokenizer = etude.Tokenizer.bytes()
+  model.tokenizer = etude.Tokenizer.bytes({ special_tokens = { "<|endoftext|>" } })
   return model, follower
 end
 

@@ -30,7 +30,8 @@ end
 
 function operators.slice(graph, call, x, start, step)
   local count = call.shape[call.axis + 1]
-  local starts, steps, ends = graph:shape({ start }), graph:shape({ step }), nil
+  local starts, steps = graph:shape({ start }), graph:shape({ step })
+  local ends
   if math.type(start) and math.type(step) and math.type(count) then
     ends = graph:constant({ start + count * step })
   else
