@@ -66,7 +66,7 @@ function EMA:setup()
     )
   end
   self._interval = interval
-  self._smoothing = options.smoothing or 2 ^ (-interval.value / half_life.value)
+  self._smoothing = options.smoothing or (2 ^ (-interval.value / half_life.value))
 end
 
 ---Puts the average into a model. The run's own gets its training weights back when it trains on.
