@@ -1,0 +1,7 @@
+target_sources(etude_engine PRIVATE
+  content_hash.c
+  corpus_source.c
+  rows.c
+  token_file.c
+  token_writer.c
+)

@@ -4,6 +4,9 @@ local option = require("etude.option")
 
 local csv = {}
 
+---The cells that mean no value, besides an empty one.
+csv.MISSING = { "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?" }
+
 csv.ENCODING = option.choice({
   choices = { "auto", "utf-8", "utf-16le", "utf-16be", "windows-1252" },
   doc = "Left out, it is told from the bytes.",

@@ -17,6 +17,7 @@ local from = lazy.from
 ---@field read_mask fun(path: string): etude.Tensor
 ---@field Text fun(paths: string|string[], options: table): any
 ---@field LabelledText fun(path: string, options: table): any
+---@field train_tokenizer fun(paths: string|string[], options: table): etude.Tokenizer
 ---@field Table fun(path: string, options: table): any
 local data = lazy.table("etude.data", {}, {
   ImageFolder = from("etude.data.images", "ImageFolder"),
@@ -33,6 +34,7 @@ local data = lazy.table("etude.data", {}, {
   read_image = from("etude.data.images", "read_image"),
   read_mask = from("etude.data.images", "read_mask"),
   tensors = from("etude.data.tensors"),
+  train_tokenizer = from("etude.data.text.train_tokenizer"),
   transforms = from("etude.data.transforms"),
 })
 

@@ -47,7 +47,7 @@ local function search(publication, folder, name)
 end
 
 ---@return string
-local function default_cache()
+function published.default_cache()
   local base, home = os.getenv("XDG_CACHE_HOME") or "", os.getenv("HOME") or ""
   if base:sub(1, 1) == "/" then -- the XDG specification ignores a relative path
     return base .. "/etude"
@@ -77,7 +77,11 @@ function published.locate(publication, file, options)
     return installed
   end
 
-  local path = ("%s/%s/%s.gz"):format(options.cache or default_cache(), publication.name, file.name)
+  local path = ("%s/%s/%s.gz"):format(
+    options.cache or published.default_cache(),
+    publication.name,
+    file.name
+  )
   if not published.is_file(path) then
     local url = ("%s/%s.gz"):format((options.mirror or publication.url):gsub("/$", ""), file.name)
     native.download(url, path, file.sha256, file.bytes, DOWNLOAD_SECONDS)

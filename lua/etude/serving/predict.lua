@@ -29,7 +29,7 @@ local function sources_of(kind, inputs)
       sources[index] = { text = source }
     elseif kind == "table" and type(source) == "table" then
       sources[index] = { row = source }
-    elseif type(source) ~= "string" then
+    elseif type(source) ~= "string" and kind ~= "text" then
       errors.fail("predict: this model reads %s inputs, not %s", kind, errors.describe(source))
     end
   end

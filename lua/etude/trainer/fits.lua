@@ -3,6 +3,7 @@
 local Time = require("etude.time")
 local class = require("etude.class")
 local errors = require("etude.errors")
+local loaders = require("etude.trainer.loaders")
 
 ---@class etude.FitRecord
 ---@field number integer Which call it is, from 1; one that fails is not counted.
@@ -10,6 +11,7 @@ local errors = require("etude.errors")
 ---@field planned string Its end, as the recipe gave it.
 ---@field max_duration? string Its end, as listeners have left it.
 ---@field done? boolean
+---@field fingerprint? string Of its training data.
 
 ---@class etude.Fits: etude.Object
 ---@field completed integer
@@ -35,6 +37,7 @@ function Fits:state_dict()
     number = current.number,
     origin = current.origin,
     planned = current.planned,
+    fingerprint = current.fingerprint,
     max_duration = tostring(self.workload.state.max_duration),
     done = self.completed == current.number or self.workload.loop:event() == "fit_end",
   }
@@ -104,6 +107,14 @@ function Fits:begin(duration, reset_time)
     self:_complete(number)
     return false
   end
+  local fingerprint = loaders.fingerprint_of(self.workload.options.train_dataloader)
+  if saved and saved.fingerprint and fingerprint and saved.fingerprint ~= fingerprint then
+    errors.fail(
+      "the run '%s' cannot be resumed: its training data, tokenizer or data options have changed; "
+        .. "restore them, or give another run_name, perhaps with load_path and load_weights_only",
+      self.workload.run_name
+    )
+  end
   self.resuming = false
 
   if reset_time and not duration then
@@ -122,7 +133,8 @@ function Fits:begin(duration, reset_time)
   ---@cast planned etude.Time
   local unchanged = saved and saved.planned == tostring(planned)
   state.max_duration = saved and unchanged and Time(saved.max_duration) or planned
-  self.current = { number = number, origin = origin, planned = tostring(planned) }
+  self.current =
+    { number = number, origin = origin, planned = tostring(planned), fingerprint = fingerprint }
 
   if not loop:is_finished() or saved and not saved.done then
     return true

@@ -49,6 +49,14 @@ function loaders.length_of(loader)
   return metatable and metatable.__len and #loader or nil
 end
 
+---@param loader any
+---@return string? fingerprint What its data set gives to stand for its contents.
+function loaders.fingerprint_of(loader)
+  local dataset = rawget(loader, "dataset")
+  local fingerprint = type(dataset) == "table" and rawget(dataset, "fingerprint")
+  return type(fingerprint) == "string" and fingerprint or nil
+end
+
 ---@param holder any A data set or a model.
 ---@return string[]?
 local function classes_of(holder)

@@ -8,7 +8,6 @@ local tables = require("etude.tables")
 
 local fresh = {}
 
-local MISSING = { "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N", "?" }
 local MOST_NUMBERED_CLASSES = 20
 
 ---@param path string
@@ -179,7 +178,7 @@ function fresh.read(path, options)
     records:find(names[column]) -- refuses a name that two columns have
   end
 
-  local sheet, missing = Sheet(path, names), tables.merge(options.missing or MISSING)
+  local sheet, missing = Sheet(path, names), tables.merge(options.missing or csv.MISSING)
   sheet:load(records, places, missing)
   local inputs = convert(sheet, declared, options)
   local saved = {

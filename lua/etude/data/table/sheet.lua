@@ -2,6 +2,7 @@
 local class = require("etude.class")
 local errors = require("etude.errors")
 local native = require("etude.native")
+local spelling = require("etude.data.table.spelling")
 
 local SHOWN_CHARACTERS = 40
 
@@ -150,29 +151,6 @@ function Sheet:to_numbers(columns, given, likely)
   end
 end
 
----pandas may write the code 3 as 3.0, and macOS an accent as a character of its own.
----@param text string
----@return string
-local function category_name(text)
-  return text:match("^(%-?%d+)[.,]00?$") or native.compose_accents(text)
-end
-
----Whole numbers go by value, and all else by bytes, so that no locale has a say.
----@param set table<string, any>
----@return string[]
-local function sorted_names(set)
-  local names = assert(native.log_names(set))
-  for _, name in ipairs(names) do
-    if not name:find("^%-?[1-9]%d*$") and name ~= "0" then
-      return names
-    end
-  end
-  table.sort(names, function(a, b)
-    return tonumber(a) < tonumber(b)
-  end)
-  return names
-end
-
 ---@param column integer
 ---@param limit integer
 ---@return boolean done False if there are more categories than that.
@@ -183,16 +161,16 @@ function Sheet:to_categories(column, limit)
   end
   local first_row_of = {}
   for text, row in pairs(texts) do
-    local name = category_name(text)
+    local name = spelling.name(text)
     first_row_of[name] = math.min(row, first_row_of[name] or row)
   end
 
-  local names, first_rows, codes = sorted_names(first_row_of), {}, {}
+  local names, first_rows, codes = spelling.sorted(first_row_of), {}, {}
   for code, name in ipairs(names) do
     codes[name], first_rows[code] = code, first_row_of[name]
   end
   for text in pairs(texts) do
-    codes[text] = codes[category_name(text)]
+    codes[text] = codes[spelling.name(text)]
   end
   self.grid:to_codes(column, codes)
   self.categories[column], self.first_rows[column] = names, first_rows

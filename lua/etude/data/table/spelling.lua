@@ -1,4 +1,6 @@
----Tells which categories are probably one, typed in two ways.
+---The names of categories: their order, and which are probably one, typed in two ways.
+local native = require("etude.native")
+
 local spelling = {}
 
 local FULL_WIDTH_OFFSET = 0xFEE0
@@ -37,6 +39,29 @@ function spelling.finder(known)
   return function(text)
     return exact[text] or near[spelling.key(text)] or nil
   end
+end
+
+---pandas may write the code 3 as 3.0, and macOS an accent as a character of its own.
+---@param text string
+---@return string
+function spelling.name(text)
+  return text:match("^(%-?%d+)[.,]00?$") or native.compose_accents(text)
+end
+
+---Whole numbers go by value, and all else by bytes, so that no locale has a say.
+---@param set table<string, any>
+---@return string[]
+function spelling.sorted(set)
+  local names = assert(native.log_names(set))
+  for _, name in ipairs(names) do
+    if not name:find("^%-?[1-9]%d*$") and name ~= "0" then
+      return names
+    end
+  end
+  table.sort(names, function(a, b)
+    return tonumber(a) < tonumber(b)
+  end)
+  return names
 end
 
 return spelling
