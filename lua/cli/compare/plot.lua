@@ -9,11 +9,11 @@ local wording = require("etude.cli.compare.wording")
 
 local plot = {}
 
-local WIDTH, MARGIN = 720, 20
+local WIDTH, MARGIN = 780, 20
 local LEFT, RIGHT, TOP, BOTTOM = 72, WIDTH - 28, 62, 360
 local PADDING, ROOM_AFTER_LAST_RUN = 8, 1.04
 local LEGEND_TOP, LEGEND_ROW, LEGEND_NAME = BOTTOM + 66, 21, MARGIN + 34
-local LEGEND_TIME, LEGEND_SPEED_UP = 350, 496
+local LEGEND_TIME, LEGEND_SPEED_UP = 350, 535
 local LONGEST_NAME, LONGEST_TITLE = 40, 48
 local INK, FAINT, RULE = "#1b2230", "#5d6778", "#e3e6ec"
 

@@ -148,9 +148,8 @@ function Runner:run(job)
     return
   end
 
-  local result, facts =
-    outcome, --[[@as etude.cli.Result]]
-    etude.info()
+  local result = outcome --[[@as etude.cli.Result]]
+  local facts = etude.info()
   result.process_seconds = etude.now() - start
   result.build = ("%s (%s)"):format(facts.version, facts.instruction_set)
   self.store:add(job, result)

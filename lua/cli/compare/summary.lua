@@ -128,6 +128,11 @@ local function advice_for(entry)
       return "ended with a metric that is not finite; a length with such a run reaches no target"
     end
   end
+  for index = 2, #entry.curve do
+    if entry.curve[index].seconds < entry.curve[index - 1].seconds then
+      return "took less time at a longer length, so its times may be mostly noise"
+    end
+  end
   if time.low == 0 and time.high < math.huge then
     return "is past the target in its quickest runs; add a shorter length"
   elseif time.low > 0 and time.high == math.huge then

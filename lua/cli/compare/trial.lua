@@ -212,7 +212,9 @@ function Trial:measure_fits()
 end
 
 function Trial:leave_out_checkpoints()
-  for event in pairs(listener.events_of(CheckpointSaver)) do
+  for event in
+    pairs(listener.events_of(CheckpointSaver --[[@as table]]))
+  do
     local hear = CheckpointSaver[event]
     CheckpointSaver[event] = function(...)
       local _ <close> = self.stopwatch:span(false)

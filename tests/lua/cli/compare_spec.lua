@@ -164,6 +164,13 @@ describe("etude compare", function()
     assert.are.equal(10, project:started())
   end)
 
+  it("says when a longer schedule took less time", function()
+    local project <close> = comparison.project([[
+      function made_up.fit_start(_, state) clock = clock + 1000 / state.max_duration.value end
+    ]])
+    has(project:table("--seeds 1 --lengths 0.25,0.5"), "train took less time at a longer length")
+  end)
+
   it("keeps names and arguments as text, and survives a metric that is not a number", function()
     local project <close> = comparison.project("ACCURACY[20] = 0 / 0")
     local argument = "$(touch run) 'a\",b"
