@@ -1,4 +1,5 @@
 target_sources(etude_engine PRIVATE
+  augment_steps.c
   chain.c
   col_out.c
   colour_steps.c
@@ -9,11 +10,13 @@ target_sources(etude_engine PRIVATE
   image_file.c
   image_set.c
   image_source.c
+  operations.c
   picture.c
   pixels.c
   resample.c
   size_steps.c
   taps.c
+  warp.c
 )
 
 if(ETUDE_WITH_IMAGES)

@@ -5,17 +5,11 @@ static size_t count_pixels(const etude_pixels *image) {
   return (size_t)image->width * (size_t)image->height;
 }
 
-/* Moves a level away from `plain` by the factor, and rounds down as Pillow does. */
-static inline uint8_t blend(int plain, int level, float factor) {
-  const int blended = (int)((float)plain + factor * (float)(level - plain));
-  return (uint8_t)(blended < 0 ? 0 : (blended > 255 ? 255 : blended));
-}
-
 static void blend_with_grey(const etude_pixels *image, int grey, float factor) {
   uint8_t *levels = image->data;
   const size_t count = count_pixels(image) * (size_t)image->depth;
   uint8_t blended[256];
-  for (int level = 0; level < 256; level++) blended[level] = blend(grey, level, factor);
+  for (int level = 0; level < 256; level++) blended[level] = etude_blend_level(grey, level, factor);
   for (size_t i = 0; i < count; i++) levels[i] = blended[levels[i]];
 }
 
@@ -37,7 +31,7 @@ void etude_adjust_saturation(const etude_pixels *image, float factor) {
   for (uint8_t *pixel = image->data; pixel < end; pixel += 3) {
     const int grey = etude_luma(pixel);
     for (int channel = 0; channel < 3; channel++)
-      pixel[channel] = blend(grey, pixel[channel], factor);
+      pixel[channel] = etude_blend_level(grey, pixel[channel], factor);
   }
 }
 

@@ -22,8 +22,22 @@ extern const etude_step_kind etude_step_col_out;
 
 extern const etude_step_kind etude_step_color_jitter;
 
+/** {an etude_operation, its amount} */
+extern const etude_step_kind etude_step_operation;
+
+/** {severity from 0 to 10, depth, a set of operations that is not empty}, and for AugMix
+ *  {width from 1, alpha above 0}. Both are Composer's, not torchvision's. */
+extern const etude_step_kind etude_step_rand_augment;
+extern const etude_step_kind etude_step_aug_mix;
+
 /** {three means, three deviations}. It takes effect when the picture is written. */
 extern const etude_step_kind etude_step_normalize;
+
+/** Moves a level away from `plain` by the factor, and rounds down as Pillow does. */
+static inline uint8_t etude_blend_level(int plain, int level, float factor) {
+  const int blended = (int)((float)plain + factor * (float)(level - plain));
+  return (uint8_t)(blended < 0 ? 0 : (blended > 255 ? 255 : blended));
+}
 
 /* In place, on rows without gaps. A factor of 1 changes nothing. */
 void etude_adjust_brightness(const etude_pixels *image, float factor);

@@ -31,16 +31,21 @@ local Chain = class.new("Chain")
 
 Chain.CHANNELS = option.custom("1 or 3", DESCRIPTION.channels.accept)
 
----@param given table
----@return etude.Step step With its defaults.
-function Chain.check_step(given)
-  local name = given.name
+---@param name string A transform's.
+---@return etude.Schema
+function Chain.schema_of(name)
   if not kinds[name] then
     errors.unknown("data.transforms", "transform", name, tables.sorted_keys(kinds))
   end
-  local options = tables.merge(given)
+  return tables.merge(kinds[name].schema)
+end
+
+---@param given table
+---@return etude.Step step With its defaults.
+function Chain.check_step(given)
+  local name, options = given.name, tables.merge(given)
   options.name = nil
-  local step = tables.merge(option.resolve(name, kinds[name].schema, options), { name = name })
+  local step = tables.merge(option.resolve(name, Chain.schema_of(name), options), { name = name })
   kinds[name].lower(step) -- which refuses options that clash
   return step
 end

@@ -173,6 +173,22 @@ function images.read_image(path, given)
   return images.unlabelled({ path }, Chain(options.transform, options.channels)):get(1).input
 end
 
+---Draws as Etude's random functions do.
+---@param image etude.Tensor float32[1 or 3, height, width], from 0 to 1.
+---@param transform any
+---@param mask? etude.Tensor int64[height, width]
+---@return etude.Tensor image
+---@return etude.Tensor? mask
+function images.transform_image(image, transform, mask)
+  option.check("transform_image", "the image", option.tensor({ required = true }), image)
+  local chain = Chain(transform, image:dim() == 3 and #image == 1 and 1 or 3)
+  local key = chain.is_random and native.random_key() or 0
+  if #chain.head > 0 then
+    image, mask = native.transform_image(image, mask, chain.head, key, 1, 0)
+  end
+  return chain:finish(image, mask, 1, key)
+end
+
 ---@param path string
 ---@return etude.Tensor mask int64[height, width]
 function images.read_mask(path)

@@ -14,6 +14,8 @@ local from = lazy.from
 ---@field cifar100 fun(split: "train"|"test", options?: string|table): any
 ---@field transforms table<string, fun(...: any): any>
 ---@field read_image fun(path: string, options?: table): etude.Tensor
+---@field transform_image fun(image: etude.Tensor, transform: any, mask?: etude.Tensor): etude.Tensor, etude.Tensor?
+---@field transform_options fun(name: string): etude.Schema
 ---@field read_mask fun(path: string): etude.Tensor
 ---@field Text fun(paths: string|string[], options: table): any
 ---@field LabelledText fun(path: string, options: table): any
@@ -35,6 +37,8 @@ local data = lazy.table("etude.data", {}, {
   read_mask = from("etude.data.images", "read_mask"),
   tensors = from("etude.data.tensors"),
   train_tokenizer = from("etude.data.text.train_tokenizer"),
+  transform_image = from("etude.data.images", "transform_image"),
+  transform_options = from("etude.data.chain", "schema_of"),
   transforms = from("etude.data.transforms"),
 })
 

@@ -18,6 +18,7 @@ local tables = require("etude.tables")
 
 ---@type table<string, etude.StepKind>
 local kinds = tables.merge(
+  require("etude.data.steps.augmentations"),
   require("etude.data.steps.colours"),
   require("etude.data.steps.frames"),
   require("etude.data.steps.sizes")
