@@ -1,6 +1,5 @@
 #include "images/image_set.h"
 
-#include "formats/idx.h"
 #include "formats/input_file.h"
 #include "images/decode.h"
 #include "images/image_file.h"
@@ -25,7 +24,10 @@ void etude_image_set_release(etude_image_set *set) {
   for (size_t i = 0; i < set->entries.count; i++)
     etude_free(set->allocator, set->entries.items[i].path); /* the mask's path is in that block */
   etude_free(set->allocator, set->entries.items);
-  etude_free(set->allocator, set->levels.items);
+  if (set->idx.elements)
+    etude_idx_release(set->allocator, &set->idx);
+  else
+    etude_free(set->allocator, set->levels.items);
   etude_free(set->allocator, set);
 }
 
@@ -97,7 +99,8 @@ static etude_status take_idx(etude_image_set *set, etude_error *error, etude_idx
   set->width = (int)images->shape[2];
   set->levels.items = images->elements;
   set->levels.count = set->levels.capacity = images->bytes;
-  images->elements = NULL;
+  set->idx = *images;
+  *images = (etude_idx){0};
   return ETUDE_OK;
 }
 

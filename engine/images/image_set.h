@@ -2,6 +2,7 @@
 #ifndef ETUDE_IMAGES_IMAGE_SET_H
 #define ETUDE_IMAGES_IMAGE_SET_H
 
+#include "formats/idx.h"
 #include "images/picture.h"
 
 typedef struct etude_image_entry {
@@ -17,6 +18,7 @@ typedef struct etude_image_set {
   ETUDE_LIST(etude_image_entry) entries;
   int width, height;          /* of the images in memory */
   ETUDE_LIST(uint8_t) levels; /* theirs, one image after the other */
+  etude_idx idx;              /* owns the levels, if they are an IDX file's */
   int32_t ignore_index;       /* the value in masks that becomes ETUDE_MASK_IGNORED */
   int32_t classes;            /* other values in masks must be below it, unless it is 0 */
 } etude_image_set;

@@ -82,6 +82,16 @@ describe("state:insert_transform", function()
     assert.are.same({ 2, 1 }, seen.train[3][1][1])
   end)
 
+  it("frees IDX data that is large enough to have pages of its own", function()
+    local dataset = image_runs.ramps(folder, 1 << 14, 16, 16):with_steps({ flip })
+    assert.is_near(15 / 255, dataset:get(-1).input[1][1][1]:item(), 1e-6)
+    local held = setmetatable({ dataset }, { __mode = "v" })
+    dataset = nil -- luacheck: no unused
+    collectgarbage()
+    collectgarbage()
+    assert.is_nil(held[1])
+  end)
+
   it("refuses other data sets, unless they pass the steps on", function()
     local function wrap(inner)
       return setmetatable({
