@@ -34,15 +34,23 @@ static double draw_amount(etude_draws *draws, int member, double severity,
   if (member >= ETUDE_OPERATION_COUNT) return 0.1 + 0.18 * level;
   switch (member) {
   case ETUDE_AUTOCONTRAST:
-  case ETUDE_EQUALIZE: return 0;
-  case ETUDE_POSTERIZE: return 4 - floor(0.4 * level);
-  case ETUDE_SOLARIZE: return 256 - floor(25.6 * level);
-  case ETUDE_ROTATE: return sign * floor(3 * level);
+  case ETUDE_EQUALIZE:
+    return 0;
+  case ETUDE_POSTERIZE:
+    return 4 - floor(0.4 * level);
+  case ETUDE_SOLARIZE:
+    return 256 - floor(25.6 * level);
+  case ETUDE_ROTATE:
+    return sign * floor(3 * level);
   case ETUDE_SHEAR_X:
-  case ETUDE_SHEAR_Y: return sign * 0.03 * level;
-  case ETUDE_TRANSLATE_X: return sign * floor(level * etude_picture_width(picture) / 30);
-  case ETUDE_TRANSLATE_Y: return sign * floor(level * etude_picture_height(picture) / 30);
-  default: return draw_factor(draws, member, severity);
+  case ETUDE_SHEAR_Y:
+    return sign * 0.03 * level;
+  case ETUDE_TRANSLATE_X:
+    return sign * floor(level * etude_picture_width(picture) / 30);
+  case ETUDE_TRANSLATE_Y:
+    return sign * floor(level * etude_picture_height(picture) / 30);
+  default:
+    return draw_factor(draws, member, severity);
   }
 }
 

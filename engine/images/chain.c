@@ -5,9 +5,10 @@
 #include <string.h>
 
 static const etude_step_kind *const kinds[] = {
-    &etude_step_aug_mix, &etude_step_center_crop,  &etude_step_col_out,     &etude_step_color_jitter,
-    &etude_step_flip,         &etude_step_normalize, &etude_step_operation,   &etude_step_pad,
-    &etude_step_pad_to_size,  &etude_step_rand_augment, &etude_step_random_crop, &etude_step_random_resized_crop,
+    &etude_step_aug_mix,      &etude_step_center_crop, &etude_step_col_out,
+    &etude_step_color_jitter, &etude_step_flip,        &etude_step_normalize,
+    &etude_step_operation,    &etude_step_pad,         &etude_step_pad_to_size,
+    &etude_step_rand_augment, &etude_step_random_crop, &etude_step_random_resized_crop,
     &etude_step_random_scale, &etude_step_resize,
 };
 

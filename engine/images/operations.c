@@ -112,19 +112,39 @@ etude_status etude_picture_operate(etude_picture *picture, etude_operation opera
   ETUDE_TRY(etude_picture_edit(picture));
   const etude_pixels *image = &picture->image;
   switch (operation) {
-  case ETUDE_AUTOCONTRAST: map_levels(image, autocontrast, 0, true); break;
-  case ETUDE_EQUALIZE: map_levels(image, equalize, 0, true); break;
-  case ETUDE_POSTERIZE: map_levels(image, posterize, (int)amount, false); break;
-  case ETUDE_SOLARIZE: map_levels(image, solarize, (int)amount, false); break;
-  case ETUDE_ROTATE: return etude_picture_warp(picture, rotation(image, amount));
-  case ETUDE_SHEAR_X: return etude_picture_warp(picture, (etude_affine){{1, amount, 0}, {0, 1, 0}});
-  case ETUDE_SHEAR_Y: return etude_picture_warp(picture, (etude_affine){{1, 0, 0}, {amount, 1, 0}});
-  case ETUDE_TRANSLATE_X: return etude_picture_shift(picture, (int)amount, 0);
-  case ETUDE_TRANSLATE_Y: return etude_picture_shift(picture, 0, (int)amount);
-  case ETUDE_COLOR: etude_adjust_saturation(image, (float)amount); break;
-  case ETUDE_CONTRAST: etude_adjust_contrast(image, (float)amount); break;
-  case ETUDE_BRIGHTNESS: etude_adjust_brightness(image, (float)amount); break;
-  default: return sharpen(picture, (float)amount);
+  case ETUDE_AUTOCONTRAST:
+    map_levels(image, autocontrast, 0, true);
+    break;
+  case ETUDE_EQUALIZE:
+    map_levels(image, equalize, 0, true);
+    break;
+  case ETUDE_POSTERIZE:
+    map_levels(image, posterize, (int)amount, false);
+    break;
+  case ETUDE_SOLARIZE:
+    map_levels(image, solarize, (int)amount, false);
+    break;
+  case ETUDE_ROTATE:
+    return etude_picture_warp(picture, rotation(image, amount));
+  case ETUDE_SHEAR_X:
+    return etude_picture_warp(picture, (etude_affine){{1, amount, 0}, {0, 1, 0}});
+  case ETUDE_SHEAR_Y:
+    return etude_picture_warp(picture, (etude_affine){{1, 0, 0}, {amount, 1, 0}});
+  case ETUDE_TRANSLATE_X:
+    return etude_picture_shift(picture, (int)amount, 0);
+  case ETUDE_TRANSLATE_Y:
+    return etude_picture_shift(picture, 0, (int)amount);
+  case ETUDE_COLOR:
+    etude_adjust_saturation(image, (float)amount);
+    break;
+  case ETUDE_CONTRAST:
+    etude_adjust_contrast(image, (float)amount);
+    break;
+  case ETUDE_BRIGHTNESS:
+    etude_adjust_brightness(image, (float)amount);
+    break;
+  default:
+    return sharpen(picture, (float)amount);
   }
   return ETUDE_OK;
 }

@@ -1,4 +1,4 @@
--- etude run images.lua FOLDER train|eval SECONDS
+-- etude run images.lua FOLDER train|eval|RandAugment|AugMix SECONDS
 -- Prints the images that ImageNet's usual chain delivers in a second of processor time.
 local etude = require("etude")
 local data, transforms = etude.data, etude.data.transforms
@@ -9,6 +9,9 @@ local chains = {
   train = { transforms.RandomResizedCrop(224), transforms.RandomHorizontalFlip(), normalize },
   eval = { transforms.Resize(256), transforms.CenterCrop(224), normalize },
 }
+for _, method in ipairs({ "RandAugment", "AugMix" }) do
+  chains[method] = { chains.train[1], chains.train[2], transforms[method](), normalize }
+end
 local dataset = data.ImageFolder(folder, { transform = assert(chains[chain]) })
 local loader = data.Loader(dataset, { batch_size = 32, shuffle = true })
 

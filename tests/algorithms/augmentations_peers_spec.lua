@@ -83,7 +83,12 @@ describe("RandAugment and AugMix", function()
       local allowed = 0.09 * std:mean():item() + 1e-3
       for name, gap in pairs({ mean = draws:mean(1) - mean, std = draws:std(1) - std }) do
         local size = gap:abs():mean():item()
-        local message = ("%s: the %s is off by %g of %g"):format(json.encode(case), name, size, allowed)
+        local message = ("%s: the %s is off by %g of %g"):format(
+          json.encode(case),
+          name,
+          size,
+          allowed
+        )
         assert.is_true(size < allowed, message)
       end
     end

@@ -47,7 +47,9 @@ describe("RandAugment", function()
   it("draws amounts up to what the severity allows, of both signs", function()
     local row, moves = etude.arange(1, 31):byte():reshape(1, 1, 30), {}
     local options = { severity = 3, depth = 1, augmentation_set = { "translate_x" } }
-    for _, image in ipairs(randaugment_image(row:unsqueeze(1):expand(60, 1, 1, 30), options):totable()) do
+    for _, image in
+      ipairs(randaugment_image(row:unsqueeze(1):expand(60, 1, 1, 30), options):totable())
+    do
       moves[image[1][1][15] - 15] = true
     end
     assert.are.same({ [-2] = true, [-1] = true, [0] = true, [1] = true, [2] = true }, moves)

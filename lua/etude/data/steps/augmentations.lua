@@ -123,7 +123,8 @@ kinds.Operation = {
   },
   lower = function(step)
     local number = NUMBER_OF[step.operation]
-    local amount = option.check(step.operation, "amount", OPERATIONS[number + 1].amount, step.amount)
+    local amount =
+      option.check(step.operation, "amount", OPERATIONS[number + 1].amount, step.amount)
     return { kind = "Operation", operation = number, amount = amount }
   end,
 }
