@@ -18,8 +18,8 @@ local FUNCTIONAL_OPTIONS = {
 
 ---@param images etude.Tensor
 ---@param options { alpha: number, length?: number, uniform_sampling: boolean }
----@return etude.Span rows
----@return etude.Span columns
+---@return etude.PixelSpan rows
+---@return etude.PixelSpan columns
 local function draw_box(images, options)
   local alpha, length, uniform = options.alpha, options.length, options.uniform_sampling
   length = length or alpha > 0 and math.sqrt(1 - etude.random.beta(alpha, alpha)) or 0
@@ -30,8 +30,8 @@ end
 
 ---@param images etude.Tensor
 ---@param bbox any[] The top, left, bottom and right, from 1 and all included.
----@return etude.Span rows
----@return etude.Span columns
+---@return etude.PixelSpan rows
+---@return etude.PixelSpan columns
 local function read_box(images, bbox)
   local function edge(place, name, min, max)
     local within = option.integer({ required = true, min = min, max = max })

@@ -9,16 +9,16 @@ boxes.UNIFORM_SAMPLING = etude.option.boolean({
 })
 
 ---Pixels from `first` up to but not including `stop`, counted from 0.
----@alias etude.Span { first: integer, stop: integer }
+---@alias etude.PixelSpan { first: integer, stop: integer }
 
 ---@class etude.Box
----@field rows etude.Span
----@field columns etude.Span
+---@field rows etude.PixelSpan
+---@field columns etude.PixelSpan
 
 ---@param side integer
 ---@param extent number The span's length before it is clipped, which is rounded down to even.
 ---@param uniform boolean Lets the centre fall outside, so that edges are cut as often as the middle.
----@return etude.Span
+---@return etude.PixelSpan
 function boxes.draw_span(side, extent, uniform)
   local half = math.floor(extent) // 2
   local margin = uniform and half or 0
@@ -30,7 +30,7 @@ function boxes.draw_span(side, extent, uniform)
 end
 
 ---@param side integer
----@param span etude.Span
+---@param span etude.PixelSpan
 ---@return etude.Tensor
 local function within(side, span)
   local positions = etude.arange(side)
