@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CHECKED_AT_ONCE = 16 << 20 };
+enum { CHECKED_AT_ONCE = 4 << 20 };
 
 static etude_status refuse(etude_error *error, const char *path) {
   return etude_fail(error, ETUDE_ERR_DATA, "%s is no whole token file of version %d", path,
@@ -64,8 +64,11 @@ static bool find_sections(etude_token_file *file) {
 }
 
 static bool documents_cover_tokens(const etude_token_file *file) {
-  for (int64_t i = 0; i < file->footer.documents; i++)
+  for (int64_t i = 0; i < file->footer.documents; i++) {
     if (file->documents[i].end < etude_document_start(file, i)) return false;
+    if ((size_t)(i + 1) * sizeof(etude_document) % CHECKED_AT_ONCE == 0)
+      (void)madvise(file->mapping, file->bytes, MADV_DONTNEED);
+  }
   return etude_document_start(file, file->footer.documents) == file->footer.tokens;
 }
 

@@ -1,10 +1,10 @@
 ---data.LabelledText: texts, or pairs of them, with a class or a score each.
-local Columns = require("etude.data.text.columns")
 local cache = require("etude.data.text.cache")
 local class = require("etude.class")
 local csv = require("etude.data.csv")
 local errors = require("etude.errors")
 local files = require("etude.data.text.files")
+local labelled_file = require("etude.data.text.labelled_file")
 local labels = require("etude.data.text.labels")
 local option = require("etude.option")
 local tables = require("etude.tables")
@@ -93,73 +93,6 @@ local function resolve(path, given)
 end
 
 ---@param path string
----@param reading table
----@return etude.TextColumns
----@return { text: integer, pair?: integer, target: integer } places
-local function open(path, reading)
-  local columns, places, role_of = Columns(path, reading), {}, {}
-  for _, role in ipairs({ "text", "pair", "target" }) do
-    local place = reading[role] and columns:find(reading[role])
-    if role_of[place] then
-      errors.fail("%s: %s and %s are the same column", path, role_of[place], role)
-    elseif place then
-      places[role], role_of[place] = place, role
-    end
-  end
-  places.target = places.target or columns:guess("target", places)
-  places.text = places.text or columns:guess("text", places)
-  return columns, places
-end
-
----@param path string
----@param reading table
----@param writer etude.TokenWriter
----@return table notes
-local function write(path, reading, writer)
-  local columns <close>, places = open(path, reading)
-  local reader, is_missing, unlabelled = labels.Reader(reading), { [""] = true }, 0
-  for _, cell in ipairs(reading.missing) do
-    is_missing[tostring(cell)] = true
-  end
-  for cells, line in columns:rows(places) do
-    local cell = cells.target:match("^%s*(.*%S)") or ""
-    if is_missing[cell] then
-      unlabelled = unlabelled + 1
-    else
-      local label, problem = reader:read(cell)
-      if not label then
-        errors.fail("%s: line %d: the label '%s' %s", path, line, cell:sub(1, 60), problem)
-      end
-      writer:add_labelled(cells.text, cells.pair, reading.max_length, label --[[@as number]])
-    end
-  end
-  return { labels = reader.names, unlabelled = unlabelled }
-end
-
----How to find the text in files to predict from.
----@param path string
----@param reading table
----@return table
-local function describe(path, reading)
-  local columns <close>, places = open(path, reading)
-  local dialect = columns.dialect or { header = true }
-  local function named(place)
-    return dialect.header and columns.names[place] or place
-  end
-  return {
-    kind = "text",
-    version = 1,
-    max_length = reading.max_length,
-    text = named(places.text),
-    pair = named(places.pair),
-    target = named(places.target),
-    width = #columns.names,
-    extension = files.extension(path),
-    delimiter = dialect.delimiter,
-  }
-end
-
----@param path string
 ---@param given table
 function LabelledText:init(path, given)
   option.check(OWNER, "the path", option.string({ required = true }), path)
@@ -177,18 +110,14 @@ function LabelledText:init(path, given)
     folder = options.cache,
     settings = reading,
     write = function(writer)
-      return write(path, reading, writer)
+      return labelled_file.write(path, reading, writer)
     end,
   })
   local count = file:facts().documents
-  if count == 0 then
-    errors.fail("%s has no row with a label", path)
-  elseif notes.unlabelled > 0 then
-    errors.warn("%s: %d of its rows have no label, and are left out", path, notes.unlabelled)
-  end
+  labelled_file.report(path, notes, count)
 
   self.task, self.tokenizer = options.task or "classification", options.tokenizer
-  self.preprocessing = describe(path, reading)
+  self.preprocessing = labelled_file.describe(path, reading)
   self._file, self._path, self._labels, self._options = file, path, notes.labels, options
   self._plan = {
     task = self.task,

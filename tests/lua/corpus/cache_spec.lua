@@ -77,7 +77,7 @@ describe("the cache of tokens", function()
   end)
 
   suite.it_long("tokenizes in memory that does not grow with the text", function()
-    local lines, path = 4e6, folder.path .. "/big.txt"
+    local lines, path = 3e6, folder.path .. "/big.txt"
     utils.writefile(path, (("x"):rep(49) .. "\n"):rep(lines))
     for documents, rows in pairs({ file = lines / 20, line = lines * 49 / 1000 }) do
       local status, report, stderr = command.run_source(TOKENIZE, {

@@ -78,6 +78,16 @@ describe("data.LabelledText", function()
     assert.matches("2 of its rows have no label", warnings[1])
   end)
 
+  it("warns of a lone label and of empty texts, also when the tokens are cached", function()
+    for _ = 1, 2 do
+      local warnings = runs.warnings(function()
+        open("a.csv", "text,label\n" .. ("a,0\nb,1\n"):rep(15) .. ",15\n")
+      end)
+      assert.matches("1 of its rows have a label but no text", warnings[1])
+      assert.matches("only line 32 has the label '15'", warnings[2])
+    end
+  end)
+
   it("matches classes by name across files, by itself in a Trainer", function()
     local train, text = open("a.csv", "text,label\nx,a\ny,b\nz,c\n"), "text,label\nz,c\ny,b\n"
     assert.are.same(
@@ -131,7 +141,8 @@ describe("data.LabelledText", function()
     refuses("which column is the target", "a.csv", "a,b\nx,1\ny,2\n")
     refuses("one more than max_classes, 1", "a.tsv", CLEAN, { max_classes = 1 })
     refuses("text and target are the same column", "a.tsv", CLEAN, { text = 2, target = "label" })
-    refuses("has no row with a label", "a.csv", "text,label\na,?\n")
+    refuses("be a text with the label '#N/A!'", "a.tsv", "it is a joy\t#N/A!\nb\t0\nc\t0\n")
+    refuses("has no row with both a text and a label", "a.csv", "text,label\na,?\n")
     refuses("line 2 has no field 'label'", "a.jsonl", '{"text": "a", "label": 1}\n{"text": "b"}')
   end)
 

@@ -37,6 +37,25 @@ function checks.refuse_ids(sheet, column, advice)
   end
 end
 
+---Amounts such as "39.2 mm" would lose their order as categories.
+---@param sheet etude.Sheet
+---@param column integer Of categories.
+function checks.warn_of_units(sheet, column)
+  local names, unit = sheet.categories[column], nil
+  for _, name in ipairs(names) do
+    local own = name:match("^%-?[%d.,]*%d ?(%D+)$")
+    if not own or unit and own ~= unit then
+      return
+    end
+    unit = own
+  end
+  if #names > 2 then
+    local advice = "has numbers with the unit '%s', and is read as categories; remove the unit, or "
+      .. "list the column in the option categorical"
+    errors.warn("%s", sheet:about(column, advice:format(unit)))
+  end
+end
+
 ---In a file that is sorted by its target, the row's number gives the answer away.
 ---@param sheet etude.Sheet
 ---@param column integer

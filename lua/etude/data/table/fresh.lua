@@ -76,6 +76,7 @@ local function read_input_categories(sheet, column, limit, declared)
   elseif declared then
     return
   end
+  checks.warn_of_units(sheet, column)
   checks.refuse_ids(sheet, column, advice)
   checks.refuse_two_spellings(sheet, column, "list the column in the option categorical")
 end

@@ -7,7 +7,7 @@ local tables = require("etude.tables")
 local cache = {}
 
 -- Raise it when the same files and options would give other documents.
-local READING_VERSION = 1
+local READING_VERSION = 2
 
 ---@class etude.TokenRequest
 ---@field paths string[]

@@ -11,6 +11,7 @@ local LARGEST_FLOAT32 = 3.4e38
 ---Gives each cell the number that is stored for it.
 ---@class etude.LabelReader
 ---@field names string[] Of the labels, in the order in which they first occur.
+---@field lone_lines (integer|false)[] For each of those, its line if it occurs only once.
 ---@field private _options table
 ---@field private _numbers table<string, integer> By cell.
 ---@field private _by_key table<string, integer>
@@ -20,7 +21,8 @@ labels.Reader = Reader
 
 ---@param options { task?: string, max_classes: integer, decimal?: string }
 function Reader:init(options)
-  self.names, self._options, self._numbers, self._by_key = {}, options, {}, {}
+  self.names, self.lone_lines = {}, {}
+  self._options, self._numbers, self._by_key = options, {}, {}
 end
 
 ---A lone comma is a decimal mark, unless three digits follow it.
@@ -60,15 +62,21 @@ function Reader:_add(cell)
 end
 
 ---@param cell string
+---@param line integer
 ---@return number? label
 ---@return string? problem Completes "the label ...".
-function Reader:read(cell)
+function Reader:read(cell, line)
   if self._options.task == "regression" then
     return read_score(cell, self._options.decimal)
-  elseif self._numbers[cell] then
-    return self._numbers[cell]
   end
-  return self:_add(cell)
+  local number, problem = self._numbers[cell], nil
+  if not number then
+    number, problem = self:_add(cell)
+  end
+  if number then
+    self.lone_lines[number + 1] = self.lone_lines[number + 1] == nil and line
+  end
+  return number, problem
 end
 
 ---@param names string[]
