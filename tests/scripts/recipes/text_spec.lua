@@ -1,0 +1,85 @@
+local command = require("support.command")
+local etude = require("etude")
+local suite = require("support.suite")
+local tiny = require("lua.pretrained.support.tiny")
+local utils = require("pl.utils")
+
+local it_with_tokenizers = suite.it_if(suite.with_tokenizers, "needs ETUDE_WITH_TOKENIZERS")
+
+local RECIPE = assert(utils.readfile(suite.root .. "/scripts/recipes/text.lua"))
+
+local FAIL_AT_THE_FOURTH_BATCH = [[
+require("etude").callbacks.LRMonitor.after_forward = function(_, state)
+  assert(state.timestamp.batch < 3, "the power is off")
+end
+]]
+
+local function run(folder, arguments, prelude)
+  return command.run_source((prelude or "") .. RECIPE, {
+    cwd = folder.path,
+    arguments = utils.split("cache=tokens " .. arguments),
+    timeout = 1800,
+  })
+end
+
+describe("the text recipe", function()
+  it_with_tokenizers("ends with the same model however often it is run", function()
+    local folder <close> = command.temporary_folder()
+    folder:write("a.txt", ("Row, row, row your boat, gently down the stream\n"):rep(20))
+    local small = "data=a.txt vocab_size=260 layers=1 width=8 heads=1 length=8 batch_size=2 "
+      .. "duration=80tok interval=3ba save_interval=2ba max_held_out=2 run_name="
+
+    local status, report, stderr = run(folder, small .. "whole")
+    assert.are.equal(0, status, stderr)
+    assert.matches('"time/token": ?64', folder:read("runs/whole/metrics.jsonl"))
+    assert.matches(
+      "generations",
+      folder:read("runs/whole/tensorboard/whole/events.out.tfevents.etude")
+    )
+    local weights = folder:read("runs/whole/transformers/model.safetensors")
+
+    assert.matches(
+      "the power is off",
+      select(3, run(folder, small .. "broken", FAIL_AT_THE_FOURTH_BATCH))
+    )
+    for _ = 1, 2 do -- the second time, the run is over already
+      local _, stdout, errors = run(folder, small .. "broken")
+      assert.are.equal(report:gsub("whole", "broken"), stdout, errors)
+      assert.is_true(weights == folder:read("runs/broken/transformers/model.safetensors"))
+    end
+    local model = etude.load_model(folder.path .. "/runs/broken/model")
+    assert.matches("^Row", model:generate("Row", { max_new_tokens = 2 }))
+
+    folder:write("a.txt", ("Merrily, merrily, life is but a dream\n"):rep(20))
+    assert.matches("cannot be resumed", select(3, run(folder, small .. "broken")))
+  end)
+
+  it_with_tokenizers("fine-tunes adapters on responses, and merges them", function()
+    local folder <close> = command.temporary_folder()
+    local base = tiny.model("gpt2")
+    base.tokenizer = etude.Tokenizer.bytes({ special_tokens = { "<|endoftext|>" } })
+    etude.export(folder.path .. "/base", base, { format = "transformers" })
+    folder:write("a.jsonl", ('{"q": "Ping?", "a": "éé"}\n'):rep(10))
+
+    local status, report, stderr = run(
+      folder,
+      "data=a.jsonl prompt=q response=a pretrained=base lora=2 length=16 duration=3ba interval=3ba"
+    )
+    assert.are.equal(0, status, stderr)
+    local by_token, by_character = report:match("(%S+) nats a token.-(%S+) nats a character")
+    assert.near(tonumber(by_token) * 5 / 2, tonumber(by_character), 1e-3) -- four bytes and the end
+
+    local tuned = etude.models.from_pretrained(folder.path .. "/runs/text/transformers")
+    assert.are.same(base.wte.weight:totable(), tuned.wte.weight:totable())
+    assert.are_not.same(base.h[1].mlp.c_fc.weight:totable(), tuned.h[1].mlp.c_fc.weight:totable())
+  end)
+
+  local it_with_data = suite.it_if(suite.long and suite.peers, "needs --long and --peers")
+  it_with_data("reaches 1.75 nats a character on Tiny Shakespeare", function()
+    local folder <close> = command.temporary_folder()
+    local status, report, stderr =
+      run(folder, ("data=%s/text/tinyshakespeare.txt"):format(suite.data))
+    assert.are.equal(0, status, stderr)
+    assert.is_true(tonumber(report:match("(%S+) nats a character")) <= 1.75, report)
+  end)
+end)
