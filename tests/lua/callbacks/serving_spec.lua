@@ -107,6 +107,15 @@ describe("ExportForInference", function()
     assert.are.same({ "a", "b", "c" }, loaded.classes)
   end)
 
+  it("takes the classes of the training data if nothing is evaluated", function()
+    local folder <close> = command.temporary_folder()
+    local loader, path = logged_run.loader(), folder.path .. "/out"
+    loader.dataset.classes = { "a", "b", "c" }
+    local export = callbacks.ExportForInference({ save_path = path })
+    logged_run.fit({ train_dataloader = loader, callbacks = { export } })
+    assert.are.same({ "a", "b", "c" }, etude.load_model(path).classes)
+  end)
+
   for _, format in ipairs({ "etude", "onnx", "transformers" }) do
     it("changes no bit of a run that it exports for " .. format, function()
       local folder <close> = command.temporary_folder()
