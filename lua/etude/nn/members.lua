@@ -59,9 +59,10 @@ function members.mark(tensor, role)
   if not native.functions.is_tensor(tensor) then
     errors.fail("a %s must be a tensor, but is %s", role, errors.describe(tensor))
   end
-  if allowance then
-    allowance.left = allowance.left > 0 and allowance.left - 1
-      or errors.fail("%s", allowance.message)
+  if allowance and allowance.left == 0 then
+    errors.fail("%s", allowance.message)
+  elseif allowance then
+    allowance.left = allowance.left - 1
   end
   return members.adopt(tensor:detach():clone():keep(), role)
 end

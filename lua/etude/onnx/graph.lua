@@ -86,7 +86,7 @@ function Graph:cast(value, dtype)
   return (self:node("Cast", { value }, { to = messages.TYPES[dtype] }))
 end
 
----@param numbers number|number[] One without axes, or a list.
+---@param numbers any A number, which gets no axes, or a list of them.
 ---@param dtype? etude.Dtype By default int64.
 ---@return string
 function Graph:constant(numbers, dtype)

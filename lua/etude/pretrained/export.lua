@@ -188,7 +188,7 @@ end
 ---The model does not change. The folder appears whole, and may replace only an earlier export.
 ---@param model any A GPT-2, BERT, ViT or ResNet.
 ---@param folder string
----@param carried? { classes?: string[], preprocessing?: table, tokenizer?: any } Over the model's.
+---@param carried? table Its classes, preprocessing and tokenizer go before the model's.
 function export.transformers(model, folder, carried)
   local plan = prepare(model, folder, carried)
   whole_folder.write(folder, own_files, function(staging)

@@ -75,7 +75,7 @@ local function format_of(config)
   end
   config:expect("pruned_heads", {})
   local model_type = config:get("model_type", option.string({ required = true }))
-  return require("etude.pretrained.formats." .. model_type)
+  return (require("etude.pretrained.formats." .. model_type))
 end
 
 ---@param source etude.pretrained.Source
@@ -127,6 +127,7 @@ local function build_and_load(source, format, options, has_new_head)
     return weights.is_new(loading, name)
   end)
   local loaded, skipped = weights.load(loading, emptied)
+  ---@cast model any
   model.loaded = { loaded = loaded, skipped = skipped, new = new }
   return model
 end

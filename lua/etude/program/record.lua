@@ -34,7 +34,9 @@ local function needed_names(description)
   for index = #description.instructions, 1, -1 do
     local instruction = description.instructions[index]
     for _, argument in ipairs(needed[instruction.name] and instruction.arguments or {}) do
-      needed[argument] = true
+      if type(argument) == "string" then
+        needed[argument] = true
+      end
     end
   end
   return needed

@@ -66,7 +66,11 @@ local function first_batch(dataset)
   local loader = etude.data.Loader(dataset, { batch_size = 1, num_workers = 0 })
   local next_batch, state, _, closing = loader:batches()
   local _ <close> = closing
-  return next_batch(state) or errors.fail("the data set has no sample to trace the model with")
+  local batch = next_batch(state)
+  if not batch then
+    errors.fail("the data set has no sample to trace the model with")
+  end
+  return batch --[[@as etude.Batch]]
 end
 
 ---@param model any
@@ -93,8 +97,9 @@ end
 ---@param example any
 ---@return etude.Batch? # The model's own example, if it has a field that this one lacks.
 local function fuller_example(model, example)
-  local own = type(model.example) == "function" and type(example) == "table" and model:example()
-  for name in pairs(own or {}) do
+  local has_own = type(model.example) == "function" and type(example) == "table"
+  local own = has_own and model:example() or {}
+  for name in pairs(own) do
     if example[name] == nil then
       return own
     end
@@ -123,6 +128,7 @@ local function check_agreement(model, program, example)
   local _ <close> = etude.autocast("float32")
   local evaluation <close> = evaluating(model)
   local _ <close> = etude.scope()
+  ---@type any, any
   local expected, got = evaluation.forward(example), program(example)
   if etude.is_tensor(expected) then
     expected, got = { expected }, { got }
@@ -191,8 +197,8 @@ function contents.classifies(model, classes)
   if (stored.family or model.family) == "diffusion" then
     return false
   end
-  local options = type(model.family) == "string" and model.options
-  options = type(options) == "table" and options or {}
+  local is_family = type(model.family) == "string" and type(model.options) == "table"
+  local options = is_family and model.options or {}
   return classes ~= nil
     or stored.classifies
     or nn.is_instance(model, etude.Classifier)

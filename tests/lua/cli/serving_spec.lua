@@ -156,6 +156,22 @@ describe("etude predict", function()
     assert.is_near(labels:float():mean():item(), rows_of(csv)[2][4], 1e-6)
   end)
 
+  it("classifies each line of a text file as the model does", function()
+    local options =
+      { vocab_size = 256, hidden_size = 8, num_attention_heads = 2, task = "classify" }
+    options.num_classes, options.num_hidden_layers, options.intermediate_size = 2, 1, 8
+    local model = cases.disturbed(etude.models.bert(options))
+    model.tokenizer, model.preprocessing =
+      etude.Tokenizer.bytes(), { kind = "text", max_length = 32 }
+    etude.save_model(root.path .. "/model", model)
+    local texts = { "good", "not good at all" }
+    root:write("lines.txt", table.concat(texts, "\r\n"))
+    local rows = rows_of(output_of("predict", "model", "lines.txt", "--probabilities"))
+    for index, text in ipairs(texts) do
+      assert.is_near(model:predict(text):softmax(2)[1][2]:item(), rows[index][5], 1e-6)
+    end
+  end)
+
   it("keeps names as text in a spreadsheet, and numbers as numbers", function()
     etude.save({ input = etude.tensor({ { -1.5, 0.0, -99 } }) }, root.path .. "/=x.safetensors")
     save_identity("named", { classes = { "@a", '=SUM(1,"2")', "-b\nc" } })
@@ -250,7 +266,7 @@ describe("etude export", function()
 
     output_of("export", "gpt", "python")
     assert.matches("GPT2LMHeadModel", root:read("python/config.json"))
-    output_of("export", "gpt", "copy", "--format", "etude")
+    output_of("export", "python", "copy", "--format", "etude")
     for _, name in ipairs({ "/python", "/copy" }) do
       local back = etude.models.from_pretrained(root.path .. name)
       assert.is_nil(cases.mismatch(model:predict(ids), back:predict(ids), 1e-6))

@@ -51,7 +51,7 @@ function format.options_of(config, given)
     config:refuse(name, "ViT has one rate for attention and the rest, so choose it with `dropout`")
   end
   for name, theirs in pairs(COUNTS) do
-    options[name] = config:count(table.unpack(theirs))
+    options[name] = config:count(theirs[1], theirs[2])
   end
   return options, classes
 end
