@@ -30,8 +30,8 @@ static etude_status map(etude_token_file *file, etude_error *error, const char *
 }
 
 /* Gives each part back once it is read, so that the process stays small. */
-static uint64_t checksum(const etude_token_file *file) {
-  const size_t covered = file->bytes - sizeof file->footer.checksum;
+static uint64_t hash_contents(const etude_token_file *file) {
+  const size_t covered = (size_t)(file->notes.text - (const char *)file->mapping);
   uint64_t hash = 0;
   for (size_t done = 0; done < covered; done += CHECKED_AT_ONCE) {
     char *part = (char *)file->mapping + done;
@@ -72,6 +72,15 @@ static bool documents_cover_tokens(const etude_token_file *file) {
   return etude_document_start(file, file->footer.documents) == file->footer.tokens;
 }
 
+static bool is_whole(etude_token_file *file) {
+  if (!find_sections(file) || !documents_cover_tokens(file)) return false;
+  file->contents_hash = hash_contents(file);
+  const char *end = (const char *)file->mapping + file->bytes - sizeof file->footer.checksum;
+  const char *rest = file->notes.text;
+  return etude_hash_content(file->contents_hash, rest, (size_t)(end - rest)) ==
+         file->footer.checksum;
+}
+
 etude_status etude_token_file_open(const etude_allocator *allocator, etude_error *error,
                                    const char *path, etude_token_file **out) {
   etude_token_file *file = etude_allocate(allocator, 1, sizeof *file);
@@ -86,9 +95,7 @@ etude_status etude_token_file_open(const etude_allocator *allocator, etude_error
     status = map(file, error, path, descriptor);
     (void)close(descriptor);
   }
-  if (!status && !(find_sections(file) && documents_cover_tokens(file) &&
-                   checksum(file) == file->footer.checksum))
-    status = refuse(error, path);
+  if (!status && !is_whole(file)) status = refuse(error, path);
   if (status) {
     etude_token_file_release(file);
     return status;

@@ -33,6 +33,7 @@ typedef struct etude_token_file {
   etude_token_footer footer;
   const etude_document *documents;
   etude_span notes;
+  uint64_t contents_hash; /* of the ids and the documents alone */
 } etude_token_file;
 
 /** Reads the whole file once, and gives ETUDE_ERR_DATA if it is damaged or of another version.

@@ -133,7 +133,7 @@ static int file_facts(lua_State *L) {
   lua_newtable(L);
   etude_lua_set_count(L, "tokens", file->footer.tokens);
   etude_lua_set_count(L, "documents", file->footer.documents);
-  etude_lua_set_count(L, "checksum", (int64_t)file->footer.checksum);
+  etude_lua_set_count(L, "contents_hash", (int64_t)file->contents_hash);
   lua_pushlstring(L, file->notes.text, file->notes.bytes);
   lua_setfield(L, -2, "notes");
   return 1;

@@ -39,7 +39,7 @@ function TokenWriter:commit(notes) end
 ---@class etude.TokenFile
 local TokenFile = {}
 
----@return { tokens: integer, documents: integer, checksum: integer, notes: string }
+---@return { tokens: integer, documents: integer, contents_hash: integer, notes: string }
 function TokenFile:facts() end
 
 ---@param position integer Of a token, from 0.

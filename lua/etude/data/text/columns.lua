@@ -76,10 +76,13 @@ function Columns:_next(places)
   else
     row, line = self._records:next()
   end
-  for key, place in pairs(row and places or {}) do
+  if not row then
+    return nil
+  end
+  for key, place in pairs(places) do
     cells[key] = lines and lines:field(row, self.names[place]) or row[place]
   end
-  return row and cells, line
+  return cells, line
 end
 
 ---@param places table<any, integer>

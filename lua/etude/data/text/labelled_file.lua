@@ -12,7 +12,7 @@ local ROWS_A_CLASS_TO_SUSPECT_A_LONE_ONE = 10
 ---@param path string
 ---@param reading table
 ---@return etude.TextColumns
----@return { text: integer, pair?: integer, target: integer } places
+---@return table<string, integer> places Of the text, the target and perhaps the pair.
 local function open(path, reading)
   local columns, places, role_of = Columns(path, reading), {}, {}
   for _, role in ipairs({ "text", "pair", "target" }) do

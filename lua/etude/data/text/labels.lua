@@ -69,6 +69,7 @@ function Reader:read(cell, line)
   if self._options.task == "regression" then
     return read_score(cell, self._options.decimal)
   end
+  ---@type integer?, string?
   local number, problem = self._numbers[cell], nil
   if not number then
     number, problem = self:_add(cell)

@@ -40,7 +40,7 @@ function TokenRows:_use(changes)
   local plan = tables.merge(self._plan, changes or {})
   self._plan, self._source = plan, self._file:rows(self.tokenizer, plan)
   self.fingerprint = cache.digest({
-    contents = self._file:facts().checksum,
+    contents = self._file:facts().contents_hash,
     tokenizer = self.tokenizer:digest(),
     plan = plan,
   })
@@ -67,7 +67,10 @@ function TokenRows:_batches(cursor, loader)
   local prefetcher = source:prefetch(cursor, loader.num_workers, loader.timeout)
   local function next_batch()
     local batch, length = prefetcher:next(), native.next_batch_length(source, cursor)
-    for name, field in pairs(length ~= full and batch or {}) do
+    if not length or length == full then
+      return batch
+    end
+    for name, field in pairs(assert(batch)) do
       if field:dim() == 2 and field:size(2) == full then
         local whole <close> = field
         local used <close> = whole:narrow(2, 1, length)
