@@ -43,7 +43,8 @@ local function open(paths)
 end
 
 local train_shards, validation_shards = shards_of("train"), shards_of("validation")
-local train, validation = open(#train_shards > 0 and train_shards or options.data), nil
+local train = open(#train_shards > 0 and train_shards or options.data)
+local validation
 if #validation_shards > 0 then
   validation = open(validation_shards)
 else

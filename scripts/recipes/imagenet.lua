@@ -10,36 +10,39 @@ local options = published.options({ "baseline", "mild", "medium", "hot" }, {
   skip_bad = option.boolean({ default = false, doc = "Warn of bad files, and go on." }),
 })
 
--- The rate and the decay are for this batch size, and follow it in proportion.
-local LR, PUBLISHED_BATCH_SIZE = 2.048, 2048
+-- The settings' decay is for this batch size, and follows it in proportion.
+local PUBLISHED_BATCH_SIZE = 2048
 
 local SIZES = {
   full = {
     batch_size = 2048,
+    lr = 2.048,
     duration = "90ep",
     warmup = "8ep",
     side = 224,
     ema = { half_life = "100ba", update_interval = "20ba" },
   },
   small = {
-    batch_size = 32,
-    duration = "10ep",
+    batch_size = 16,
+    lr = 0.004,
+    duration = "20ep",
     warmup = "0.1dur",
     side = 64,
+    eval_interval = "0.5dur",
     ema = { half_life = "4ba", update_interval = "1ba" },
   },
 }
 
-local GENTLE_RESIZING = { initial_scale = 0.5, delay_fraction = 0.4, finetune_fraction = 0.2 }
+local LATE_RESIZING = { initial_scale = 0.5, delay_fraction = 0.4, finetune_fraction = 0.2 }
 
 local SETTINGS = {
   baseline = { schedule_ratio = 1, weight_decay = 5e-4 },
-  mild = { schedule_ratio = 0.4, weight_decay = 5e-4, smoothing = 0.08, resizing = GENTLE_RESIZING },
+  mild = { schedule_ratio = 0.4, weight_decay = 5e-4, smoothing = 0.08, resizing = LATE_RESIZING },
   medium = {
     schedule_ratio = 1.5,
     weight_decay = 5e-4,
     smoothing = 0.1,
-    resizing = GENTLE_RESIZING,
+    resizing = LATE_RESIZING,
     mixup = { alpha = 0.2 },
     sam = { rho = 0.5, interval = 10 },
   },
@@ -126,8 +129,9 @@ published.fit("resnet" .. options.depth, options, {
   algorithms = methods(),
   train_dataloader = published.train_loader(train, options, size.batch_size),
   eval_dataloader = published.eval_loader(validation, options, 64),
+  eval_interval = size.eval_interval,
   optimizers = etude.optim.DecoupledSGDW({
-    lr = LR * batch_share,
+    lr = size.lr,
     momentum = 0.875,
     weight_decay = setting.weight_decay * batch_share,
   }),
