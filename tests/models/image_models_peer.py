@@ -9,6 +9,7 @@ import sys
 
 import timm
 import torch
+from kinks import clear_the_kinks
 from safetensors.torch import save_file
 from timm.models import VisionTransformer
 from torch import nn
@@ -25,14 +26,16 @@ def efficientnet():
 
 
 def record(model, side, path):
+    images = torch.randn(4, 3, side, side)
     with torch.no_grad():
         for name, parameter in model.named_parameters():
             if name.endswith("bn3.weight"):
                 parameter.mul_(0.2)  # or else rounding grows from block to block
             if parameter.dim() == 1 or name == "cls_token":
                 parameter.add_(0.05 * torch.randn_like(parameter))
+        clear_the_kinks(model, images)
     tensors = {f"weights/{name}": value.clone() for name, value in model.state_dict().items()}
-    tensors["input"], tensors["target"] = torch.randn(4, 3, side, side), torch.arange(4)
+    tensors["input"], tensors["target"] = images, torch.arange(4)
 
     logits = model.double()(tensors["input"].double())
     nn.functional.cross_entropy(logits, tensors["target"]).backward()

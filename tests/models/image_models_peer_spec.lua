@@ -19,7 +19,10 @@ describe("the image models, with the weights of torchvision's and timm's", funct
     if suite.peers then
       folder = command.temporary_folder()
       local script = suite.root .. "/tests/models/image_models_peer.py"
-      local status, _, stderr = command.execute({ suite.torch_python, script, folder.path })
+      local status, _, stderr = command.execute(
+        { suite.torch_python, script, folder.path },
+        { env = { PYTHONPATH = suite.root .. "/tests/support", PYTHONDONTWRITEBYTECODE = "1" } }
+      )
       assert.are.equal(0, status, stderr)
     end
   end)
@@ -49,12 +52,10 @@ describe("the image models, with the weights of torchvision's and timm's", funct
       local scale = peer.logits:abs():max():item()
       assert.is_near(0, (logits - peer.logits):abs():max():item(), 1e-4 * scale)
 
-      -- Rounding tips a few inputs of ReLU across 0, and each changes all the gradients before it.
-      local tolerance = family == "resnet" and 2e-2 or 1e-3
       for key, parameter in model:named_parameters() do
         local expected = peer["gradients/" .. key]
         local missed = (parameter.grad - expected):norm():item()
-        assert.is_near(0, missed, tolerance * expected:norm():item() + 1e-4, key)
+        assert.is_near(0, missed, 1e-4 * expected:norm():item() + 1e-4, key)
       end
     end)
   end

@@ -7,7 +7,10 @@ local comparison = {}
 
 function comparison.run_peer(...)
   local script = suite.root .. "/tests/lua/pretrained/support/peer.py"
-  local status, _, stderr = command.execute({ suite.torch_python, script, ... }, { timeout = 900 })
+  local status, _, stderr = command.execute({ suite.torch_python, script, ... }, {
+    timeout = 900,
+    env = { PYTHONPATH = suite.root .. "/tests/support", PYTHONDONTWRITEBYTECODE = "1" },
+  })
   assert(status == 0, stderr)
 end
 
@@ -26,8 +29,13 @@ end
 -- bias has no gradient but for rounding, so no scale counts as less than 1e-3 of the largest.
 function comparison.errors(model, case)
   local batch = etude.load(case .. "/run.safetensors")
-  local logits = model(batch)
-  model:loss(logits, batch):backward()
+  local of_logits = comparison.error_of(model(batch), batch.logits)
+  for name, parameter in model:named_parameters() do
+    if batch["moved/" .. name] then -- see support/kinks.py
+      parameter:detach():copy_(batch["moved/" .. name])
+    end
+  end
+  model:loss(model(batch), batch):backward()
 
   local expected = etude.models.from_pretrained(case .. "/gradients"):state_dict()
   local least_scale, worst, worst_name = 0, -1, nil
@@ -43,7 +51,7 @@ function comparison.errors(model, case)
       worst, worst_name = share, name
     end
   end
-  return comparison.error_of(logits, batch.logits), worst, worst_name
+  return of_logits, worst, worst_name
 end
 
 return comparison

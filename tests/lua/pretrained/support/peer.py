@@ -11,6 +11,7 @@ from pathlib import Path
 import timm
 import torch
 import transformers as hf
+from kinks import clear_the_kinks
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
@@ -63,16 +64,22 @@ def save_model(model, folder, **options):
         timm.models.save_for_hf(model, folder, safe_serialization=True, **options)
 
 
-def record(model, folder, side):
+def record(model, folder, side, moves_biases=False):
     """The gradients are saved as a model's weights, so that they are named as those are."""
     batch = batch_for(model, side)
     logits = logits_of(model.eval(), batch)
+    recorded = {"logits": logits.detach()}
+    if moves_biases:
+        clear_the_kinks(model, batch["input"])
+        biases = {name: value for name, value in model.named_parameters() if name.endswith("bias")}
+        recorded |= {f"moved/{name}": value.detach() for name, value in biases.items()}
+        logits = logits_of(model, batch)
     target = torch.randint(0, logits.shape[-1], logits.shape[:-1])
     if logits.dim() == 3:
         target[batch["attention_mask"] == 0] = -100
     torch.nn.functional.cross_entropy(logits.flatten(0, -2), target.flatten()).backward()
     folder.mkdir(parents=True, exist_ok=True)
-    save_file({**batch, "target": target, "logits": logits.detach()}, folder / "run.safetensors")
+    save_file({**batch, **recorded, "target": target}, folder / "run.safetensors")
     for parameter in model.parameters():
         parameter.data = parameter.grad
 
@@ -129,7 +136,7 @@ def run_published(folder, name):
         model = timm.create_model("hf-hub:" + name, pretrained=True)
     else:
         model = AUTO[hf.AutoConfig.from_pretrained(name).architectures[0]].from_pretrained(name)
-    record(model, folder, 224)
+    record(model, folder, 224, moves_biases=isinstance(model, timm.models.ResNet))
     save_model(model, folder / "gradients")
 
 
