@@ -15,7 +15,7 @@ local OPTIONS = segmenter.with_options({
   plus = option.boolean({ default = true, doc = "DeepLabv3+, or else v3." }),
   num_classes = option.integer({ default = 150, min = 1 }),
   head_width = option.integer({ default = 512, min = 1 }),
-  dilations = image_model.list_of(option.integer({ min = 1 }), { default = { 12, 24, 36 } }),
+  dilations = option.list_of(option.integer({ min = 1 }), { default = { 12, 24, 36 } }),
   dropout = option.number({ default = 0.1, min = 0, below = 1, doc = "Of whole channels." }),
 }, 0)
 

@@ -7,7 +7,7 @@ local OPTIONS = {
   channels = option.integer({ default = 1, min = 1 }),
   image_size = option.integer({ default = 28, min = 1, doc = "The side of the samples." }),
   width = option.integer({ default = 16, min = 4, doc = "A multiple of 4." }),
-  multipliers = image_model.list_of(option.integer({ min = 1 }), {
+  multipliers = option.list_of(option.integer({ min = 1 }), {
     default = { 1, 2, 4 },
     doc = "Those of the width, at the image's size and after each halving.",
   }),

@@ -1,5 +1,4 @@
 local etude = require("etude")
-local image_model = require("etude.models.parts.image_model")
 local layers = require("etude.models.parts.image_layers")
 local residual = require("etude.models.parts.residual")
 local segmenter = require("etude.models.parts.segmenter")
@@ -8,7 +7,7 @@ local nn, option = etude.nn, etude.option
 local OPTIONS = segmenter.with_options({
   channels = option.integer({ default = 4, min = 1 }),
   num_classes = option.integer({ default = 4, min = 2, doc = "The background is class 0." }),
-  widths = image_model.list_of(option.integer({ min = 1 }), {
+  widths = option.list_of(option.integer({ min = 1 }), {
     default = { 32, 64, 128, 256, 512, 512 },
     doc = "The channels at the image's size, and after each halving.",
   }),

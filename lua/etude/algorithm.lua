@@ -2,7 +2,6 @@
 local errors = require("etude.errors")
 local listener = require("etude.listener")
 local option = require("etude.option")
-local tables = require("etude.tables")
 
 local algorithm = {}
 
@@ -21,27 +20,13 @@ local PHASES = {
   "loss", -- changes the loss, for which it needs the final targets
 }
 
----@param value any
----@return string[]?
-local function copy_names(value)
-  if not tables.is_list(value) then
-    return nil
-  end
-  for _, name in ipairs(value) do
-    if type(name) ~= "string" then
-      return nil
-    end
-  end
-  return tables.merge(value)
-end
-
 local TRAITS = {
   phase = option.choice({ choices = PHASES, default = "default" }),
-  conflicts = option.custom("a list of names", copy_names, {
+  conflicts = option.strings({
     default = {},
     doc = "The algorithms that it cannot run with.",
   }),
-  claims = option.custom("a list of phrases", copy_names, {
+  claims = option.strings({
     default = {},
     doc = "What only one algorithm of a run can do, such as 'average the weights'.",
   }),

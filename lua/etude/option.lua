@@ -115,6 +115,43 @@ option.any = kind("anything", function()
   return true
 end)
 
+---@param item etude.Option
+---@param value any
+---@return any[]? accepted A new list.
+local function accept_each(item, value)
+  if not tables.is_list(value) then
+    return nil
+  end
+  local accepted = {}
+  for index, given in ipairs(value) do
+    accepted[index] = item.accept(given)
+    if accepted[index] == nil then
+      return nil
+    end
+  end
+  return accepted
+end
+
+---A list of strings, which may be empty.
+---@param spec? etude.OptionSpec
+---@return etude.Option
+function option.strings(spec)
+  return option.custom("a list of strings", function(value)
+    return accept_each(option.string(), value)
+  end, spec)
+end
+
+---A list of one item or more, each of which must pass `item`.
+---@param item etude.Option
+---@param spec? etude.OptionSpec
+---@return etude.Option
+function option.list_of(item, spec)
+  return option.custom("a list of one or more items, each " .. item.expected, function(value)
+    local accepted = accept_each(item, value)
+    return accepted and #accepted > 0 and accepted or nil
+  end, spec)
+end
+
 ---One of the strings in `spec.choices`.
 ---@param spec etude.OptionSpec
 ---@return etude.Option

@@ -3,7 +3,6 @@ local class = require("etude.class")
 local errors = require("etude.errors")
 local native = require("etude.native")
 local option = require("etude.option")
-local tables = require("etude.tables")
 
 ---@class etude.Tokenizer: etude.Object
 ---@field vocab_size integer One more than the largest id.
@@ -17,30 +16,12 @@ local tables = require("etude.tables")
 ---@field private _native etude.NativeTokenizer
 local Tokenizer = class.new("Tokenizer")
 
----@param value any
----@return string[]?
-local function as_strings(value)
-  if not tables.is_list(value) then
-    return nil
-  end
-  for _, item in ipairs(value) do
-    if type(item) ~= "string" then
-      return nil
-    end
-  end
-  return value
-end
-
 local BYTES_OPTIONS = {
-  special_tokens = option.custom("a list of strings", as_strings, { default = {} }),
+  special_tokens = option.strings({ default = {} }),
 }
 local TRAIN_OPTIONS = {
   vocab_size = option.integer({ required = true, min = 1 }),
-  special_tokens = option.custom(
-    "a list of strings",
-    as_strings,
-    { default = { "<|endoftext|>" } }
-  ),
+  special_tokens = option.strings({ default = { "<|endoftext|>" } }),
   min_frequency = option.integer({ default = 2, min = 0 }),
   encoding = option.string(),
 }
@@ -164,7 +145,7 @@ end
 ---@param options etude.TokenizerTrainOptions
 ---@return etude.Tokenizer
 function Tokenizer.train(paths, options)
-  local list = as_strings(type(paths) == "string" and { paths } or paths) or {}
+  local list = option.strings().accept(type(paths) == "string" and { paths } or paths) or {}
   if #list == 0 then
     errors.fail("Tokenizer.train takes one path or a list of them, not %s", errors.describe(paths))
   end

@@ -1,10 +1,9 @@
 ---Draws images from a diffusion model, by DDIM or DDPM.
 local etude = require("etude")
-local image_model = require("etude.models.parts.image_model")
 local option = etude.option
 
 local COUNT = option.integer({ required = true, min = 1 })
-local LABELS = image_model.list_of(option.integer())
+local LABELS = option.list_of(option.integer())
 local SAMPLE_OPTIONS = {
   steps = option.integer({ min = 1, doc = "50, or all of the model's if it has fewer." }),
   eta = option.number({ default = 0, min = 0, max = 1, doc = "0 is DDIM, and 1 is DDPM." }),

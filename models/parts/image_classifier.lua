@@ -38,7 +38,7 @@ local function with_options(schema)
     choices = { "cross_entropy", "binary_cross_entropy" },
     default = "cross_entropy",
   })
-  schema.class_weights = image_model.list_of(option.number({ min = 0 }), {
+  schema.class_weights = option.list_of(option.number({ min = 0 }), {
     doc = "Each class's weight in the loss.",
   })
   return schema

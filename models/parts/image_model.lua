@@ -32,26 +32,6 @@ function ImageModel:example()
   return { input = etude.full({ 1, self.options.channels, side, side }, 0.5) }
 end
 
----An option that is a list with at least one item, each of which must pass `item`.
----@param item etude.Option
----@param spec? etude.OptionSpec
----@return etude.Option
-local function list_of(item, spec)
-  return option.custom("a list in which each item is " .. item.expected, function(value)
-    if option.list().accept(value) == nil or #value == 0 then
-      return nil
-    end
-    local accepted = {}
-    for index, given in ipairs(value) do
-      accepted[index] = item.accept(given)
-      if accepted[index] == nil then
-        return nil
-      end
-    end
-    return accepted
-  end, spec)
-end
-
 ---An option that is one of a few integers.
 ---@param choices integer[]
 ---@param spec? etude.OptionSpec
@@ -66,4 +46,4 @@ local function integer_in(choices, spec)
   end, spec)
 end
 
-return { ImageModel = ImageModel, list_of = list_of, integer_in = integer_in }
+return { ImageModel = ImageModel, integer_in = integer_in }

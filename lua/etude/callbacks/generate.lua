@@ -5,17 +5,6 @@ local tables = require("etude.tables")
 
 local option = etude.option
 
----@param value any
----@return string[]?
-local function texts(value)
-  for _, prompt in ipairs(tables.is_list(value) and value or { false }) do
-    if type(prompt) ~= "string" then
-      return nil
-    end
-  end
-  return value[1] and value
-end
-
 ---Logs what a language model makes of some prompts, as the table `generations`.
 ---@class etude.callbacks.Generate: etude.Listener
 ---@field last_batch? integer After which it last generated.
@@ -24,7 +13,7 @@ end
 local Generate = etude.callback(
   "Generate",
   tables.merge(sampling.OPTIONS, {
-    prompts = option.custom("a list of texts", texts, { required = true }),
+    prompts = option.list_of(option.string(), { required = true }),
     interval = option.interval({ required = true }),
     tokenizer = option.any({ doc = "By default the training data's, or else the model's." }),
   })

@@ -1,6 +1,5 @@
 ---The options of saving and loading, under the callbacks' names and under the Trainer's.
 local option = require("etude.option")
-local tables = require("etude.tables")
 
 local options = {}
 
@@ -22,22 +21,8 @@ local function link_name(spec)
   end, spec)
 end
 
----@param value any
----@return string[]?
-local function list_of_strings(value)
-  if not tables.is_list(value) then
-    return nil
-  end
-  for _, item in ipairs(value) do
-    if type(item) ~= "string" then
-      return nil
-    end
-  end
-  return value
-end
-
 local IGNORE_KEYS = option.custom("a list of patterns, or a function", function(value)
-  return type(value) == "function" and value or list_of_strings(value)
+  return type(value) == "function" and value or option.strings().accept(value)
 end, { doc = "Patterns such as 'model/head.*', or a function that edits the state's tree." })
 
 ---@type etude.Schema
@@ -70,7 +55,7 @@ options.LOADER = {
     doc = "With load_weights_only: those that were trained, where others were evaluated.",
   }),
   strict_model_weights = option.boolean({ default = true }),
-  exclude_algorithms = option.custom("a list of names", list_of_strings, {
+  exclude_algorithms = option.strings({
     doc = "Surgeries of the checkpoint that are not to be applied to the model.",
   }),
   ignore_keys = IGNORE_KEYS,

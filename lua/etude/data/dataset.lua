@@ -1,11 +1,25 @@
 ---What a data set is, and the checks that all of them share.
 local errors = require("etude.errors")
+local option = require("etude.option")
 
 ---Any object with this method and a length, `#dataset`.
 ---@class etude.Dataset
 ---@field get fun(self: etude.Dataset, index: integer): table<string, any> Counts from 1.
 
 local dataset = {}
+
+local NAMES = option.list_of(option.string())
+
+dataset.CLASSES = option.custom("a list of different names", function(value)
+  local names, seen = NAMES.accept(value), {}
+  for _, name in ipairs(names or {}) do
+    if seen[name] then
+      return nil
+    end
+    seen[name] = true
+  end
+  return names
+end)
 
 ---@param value any
 ---@return boolean

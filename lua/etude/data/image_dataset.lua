@@ -39,20 +39,6 @@ local SPLIT = {
 ---@overload fun(pictures: etude.Pictures, selection: etude.ImageSelection, chain: etude.Chain): etude.ImageDataset
 local ImageDataset = class.new("ImageDataset")
 
-ImageDataset.CLASSES = option.custom("a list of different names", function(value)
-  if not tables.is_list(value) or #value == 0 then
-    return nil
-  end
-  local seen = {}
-  for _, name in ipairs(value) do
-    if type(name) ~= "string" or seen[name] then
-      return nil
-    end
-    seen[name] = true
-  end
-  return tables.merge(value)
-end)
-
 ---@param pictures etude.Pictures
 ---@param selection etude.ImageSelection
 ---@param chain etude.Chain
@@ -178,7 +164,7 @@ end
 ---Numbers the classes as the list does.
 ---@param classes string[]
 function ImageDataset:set_classes(classes)
-  classes = option.check("set_classes", "the classes", ImageDataset.CLASSES, classes or false)
+  classes = option.check("set_classes", "the classes", datasets.CLASSES, classes or false)
   if not (self._labels and self.classes) then
     errors.fail("this data set's labels come from its files as numbers, so they cannot be changed")
   end

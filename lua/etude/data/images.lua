@@ -1,6 +1,7 @@
 ---Data sets of image files, and single images.
 local Chain = require("etude.data.chain")
 local ImageDataset = require("etude.data.image_dataset")
+local datasets = require("etude.data.dataset")
 local errors = require("etude.errors")
 local files = require("etude.data.image_files")
 local native = require("etude.native")
@@ -16,7 +17,7 @@ local READING = {
   channels = Chain.CHANNELS,
 }
 local FOLDER = tables.merge(READING, {
-  classes = ImageDataset.CLASSES,
+  classes = datasets.CLASSES,
   skip_bad = option.boolean({ default = false, doc = "Warn of bad files, and leave them out." }),
   cache = option.custom("true, false or a number of MiB, up to 4194304", function(value)
     return value == true and DEFAULT_CACHE_MIB or MEBIBYTES.accept(value or 0)

@@ -2,6 +2,7 @@
 local cache = require("etude.data.text.cache")
 local class = require("etude.class")
 local csv = require("etude.data.csv")
+local datasets = require("etude.data.dataset")
 local errors = require("etude.errors")
 local files = require("etude.data.text.files")
 local labelled_file = require("etude.data.text.labelled_file")
@@ -14,17 +15,6 @@ local OWNER = "data.LabelledText"
 
 local COLUMN = option.custom("a column's name or number", function(value)
   return type(value) == "string" and value or math.type(value) and math.tointeger(value)
-end)
-
-local CLASSES = option.custom("a list of different names", function(value)
-  local seen = {}
-  for _, name in ipairs(tables.is_list(value) and value or {}) do
-    if type(name) ~= "string" or seen[name] then
-      return nil
-    end
-    seen[name] = true
-  end
-  return next(seen) and tables.merge(value)
 end)
 
 ---The options that decide what goes into the token file.
@@ -40,7 +30,7 @@ local READING = tables.merge(csv.OPTIONS, {
   decimal = option.choice({ choices = { ".", "," }, doc = "The decimal mark of scores." }),
 })
 
-local SCHEMA = tables.merge(token_rows.OPTIONS, READING, { classes = CLASSES })
+local SCHEMA = tables.merge(token_rows.OPTIONS, READING, { classes = datasets.CLASSES })
 
 ---What `like` hands on, besides the classes. The rest may differ from file to file.
 local INHERITED = {
@@ -136,7 +126,7 @@ end
 ---Numbers the labels by their places among these names.
 ---@param classes string[]
 function LabelledText:set_classes(classes)
-  classes = option.check("set_classes", "the classes", CLASSES, classes or false)
+  classes = option.check("set_classes", "the classes", datasets.CLASSES, classes or false)
   self:_use({ classes = labels.match(self._path, self._labels, classes) })
   self.classes = classes
 end

@@ -42,7 +42,7 @@ local SCHEMA = tables.merge(csv.OPTIONS, {
   task = option.choice({ choices = { "classification", "regression" } }),
   like = option.table({ doc = "Another table, or its preprocessing, to encode the rows alike." }),
   decimal = option.choice({ choices = { ".", "," }, doc = "The decimal mark." }),
-  missing = description.strings({ doc = "What a cell holds in place of a value." }),
+  missing = option.strings({ doc = "What a cell holds in place of a value." }),
   max_categories = option.integer({ default = 200, min = 1, doc = "In one column." }),
 })
 local SETTLED_BY_LIKE = { "columns", "ignore", "categorical", "task" }

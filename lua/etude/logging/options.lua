@@ -17,17 +17,7 @@ end
 ---@param doc string
 ---@return etude.Option
 function options.strings(doc)
-  return option.custom("a list of strings", function(value)
-    if not require("etude.tables").is_list(value) then
-      return nil
-    end
-    for _, item in ipairs(value) do
-      if type(item) ~= "string" then
-        return nil
-      end
-    end
-    return value
-  end, { default = {}, doc = doc })
+  return option.strings({ default = {}, doc = doc })
 end
 
 ---Whether any of the patterns, in which * and ? are wild, matches all of the name.

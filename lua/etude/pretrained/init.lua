@@ -14,25 +14,11 @@ local pretrained = {}
 
 local OWNER = "from_pretrained"
 
----@param value any
----@return string[]?
-local function class_names(value)
-  if not tables.is_list(value) or #value == 0 then
-    return nil
-  end
-  for _, name in ipairs(value) do
-    if type(name) ~= "string" then
-      return nil
-    end
-  end
-  return tables.merge(value)
-end
-
 ---The others are the family's.
 local OPTIONS = {
   revision = option.string({ doc = "A branch, a tag or a commit of the hub's model." }),
   num_classes = option.integer({ min = 0, doc = "Declares a new head." }),
-  classes = option.custom("a list of names", class_names, { doc = "Declares a new head." }),
+  classes = option.list_of(option.string(), { doc = "Declares a new head." }),
   tokenizer = option.boolean({ default = true, doc = "Whether to load the model's tokenizer." }),
 }
 

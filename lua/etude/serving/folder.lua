@@ -14,14 +14,7 @@ local FORMAT, VERSION = "etude-model", 1
 local MANIFEST, PROGRAM, WEIGHTS = "etude.json", "program.json", "model.safetensors"
 local MOST_JSON_BYTES, WRITE_SECONDS = 256 << 20, 3600
 
-folder.CLASSES = option.custom("a list of names", function(value)
-  for _, name in ipairs(tables.is_list(value) and value or { false }) do
-    if type(name) ~= "string" then
-      return nil
-    end
-  end
-  return value[1] and value
-end, { doc = "The names of the labels, from label 0." })
+folder.CLASSES = option.list_of(option.string(), { doc = "The names of the labels, from label 0." })
 
 local FIELDS = {
   family = option.string(),

@@ -89,7 +89,7 @@ describe("Generate", function()
     assert.are.same({}, seen)
     assert.error_matches(function()
       callbacks.Generate({ prompts = "a", interval = 1 })
-    end, "a list of texts")
+    end, "each a string")
   end)
 end)
 

@@ -71,7 +71,7 @@ describe("etude.algorithm", function()
       ["a new algorithm needs a name"] = { {} },
       ["declare rate with etude.option"] = { "Wrong", { rate = 0.1 } },
       ["phase must be one of 'rebuild'"] = { "Wrong", {}, { phase = "late" } },
-      ["conflicts must be a list of names"] = {
+      ["conflicts must be a list of strings"] = {
         "Wrong",
         {},
         { conflicts = { etude.algorithms.CutMix } },

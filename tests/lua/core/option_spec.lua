@@ -16,6 +16,17 @@ describe("etude.option", function()
     mode = option.choice({ choices = { "min", "max" }, default = "min" }),
   }
 
+  it("checks each item of a list, and copies it", function()
+    local widths, given = option.list_of(option.integer({ min = 1 })), { 4, 8 }
+    assert.are.same(given, widths.accept(given))
+    assert.are_not.equal(given, widths.accept(given))
+    for _, wrong in ipairs({ {}, { 4, 0 }, { 4, size = 8 }, 4 }) do
+      assert.is_nil(widths.accept(wrong))
+    end
+    assert.are.same({}, option.strings().accept({}))
+    assert.is_nil(option.strings().accept({ "a", 1 }))
+  end)
+
   it("fills in defaults, and leaves the user's table alone", function()
     local given = { shuffle = false, count = 4 / 2 }
     local resolved = option.resolve("Thing", SCHEMA, given)

@@ -25,22 +25,6 @@ local description = { VERSION = 1 }
 ---@field delimiter string
 ---@field decimal? string
 
----@param spec? etude.OptionSpec
----@return etude.Option
-function description.strings(spec)
-  return option.custom("a list of strings", function(value)
-    if not tables.is_list(value) then
-      return nil
-    end
-    for _, item in ipairs(value) do
-      if type(item) ~= "string" then
-        return nil
-      end
-    end
-    return value
-  end, spec)
-end
-
 local OWNER = "a table's preprocessing"
 
 local SCHEMA = {
@@ -48,7 +32,7 @@ local SCHEMA = {
   version = option.integer({ required = true, min = 1 }),
   columns = option.list({ required = true }),
   target = option.table({ required = true }),
-  missing = description.strings({ default = {} }),
+  missing = option.strings({ default = {} }),
   header = option.boolean({ default = true }),
   width = option.integer({ required = true, min = 2 }),
   delimiter = option.string({ default = "," }),
@@ -64,7 +48,7 @@ local NUMBER = tables.merge(COLUMN, {
   mean = option.number({ required = true }),
   scale = option.number({ required = true, above = 0 }),
 })
-local CATEGORY = tables.merge(COLUMN, { values = description.strings({ required = true }) })
+local CATEGORY = tables.merge(COLUMN, { values = option.strings({ required = true }) })
 
 ---@param what string
 ---@param column any
