@@ -2,7 +2,8 @@
 local Pass = require("etude.trainer.pass")
 local defaults = require("etude.trainer.defaults")
 local errors = require("etude.errors")
-local loaders = require("etude.trainer.loaders")
+local matching = require("etude.trainer.matching")
+local tables = require("etude.tables")
 local native = require("etude.native")
 
 local settings = {}
@@ -25,7 +26,7 @@ end
 ---@param subset? integer Overrides the others.
 ---@return etude.Pass
 function settings.pass_for(evaluator, options, subset)
-  loaders.match_classes(evaluator.dataloader, options)
+  matching.match_evaluation(evaluator.dataloader, options)
   return Pass({
     label = evaluator.label,
     loader = evaluator.dataloader,
@@ -96,6 +97,7 @@ local function check(options, changed)
     )
   end
   settings.check_labels(changed.eval_dataloader or {})
+  matching.check_training(tables.merge(options, changed))
 end
 
 ---Settings that clash are refused before any of them has changed.
@@ -113,7 +115,7 @@ function settings.apply(workload, changed)
     set_evaluators(workload)
   elseif changed.train_dataloader then
     for _, evaluator in ipairs(options.evaluators or {}) do
-      loaders.match_classes(evaluator.dataloader, options)
+      matching.match_evaluation(evaluator.dataloader, options)
     end
   end
   if changed.precision then

@@ -32,6 +32,38 @@ describe("a table's preprocessing", function()
     return inputs, all_names
   end
 
+  it("must be the same in training, in evaluation and in the model", function()
+    local function rows(name, text, options)
+      return etude.data.Table(folder:write(name, "size,price,city\n" .. text), options)
+    end
+    local function start(model, train, held_out)
+      local trainer <close> = etude.Trainer({
+        model = model,
+        train_dataloader = train and etude.data.Loader(train, { batch_size = 2 }),
+        eval_dataloader = held_out and etude.data.Loader(held_out, { batch_size = 2 }),
+      })
+      return trainer
+    end
+    local later = "0.1,10.5,Oslo\n0.8,30.5,Rome\n0.3,20.5,Rome\n"
+    local train = rows("a.csv", ROWS .. "0.7,11.1,Oslo\n", { target = "price" })
+    local apart = rows("b.csv", later, { target = "price" })
+    local model = etude.models.mlp({ inputs = train.features, outputs = 1, hidden = { 2 } })
+    assert.error_matches(function()
+      start(model, train, apart)
+    end, "evaluation encodes 'size' otherwise.* like = ")
+    start(model, train, rows("b.csv", later, { like = train }))
+
+    etude.save_model(folder.path .. "/model", model, { dataset = train })
+    local loaded = etude.load_model(folder.path .. "/model")
+    assert.error_matches(function()
+      start(loaded, nil, apart)
+    end, "evaluation encodes 'size' otherwise")
+    assert.error_matches(function()
+      start(loaded, apart)
+    end, "training encodes 'size' otherwise than the model")
+    start(loaded, train, rows("b.csv", later, { like = loaded }))
+  end)
+
   it("encodes files with their columns in any order, and rows given in Lua", function()
     local path = folder:write("new.csv", "id;city;size\n1;Rome;0,5\n\n2;Oslo;\n3;;2,5\n")
     local inputs, names =

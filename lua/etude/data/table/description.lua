@@ -78,6 +78,31 @@ function description.check(given)
   return checked
 end
 
+---@param column? etude.TableColumn
+---@return string # Equal for two columns that are encoded alike.
+local function encoding_of(column)
+  if not column then
+    return ""
+  end
+  local scaling = ("%s %a %a"):format(column.indicator, column.mean or 0, column.scale or 0)
+  return table.concat({ column.name, scaling, table.unpack(column.values or {}) }, "\0")
+end
+
+---@param first any A preprocessing.
+---@param second any
+---@return string? name Of the first column that the two encode differently.
+function description.difference(first, second)
+  first, second = description.check(first), description.check(second)
+  table.insert(first.columns, first.target)
+  table.insert(second.columns, second.target)
+  for place = 1, math.max(#first.columns, #second.columns) do
+    local own, other = first.columns[place], second.columns[place]
+    if encoding_of(own) ~= encoding_of(other) then
+      return (own or other).name
+    end
+  end
+end
+
 ---@param sheet etude.Sheet
 ---@param column integer
 ---@param rows integer[]
