@@ -8,6 +8,7 @@ local settings = require("etude.hub.settings")
 local hub = {}
 
 local ABSENT = { problem = "the model has no such file", is_absent = true }
+local NO_FOLDER = "there is no such folder, and " -- a mistyped one looks like a model's name
 local TEXT = option.string({ required = true })
 
 ---A relative path that stays inside the folder that it is joined to.
@@ -99,13 +100,13 @@ local function place_on_hub(request)
     cache:note_absent(found.absent_from, request.name)
     return ABSENT
   elseif not (found.trouble or found.refusal) then
-    local problem = "there is no such folder, and no such model with this file (status 404)"
+    local problem = NO_FOLDER .. "no such model with this file (status 404)"
     return { problem = problem, is_absent = true }
   elseif known or found.refusal then
-    return known or { problem = found.refusal }
+    return known or { problem = NO_FOLDER .. "on the hub " .. found.refusal }
   end
   return {
-    problem = ("%s, and it is not in %s"):format(found.trouble, cache.folder),
+    problem = ("%sit is not in %s; %s"):format(NO_FOLDER, cache.folder, found.trouble),
     is_absent = commit and hub.is_folder(cache:snapshot(commit)) or false,
   }
 end
@@ -124,6 +125,8 @@ local function place_of(source, name, revision)
     local path = source:gsub("/+$", "") .. "/" .. name
     return Cache.size_of(path) and { path = path }
       or { problem = "the folder has no such file that can be read", is_absent = true }
+  elseif Cache.size_of(source) then
+    errors.fail("'%s' is a file, but a model is a folder, or a name such as 'owner/model'", source)
   elseif not is_model_name(source) then
     errors.fail("'%s' is neither a folder nor a model's name, such as 'owner/model'", source)
   end

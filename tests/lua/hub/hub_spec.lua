@@ -113,7 +113,7 @@ describe("the hub", function()
 
   it_with_curl("answers from the cache when offline, or when the server fails", function()
     env.HF_HUB_OFFLINE = "true"
-    refuses("offline mode is on.*it is not in")
+    refuses("it is not in.*offline mode is on")
     env.HF_HUB_OFFLINE = nil
     server.queue(facts(), WHOLE, answer(503), "no HTTP at all")
     local file = fetch()
