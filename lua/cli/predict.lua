@@ -66,20 +66,24 @@ function predict.execute(options)
     reader = require("etude.serving.reader")(model.preprocessing, model.tokenizer)
   end
 
-  local answers, has_header = require("etude.cli.answers")(model, options), false
+  local answers, columns = require("etude.cli.answers")(model, options), nil
   for batch, names in reader:batches(options.files, options.batch_size) do
     local outputs = model:predict(batch)
     outputs = type(outputs) == "table" and outputs.logits or outputs
     local header, rows = answers(reader.restore and reader:restore(outputs) or outputs, names)
-    if not has_header then
+    if not columns then
       write_row(header)
-      has_header = true
+      columns = #header
+    elseif #header ~= columns then
+      local problem =
+        "%s gets %d numbers, but the rows before it got %d; predict each size by itself"
+      failure.fail(problem:format(names[1], #header - 1, columns - 1))
     end
     for _, row in ipairs(rows) do
       write_row(row)
     end
   end
-  if not has_header then
+  if not columns then
     failure.fail("there is nothing to predict in " .. table.concat(options.files, ", "))
   end
 end

@@ -9,6 +9,8 @@ local option = require("etude.option")
 local tables = require("etude.tables")
 
 local MIB, DEFAULT_CACHE_MIB = 1 << 20, 1024
+local TRAINING_NAMES = { train = true, training = true }
+local HELD_OUT_NAMES = { val = true, valid = true, validation = true, test = true, testing = true }
 local PATH = option.string({ required = true })
 local MEBIBYTES = option.number({ min = 0, max = 1 << 22 })
 
@@ -51,6 +53,21 @@ function images.unlabelled(paths, chain)
   return ImageDataset(pictures, { entries = entries }, chain)
 end
 
+---Images count at any depth, so the folder above the splits would open, with those as its classes.
+---@param folder string
+---@param classes string[]
+local function warn_of_splits(folder, classes)
+  local training, held_out
+  for _, name in ipairs(classes) do
+    training = training or TRAINING_NAMES[name:lower()] and name
+    held_out = held_out or HELD_OUT_NAMES[name:lower()] and name
+  end
+  if training and held_out then
+    local message = "ImageFolder takes '%s' and '%s' for classes; if they are splits, open %s"
+    errors.warn(message, training, held_out, files.join(folder, training))
+  end
+end
+
 ---Each folder in `folder` is a class, with the images at any depth below it.
 ---@param folder string
 ---@param given? table
@@ -78,6 +95,7 @@ function images.ImageFolder(folder, given)
     )
   end
 
+  warn_of_splits(folder, classes)
   selection.classes = classes
   local dataset = ImageDataset(pictures, selection, chain)
   if options.classes then

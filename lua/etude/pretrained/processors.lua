@@ -150,7 +150,9 @@ function processors.config_of(preprocessing)
     image_mean = normalize and normalize.mean,
     image_std = normalize and normalize.std,
   }
-  if resize then
+  if resize and resize.max_size then
+    errors.fail("Transformers cannot express the max_size of the preprocessing's Resize")
+  elseif resize then
     local is_short_side = type(resize.size) == "number"
     config.size = is_short_side and { shortest_edge = resize.size } or height_and_width(resize.size)
     config.resample = RESAMPLES[resize.interpolation or "bilinear"]

@@ -36,6 +36,12 @@ local FITS = {
   end,
 }
 
+---@param dataset any
+---@return boolean
+local function has_unstorable_transform(dataset)
+  return nn.is_instance(dataset, require("etude.data.image_dataset")) and not dataset.preprocessing
+end
+
 ---What travels with a model: as given, or else the data set's, or else its own.
 ---@param model any
 ---@param options table
@@ -49,6 +55,13 @@ function contents.carried(model, options)
     for _, owner in ipairs({ options, options.dataset or {}, model }) do
       found[name] = found[name] or fits(owner[name]) and owner[name] or nil
     end
+  end
+  if not options.preprocessing and has_unstorable_transform(options.dataset) then
+    errors.warn(
+      "the data set's transform is random or has a function, so it cannot be stored, and %s; "
+        .. "give the option preprocessing, or the data set that you evaluate on",
+      found.preprocessing and "the model's own is stored instead" or "images cannot be predicted"
+    )
   end
   return found
 end

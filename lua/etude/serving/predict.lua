@@ -36,6 +36,16 @@ local function sources_of(kind, inputs)
   return sources
 end
 
+---@param first? etude.Tensor
+---@param outputs etude.Tensor
+---@param name string Of the first sample of `outputs`.
+local function check_alike(first, outputs, name)
+  if first and table.concat(first:shape(), " ", 2) ~= table.concat(outputs:shape(), " ", 2) then
+    local message = "predict: %s gets %s, but earlier inputs got %s; predict each size by itself"
+    errors.fail(message, name, outputs:describe(), first:describe())
+  end
+end
+
 ---@param model any
 ---@param inputs any A batch, a tensor, or one or a list of: paths, texts, or rows by column.
 ---@param options? { batch_size?: integer }
@@ -51,9 +61,12 @@ return function(model, inputs, options)
   end
 
   local reader, scores = open_reader(model.preprocessing, model.tokenizer), {}
-  for batch in reader:batches(sources_of(model.preprocessing.kind, inputs), options.batch_size) do
+  for batch, names in
+    reader:batches(sources_of(model.preprocessing.kind, inputs), options.batch_size)
+  do
     local outputs = evaluation.forward(batch)
     outputs = type(outputs) == "table" and outputs.logits or outputs
+    check_alike(scores[1], outputs, names[1])
     table.insert(scores, reader.restore and reader:restore(outputs) or outputs)
     etude.flush()
   end

@@ -172,6 +172,19 @@ describe("etude predict", function()
     end
   end)
 
+  it("refuses answers of two sizes, which would not fit the header", function()
+    local model = save_gpt()
+    model.preprocessing = { kind = "text", max_length = 32 }
+    etude.save_model(root.path .. "/gpt", model)
+    root:write("lines.txt", "short\nrather longer\n")
+    local status, _, stderr = run("predict", "gpt", "lines.txt", "--batch-size", "1")
+    assert.are.equal(1, status)
+    assert.matches("lines.txt:2 gets 4096 numbers, but the rows before it got 2048", stderr)
+    assert.error_matches(function()
+      model:predict({ "short", "rather longer" }, { batch_size = 1 })
+    end, "text 2 gets float32%[1, 16, 256%], but earlier")
+  end)
+
   it("keeps names as text in a spreadsheet, and numbers as numbers", function()
     etude.save({ input = etude.tensor({ { -1.5, 0.0, -99 } }) }, root.path .. "/=x.safetensors")
     save_identity("named", { classes = { "@a", '=SUM(1,"2")', "-b\nc" } })
@@ -204,6 +217,8 @@ describe("etude predict", function()
       "--probabilities"
     )
     assert_fails(2, "there is no folder './none'", "predict", "./none", "x.safetensors")
+    assert_fails(1, "'plian': there is no such folder", "predict", "plian", "x.safetensors")
+    assert_fails(1, "'x.safetensors' is a file", "predict", "x.safetensors", "plain")
     assert_fails(1, "no preprocessing to read a.csv", "predict", "plain", "a.csv")
     assert_fails(1, "none.safetensors", "predict", "plain", "none.safetensors")
     assert_fails(

@@ -57,7 +57,7 @@ describe("a run on packed text", function()
     return finished and trainer.state.model.wte.weight:totable() or problem
   end
 
-  it("sees the same batches with four workers and two resumes in mid-epoch", function()
+  it("row 2: sees the same batches with four workers and two resumes in mid-epoch", function()
     local expected, seen = {}, {}
     local weights = train("whole", expected, { workers = 0 })
     assert.matches("the power is off", train("broken", seen, { workers = 4, dies_at = 2 }))

@@ -92,6 +92,48 @@ describe("Image data sets", function()
     end
   end)
 
+  it("warn if their classes are named like splits", function()
+    folder:write("all/train/cat/1.png", DOT)
+    folder:write("all/bus/1.png", DOT)
+    local function open()
+      data.ImageFolder(at("all"))
+    end
+    assert.are.same({}, runs.warnings(open))
+    folder:write("all/Val/cat/1.png", DOT)
+    assert.matches("takes 'train' and 'Val' for classes.* open .*all/train", runs.warnings(open)[1])
+  end)
+
+  it("are not trained on in another order than the model names its classes", function()
+    folder:write("pets/cat/1.png", DOT)
+    folder:write("pets/dog/1.png", DOT)
+    local model = etude.Classifier(etude.nn.Linear(1, 2))
+    model.classes = { "dog", "cat" }
+    local function start(options)
+      local loader = data.Loader(data.ImageFolder(at("pets"), options), { batch_size = 2 })
+      etude.Trainer({ model = model, train_dataloader = loader }):close()
+    end
+    assert.error_matches(start, "'cat' has another number in the training data than in model")
+    start({ classes = model.classes })
+  end)
+
+  it("warn when a model is saved with a transform that cannot be stored", function()
+    folder:write("pets/cat/1.png", DOT)
+    local model = etude.Regressor(etude.nn.Flatten())
+    local function warnings_with(transform)
+      local pets = data.ImageFolder(at("pets"), { transform = transform })
+      return runs.warnings(function()
+        etude.save_model(at("model"), model, { dataset = pets })
+      end)
+    end
+    assert.are.same({}, warnings_with(T.Resize({ 2, 2 })))
+    assert.matches("images cannot be predicted", warnings_with(T.RandomCrop(2))[1])
+    model.preprocessing = { kind = "image", transforms = { T.Resize({ 2, 2 }) } }
+    local function invert(image)
+      return 1 - image
+    end
+    assert.matches("the model's own is stored instead", warnings_with(invert)[1])
+  end)
+
   it("row 26: match classes by name when trained on a, b, c and validated on b, c", function()
     for level, name in ipairs({ "a", "b", "c" }) do
       folder:write("train/" .. name .. "/1.png", made.png({ { level - 1 } }))

@@ -135,6 +135,13 @@ describe("export.transformers", function()
     assert.are.same(preprocessing, loaded.preprocessing)
   end)
 
+  it("refuses a limit on the long side, which the image processor would drop", function()
+    local model = tiny.model("resnet")
+    local transforms = { { name = "Resize", size = 32, max_size = 40 } }
+    model.preprocessing = { kind = "image", transforms = transforms }
+    refuses(model, "cannot express the max_size")
+  end)
+
   it("writes a head that merging has untied as one of its own", function()
     local model = tiny.model("gpt2")
     model.lm_head = etude.nn.Linear(16, 300, { bias = false })

@@ -60,7 +60,7 @@ local function assert_all_near(expected, tensor, tolerance)
   assert.is_near(expected, tensor:max():item(), tolerance)
 end
 
-describe("logits past 2^31 elements", function()
+describe("row 33: logits past 2^31 elements", function()
   before_each(function()
     etude.configure({ device = "cpu", eager = false })
   end)
