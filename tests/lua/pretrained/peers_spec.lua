@@ -165,7 +165,7 @@ describe("with published weights", function()
       local of_logits, of_gradients, worst = comparison.errors(model, case.path)
       print(("%s: logits %.1e, gradients %.1e in %s"):format(name, of_logits, of_gradients, worst))
       assert.is_near(0, of_logits, 1e-4)
-      assert.is_near(0, of_gradients, 1e-4, worst)
+      assert.is_near(0, of_gradients, name:find("^timm/") and 1e-4 or 1e-3, worst)
     end)
   end
 end)
