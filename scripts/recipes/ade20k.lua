@@ -116,6 +116,8 @@ local train = open(layout.train, {
   T.PadToSize(square, { fill = MEAN_COLOUR }),
 })
 local validation = open(layout.validation, { T.Resize(square) })
+-- A data set with a function cannot describe itself, though this one changes only the masks.
+local preprocessing = { kind = "image", transforms = { T.Resize(square), T.Normalize(MEAN, STD) } }
 
 local model_options = size.model
 model_options.backbone =
@@ -136,4 +138,4 @@ published.fit("deeplab", options, {
   max_duration = options.duration or math.ceil(setting.epochs * (size.epoch_share or 1)),
   -- The plain setting's batch norm spans its whole batch, and the others' one device's share.
   device_train_microbatch_size = PLAIN.batch_size,
-})
+}, preprocessing)

@@ -105,6 +105,9 @@ end
 local model = options.pretrained
     and etude.models.from_pretrained(options.pretrained, { dropout = options.dropout })
   or new_model()
+if model.family ~= "gpt2" then
+  etude.fail("pretrained must be a GPT-2, but %s is a %s", options.pretrained, model.family)
+end
 if options.lora then
   etude.lora.apply(model, { rank = options.lora, alpha = 2 * options.lora })
 end

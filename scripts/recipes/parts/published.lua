@@ -62,8 +62,9 @@ end
 ---@param name string The recipe's.
 ---@param options table
 ---@param trainer_options table
+---@param preprocessing? table For the model folder, in place of the evaluation set's.
 ---@return string folder The run's.
-function published.fit(name, options, trainer_options)
+function published.fit(name, options, trainer_options, preprocessing)
   local run_name = options.run_name or ("%s-%s-%s"):format(name, options.setting, options.size)
   local folder = options.runs .. "/" .. run_name
   for key, value in pairs({
@@ -90,7 +91,11 @@ function published.fit(name, options, trainer_options)
   print(table.concat(lines, "\n"))
 
   local dataset = trainer_options.eval_dataloader.dataset
-  etude.save_model(folder .. "/model", evaluated_model(trainer.state), { dataset = dataset })
+  etude.save_model(
+    folder .. "/model",
+    evaluated_model(trainer.state),
+    { dataset = dataset, preprocessing = preprocessing }
+  )
   print(("model: %s/model"):format(folder))
   return folder
 end
