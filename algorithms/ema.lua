@@ -76,9 +76,9 @@ end
 function EMA:get_ema_model(model)
   local average = self.evaluated_weights
   if not average then
-    etude.fail("EMA has no average yet: it starts at %s", self.options.ema_start)
+    etude.warn("EMA has no average yet, so the model keeps its own weights")
+    return model
   end
-  ---@cast average -nil
   if model == self._model and not self.training_weights then
     self.training_weights = averaging.back_up(model, average)
   end

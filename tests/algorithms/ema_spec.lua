@@ -188,6 +188,43 @@ describe("EMA", function()
     assert.are.equal(loss_of(trainer), loss_of(loaded))
   end)
 
+  it("lends the average to ExportForInference and Generate, and takes it back", function()
+    local folder <close> = command.temporary_folder()
+    local batch = { input = etude.ones({ 2, 6 }) }
+    local model, generated_with = small_run.model(), nil
+    function model.generate()
+      generated_with = model.module[1].weight:totable()
+      return ""
+    end
+    local callbacks = {
+      etude.callbacks.Generate({
+        prompts = { "a" },
+        interval = "1ep",
+        tokenizer = etude.Tokenizer.bytes(),
+      }),
+    }
+    local options, ema = with_ema({ model = model, callbacks = callbacks })
+    small_run.fit(nil, options)
+    assert.are.same(ema.evaluated_weights["module.0.weight"]:totable(), generated_with)
+
+    local path = folder.path .. "/model"
+    local export = etude.callbacks.ExportForInference({ save_path = path, sample_input = batch })
+    local trainer = small_run.trainer(nil, (with_ema({ callbacks = export })))
+    trainer:fit()
+    assert.are.same(small_run.fit(), small_run.weights(trainer))
+    local loader = etude.data.Loader(etude.data.tensors(batch), { batch_size = 2 })
+    local gap = etude.load_model(path)(batch) - trainer:predict(loader)[1]
+    assert.is_near(0, gap:abs():max():item(), 1e-6)
+  end)
+
+  it("warns if it is asked for an average that it lacks, as in an ablation", function()
+    local warnings, model = small_run.warnings_of(function()
+      return EMA():get_ema_model(runs.Line(3))
+    end)
+    assert.matches("no average yet", warnings)
+    assert.are.equal(3, model.w:item())
+  end)
+
   it("lends the average to save_model, and then trains on from the training weights", function()
     local folder <close> = command.temporary_folder()
     local options, ema = with_ema({ max_duration = "1ep" })

@@ -6,7 +6,7 @@ local tables = require("etude.tables")
 
 local option = etude.option
 
----Exports the model at the end of each fit.
+---Exports the model, with the weights that are evaluated, at the end of each fit.
 ---@class etude.callbacks.ExportForInference: etude.Listener
 ---@field _dataset? any
 ---@overload fun(options: table): etude.callbacks.ExportForInference
@@ -38,6 +38,7 @@ end
 
 ---@param state etude.State
 function ExportForInference:fit_end(state)
+  local _ <close> = state:use_evaluated_weights()
   self:_export(state, "write")
 end
 

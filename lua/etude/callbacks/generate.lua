@@ -50,6 +50,7 @@ function Generate:_log(state, logger)
     return
   end
   self.last_batch = state.timestamp.batch
+  local _ <close> = state:use_evaluated_weights()
   local rows = {}
   for index, prompt in ipairs(self.options.prompts) do
     rows[index] = { prompt, self:_continue(state, prompt, self.options.max_new_tokens) }

@@ -1,5 +1,5 @@
----The weights that a saved run evaluated. They differ from those that it trained where an algorithm
----has the field `evaluated_weights`.
+---The weights that a run evaluates. They differ from those that it trains where an algorithm has the
+---field `evaluated_weights`.
 local members = require("etude.nn.members")
 local native = require("etude.native")
 local tables = require("etude.tables")
@@ -57,6 +57,34 @@ function evaluated.weights(root, model)
     weights[name] = are_alike(offered[name], trained) and offered[name] or trained
   end
   return weights
+end
+
+---Puts them into the model of a live run.
+---@param algorithms etude.Algorithm[]
+---@param model etude.Module
+---@return table guard Puts the model's own back when it is closed.
+function evaluated.lend(algorithms, model)
+  local offered, own = offered_by_algorithms({ algorithms = algorithms }), model:state_dict()
+  local function copy_in(weights)
+    local _ <close> = native.functions.no_grad()
+    for _, name in ipairs(tables.sorted_keys(weights)) do
+      own[name]:copy_(weights[name])
+    end
+    native.functions.flush()
+  end
+
+  local lent, copies = {}, {}
+  for _, name in ipairs(tables.sorted_keys(offered)) do
+    if are_alike(offered[name], own[name]) then
+      lent[name], copies[name] = offered[name], own[name]:detach():clone():keep()
+    end
+  end
+  copy_in(lent)
+  return setmetatable({}, {
+    __close = function()
+      copy_in(copies)
+    end,
+  })
 end
 
 return evaluated

@@ -63,6 +63,7 @@ local tables = require("etude.tables")
 ---@field insert_transform fun(self: etude.State, step: table|function): boolean
 ---@field remove_transform fun(self: etude.State, step: table|function): boolean
 ---@field defer fun(self: etude.State, action: function)
+---@field use_evaluated_weights fun(self: etude.State): table
 ---@field state_dict fun(self: etude.State): table
 ---@field load_state_dict fun(self: etude.State, saved: table, options?: table)
 
@@ -200,6 +201,10 @@ function methods.defer(workload, action)
     )
   end
   table.insert(workload.deferred, action)
+end
+
+function methods.use_evaluated_weights(workload)
+  return require("etude.checkpoints.evaluated").lend(workload.options.algorithms, workload.model)
 end
 
 function methods.state_dict(workload)

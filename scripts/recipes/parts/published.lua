@@ -47,17 +47,6 @@ function published.eval_loader(dataset, options, batch_size)
   return etude.data.Loader(dataset, { batch_size = batch_size, num_workers = options.workers })
 end
 
----@param state etude.State
----@return etude.Module # With the weights that were evaluated.
-local function evaluated_model(state)
-  for _, method in ipairs(state.algorithms) do
-    if method.class_name == "EMA" then
-      return (method --[[@as EMA]]):get_ema_model(state.model)
-    end
-  end
-  return state.model
-end
-
 ---Trains, or goes on training, prints the last evaluation, and saves the model.
 ---@param name string The recipe's.
 ---@param options table
@@ -91,9 +80,10 @@ function published.fit(name, options, trainer_options, preprocessing)
   print(table.concat(lines, "\n"))
 
   local dataset = trainer_options.eval_dataloader.dataset
+  local _ <close> = trainer.state:use_evaluated_weights()
   etude.save_model(
     folder .. "/model",
-    evaluated_model(trainer.state),
+    trainer.state.model,
     { dataset = dataset, preprocessing = preprocessing }
   )
   print(("model: %s/model"):format(folder))
