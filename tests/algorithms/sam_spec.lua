@@ -36,6 +36,24 @@ local function trained(values, algorithms, options)
 end
 
 describe("SAM", function()
+  it("skips a step whose first pass overflows float16, also under NaNMonitor", function()
+    local model = etude.Regressor(etude.nn.Linear(1, 1, { bias = false }))
+    local before = model.module.weight:item()
+    local samples = { input = etude.ones({ 2, 1 }), target = etude.full({ 2, 1 }, 100.0) }
+    runs.warnings(function()
+      runs
+        .line({
+          model = model,
+          train_dataloader = etude.data.Loader(etude.data.tensors(samples), { batch_size = 2 }),
+          precision = "amp_fp16",
+          algorithms = etude.algorithms.SAM(),
+          callbacks = etude.callbacks.NaNMonitor(),
+        })
+        :fit()
+    end)
+    assert.are.equal(before, model.module.weight:item())
+  end)
+
   it("steps with the gradient from uphill", function()
     assert.is_near(0.85, trained({ 1 }, SAM({ rho = 0.5 })), 1e-6)
     local first, second = trained({ 3, 4 }, SAM({ rho = 5 }), { device_train_microbatch_size = 1 })

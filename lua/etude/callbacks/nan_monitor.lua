@@ -11,9 +11,12 @@ function NaNMonitor:batch_start()
 end
 
 ---Reading waits for the end of the batch, so that forward and backward still run as one plan.
+---A replay's loss is left to the optimizer: after an overflow in float16, SAM's is NaN and harmless.
 ---@param state etude.State
 function NaNMonitor:after_loss(state)
-  table.insert(self._losses, state.loss:detach())
+  if state.replay == 0 then
+    table.insert(self._losses, state.loss:detach())
+  end
 end
 
 ---@param state etude.State
