@@ -70,7 +70,12 @@ function SWA:setup()
     etude.fail("SWA: swa_lr has no effect without schedule_swa_lr = true")
   end
   averaging.check_interval("SWA", "update_interval", options.update_interval)
+  self:_start_afresh()
+end
+
+function SWA:_start_afresh()
   self.n_averaged, self.events, self.completed = 0, 0, false
+  self.average, self.first_multiplier = nil, nil
 end
 
 ---@param state etude.State
@@ -79,21 +84,42 @@ local function first_group(state)
   return state.optimizers[1].param_groups[1]
 end
 
+---An epoch counts from its last batch if that ends the run, as the batch's evaluation and checkpoint
+---may be the last.
 ---@param state etude.State
+---@return boolean
+function SWA:_has_reached_end(state)
+  local last, now = self.options.swa_end, state.timestamp
+  local ends_run = state:elapsed_duration() >= 1
+    and now.batch_in_epoch == state.train_dataloader_len
+  return averaging.has_reached(state, last)
+    or last.unit == "ep" and ends_run and now.epoch + 1 >= last.value
+end
+
+---A later fit that resets the clock or moves the end has its own span of snapshots.
+---@param state etude.State
+---@return boolean acted
 function SWA:fit_start(state)
-  if
-    self.options.schedule_swa_lr and not (state.optimizers[1] and first_group(state).initial_lr > 0)
-  then
+  local options = self.options
+  local has_rate = state.optimizers[1] and first_group(state).initial_lr > 0
+  if options.schedule_swa_lr and not has_rate then
     etude.fail("SWA: schedule_swa_lr needs an optimizer whose lr is above 0")
   end
+  local is_stale = self.completed and not self:_has_reached_end(state)
+    or self.events > 0 and not averaging.has_reached(state, options.swa_start)
+  if is_stale then
+    self:_start_afresh()
+  end
+  return is_stale
 end
 
 ---The schedulers have set the rate by now.
 ---@param state etude.State
+---@return boolean acted
 function SWA:before_train_batch(state)
   local options, from = self.options, self.first_multiplier
   if not (options.schedule_swa_lr and from) or self.completed and state.schedulers[1] then
-    return
+    return false
   end
   local to = options.swa_lr and options.swa_lr / first_group(state).initial_lr or from
   local progress = math.min(1, self.n_averaged / options.anneal_steps)
@@ -103,6 +129,7 @@ function SWA:before_train_batch(state)
   for _, optimizer in ipairs(state.optimizers) do
     optimizer:scale_lr(from + (to - from) * progress)
   end
+  return true
 end
 
 ---@param state etude.State
@@ -118,42 +145,44 @@ function SWA:_complete(state)
 end
 
 ---@param state etude.State
+---@return boolean acted
 function SWA:_advance(state)
   local options = self.options
   if self.completed or not averaging.has_reached(state, options.swa_start) then
-    return
+    return false
   end
   if options.schedule_swa_lr and not self.first_multiplier then
     self.first_multiplier = first_group(state).lr / first_group(state).initial_lr
   end
-  if self.events % options.update_interval.value == 0 then
+  local is_due = self.events % options.update_interval.value == 0
+  if is_due then
     self.average = averaging.update(self.average or {}, state.model, shares_after(self.n_averaged))
     self.n_averaged = self.n_averaged + 1
   end
   self.events = self.events + 1
-  if averaging.has_reached(state, options.swa_end) then
+  if self:_has_reached_end(state) then
     self:_complete(state)
   end
+  return is_due or self.completed
 end
 
+---The run's last batch stands for its epoch's end, which comes too late or never.
 ---@param state etude.State
+---@return boolean acted
 function SWA:batch_end(state)
-  local ends_in_mid_epoch = state:elapsed_duration() >= 1
-    and state.timestamp.batch_in_epoch ~= state.train_dataloader_len
-  if self.options.update_interval.unit == "ba" then
-    self:_advance(state)
-  elseif ends_in_mid_epoch and self.average and self.options.swa_end.unit == "dur" then
-    self:_advance(state)
-  end
+  local is_last = self.average ~= nil
+    and state:elapsed_duration() >= 1
+    and self:_has_reached_end(state)
+  return (self.options.update_interval.unit == "ba" or is_last) and self:_advance(state)
 end
 
 ---@param state etude.State
+---@return boolean acted
 function SWA:epoch_end(state)
-  if self.options.update_interval.unit == "ep" then
-    self:_advance(state)
-  end
+  return self.options.update_interval.unit == "ep" and self:_advance(state)
 end
 
+---@return false
 function SWA:fit_end()
   if not self.completed then
     etude.warn(
@@ -161,6 +190,7 @@ function SWA:fit_end()
       self.n_averaged
     )
   end
+  return false
 end
 
 return SWA

@@ -6,17 +6,21 @@ local tables = require("etude.tables")
 local SWA = etude.algorithms.SWA
 
 -- Before each batch the weight is set to the batch's number squared, and no step moves it.
-local function weight_after(options, duration)
+local function squares_run(options, duration, watcher)
   local setter = {}
   function setter.batch_start(_, state)
     etude.no_grad(state.model.w.fill_, state.model.w, (state.timestamp.batch + 1) ^ 2)
   end
-  local trainer = runs.line({
+  return runs.line({
     algorithms = SWA(options),
-    callbacks = setter,
+    callbacks = { setter, watcher },
     optimizers = etude.optim.SGD({ lr = 0 }),
     max_duration = duration,
   })
+end
+
+local function weight_after(options, duration)
+  local trainer = squares_run(options, duration)
   trainer:fit()
   return trainer.state.model.w:item()
 end
@@ -48,6 +52,30 @@ describe("SWA", function()
 
   it("ends on the mean when the run ends in mid-epoch", function()
     assert.is_near((16 + 36 + 49) / 3, weight_after({ swa_start = "0.5dur" }, "7ba"), 1e-5)
+  end)
+
+  it("has the mean in place for the last batch's evaluation and checkpoint", function()
+    for mean, options in pairs({
+      [(16 + 36 + 64) / 3] = { swa_start = "0.5dur" },
+      [(36 + 64) / 2] = { swa_start = "3ep", swa_end = "4ep" },
+      [(49 + 64) / 2] = { swa_start = "3ep", swa_end = "4ep", update_interval = "1ba" },
+    }) do
+      local recorder, seen = runs.recorder({ "batch_checkpoint", "fit_end" }, function(state)
+        return state.model.w:item()
+      end)
+      squares_run(options, "4ep", recorder):fit()
+      assert.is_near(mean, seen[8], 1e-5)
+      assert.are.equal(seen[8], seen[9])
+    end
+  end)
+
+  it("averages again in a later fit", function()
+    local trainer = squares_run({ swa_start = "0.75dur" }, "4ep")
+    trainer:fit()
+    trainer:fit({ reset_time = true })
+    assert.is_near((36 + 64) / 2, trainer.state.model.w:item(), 1e-5)
+    trainer:fit({ duration = "2ep" })
+    assert.is_near((100 + 144) / 2, trainer.state.model.w:item(), 1e-5)
   end)
 
   it("trains on from the mean", function()
