@@ -78,19 +78,57 @@ end
 
 ---Stops training the first layers as the run goes on (Brock et al., 2017; Raghu et al., 2017).
 ---@class LayerFreezing: etude.Algorithm
+---@field frozen table<string, true> The parameters that it has frozen, and not the user.
+---@field frozen_at number The share of the run that had passed when it last acted.
 ---@overload fun(options?: { freeze_start?: number, freeze_level?: number }): LayerFreezing
 local LayerFreezing = etude.algorithm("LayerFreezing", OPTIONS)
 
 LayerFreezing.functional = { freeze_layers = freeze_layers }
 
+function LayerFreezing:setup()
+  self.frozen, self.frozen_at = {}, 0
+end
+
 ---@param state etude.State
 ---@param logger etude.Logger
+---@return boolean acted
 function LayerFreezing:epoch_end(state, logger)
-  local depth, fraction = freeze_layers(state.model, state:elapsed_duration(), self.options)
+  local trained = {}
+  for name, parameter in state.model:named_parameters() do
+    trained[name] = parameter:needs_grad() and parameter or nil
+  end
+  self.frozen_at = state:elapsed_duration()
+  local depth, fraction = freeze_layers(state.model, self.frozen_at, self.options)
   logger:log_metrics({
     ["layer_freezing/layers_frozen"] = depth,
     ["layer_freezing/percentage_frozen"] = fraction,
   })
+
+  local has_frozen = false
+  for name, parameter in pairs(trained) do
+    if not parameter:needs_grad() then
+      self.frozen[name], has_frozen = true, true
+    end
+  end
+  return has_frozen
+end
+
+---A run ends with all but one layer frozen, so a later fit would otherwise train that one alone.
+---@param state etude.State
+---@param logger etude.Logger
+---@return boolean acted
+function LayerFreezing:fit_start(state, logger)
+  if next(self.frozen) == nil or state:elapsed_duration() >= self.frozen_at then
+    return false
+  end
+  for name, parameter in state.model:named_parameters() do
+    if self.frozen[name] then
+      parameter:requires_grad(true)
+    end
+  end
+  self.frozen = {}
+  self:epoch_end(state, logger)
+  return true
 end
 
 return LayerFreezing

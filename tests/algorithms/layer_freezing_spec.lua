@@ -94,6 +94,20 @@ describe("LayerFreezing", function()
     assert.are.equal(2, log.most_recent_values["layer_freezing/layers_frozen"])
   end)
 
+  it("starts a later fit at the depth that is due, and leaves the user's frozen weights", function()
+    local recorder, seen = runs.recorder({ "fit_start", "fit_end" }, function(state)
+      return trained_names(state.model.module)
+    end)
+    local trainer = small_run.trainer(nil, options({ callbacks = recorder }))
+    trainer.state.model.module[1].bias:requires_grad(false)
+    trainer:fit()
+    trainer:fit({ reset_time = true })
+    trainer:fit({ duration = "2ep" })
+    local head = "4.weight 4.bias"
+    local all, later = "0.weight 1.weight 1.bias " .. head, "1.weight 1.bias " .. head
+    assert.are.same({ all, head, all, head, later, head }, seen)
+  end)
+
   it("resumes with the same weights and moments, before and after it acts", function()
     local function finish(folder)
       local trainer <close> = small_run.trainer(folder, options({ autoresume = folder ~= nil }))
