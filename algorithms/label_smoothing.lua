@@ -1,3 +1,4 @@
+local batches = require("etude.algorithms.parts.batches")
 local etude = require("etude")
 local option = etude.option
 
@@ -25,13 +26,36 @@ local function smooth_labels(logits, target, smoothing)
   return dense * (1 - smoothing) + dense:sum(2, { keepdim = true }) * (smoothing / classes)
 end
 
+---For a language model, whose logits are [batch, length, classes].
+---@param logits etude.Tensor
+---@param target etude.Tensor
+---@param smoothing number
+---@return etude.Tensor
+local function smooth_tokens(logits, target, smoothing)
+  return smooth_labels(logits:flatten(1, 2), target:flatten(1, 2), smoothing):reshape(
+    logits:shape()
+  )
+end
+
+---@param logits etude.Tensor
+---@param target etude.Tensor
+---@param model? etude.Model Its `max_length` decides where the shapes cannot.
+---@return function
+local function smoother_for(logits, target, model)
+  if logits:dim() ~= 3 or target:dim() < 2 or target:size(2) ~= logits:size(2) then
+    return smooth_labels
+  end
+  local only_fits_tokens = target:dim() == 2 and target:size(2) ~= logits:size(3)
+  return (only_fits_tokens or model and model.max_length) and smooth_tokens or smooth_labels
+end
+
 ---Blends targets with the uniform distribution (Szegedy et al., 2016).
 ---@class LabelSmoothing: etude.Algorithm
 ---@field options { smoothing: number, target_key: string }
 ---@overload fun(options?: { smoothing?: number, target_key?: string }): LabelSmoothing
 local LabelSmoothing = etude.algorithm("LabelSmoothing", {
   smoothing = SMOOTHING,
-  target_key = option.string({ default = "target", doc = "The batch's field with the targets." }),
+  target_key = batches.TARGET_KEY,
 }, { phase = "target" })
 
 ---@param state etude.State
@@ -40,8 +64,9 @@ function LabelSmoothing:before_loss(state)
   if not are_logits(state.outputs) then
     etude.fail("LabelSmoothing needs the model to return logits of shape [batch, classes, ...]")
   end
-  self._hard_target = etude.batch_field(batch, key)
-  batch[key] = etude.scope(smooth_labels, state.outputs, self._hard_target, self.options.smoothing)
+  self._hard_target = batches.tensor_field("LabelSmoothing", batch, key)
+  local smooth = smoother_for(state.outputs, self._hard_target, state.model)
+  batch[key] = etude.scope(smooth, state.outputs, self._hard_target, self.options.smoothing)
 end
 
 ---@param state etude.State
@@ -60,7 +85,8 @@ function LabelSmoothing.functional.smooth_labels(logits, target, options)
   if not are_logits(logits) then
     etude.fail("smooth_labels needs logits of shape [batch, classes, ...] first")
   end
-  return etude.scope(smooth_labels, logits, target, options.smoothing)
+  batches.check_tensor("smooth_labels", "the target", target)
+  return etude.scope(smoother_for(logits, target), logits, target, options.smoothing)
 end
 
 return LabelSmoothing

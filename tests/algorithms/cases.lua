@@ -39,7 +39,7 @@ local SETTINGS = {
     options = { clipping_type = "norm", clipping_threshold = 0.1 },
   },
   GyroDropout = { suits = ANY, is_surgery = true, options = { p = 0.2, sigma = 4, tau = 2 } },
-  LabelSmoothing = { suits = IMAGES },
+  LabelSmoothing = { suits = { "images", "masks", "gpt" } },
   LayerFreezing = { suits = ANY, options = { freeze_start = 0.25 } },
   LowPrecisionGroupNorm = { suits = { "images" }, is_neutral = true },
   LowPrecisionLayerNorm = { suits = TEXT, is_neutral = true },

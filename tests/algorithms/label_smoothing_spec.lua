@@ -37,6 +37,16 @@ describe("LabelSmoothing", function()
     probe.assert_close({ { 0.375, 0.625 } }, steps[2].target)
   end)
 
+  it("smooths each token over the vocabulary, also if that is as long as the row", function()
+    for _, row in ipairs({ { 1, -100, 0 }, { 1, -100 } }) do
+      local model = etude.models.gpt2({ vocab_size = 2, n_layer = 1, n_embd = 4, n_head = 1 })
+      local batch = { input = etude.zeros({ 1, #row }, "int64"), target = etude.tensor({ row }) }
+      local state = { model = model, batch = batch, outputs = model(batch) }
+      LabelSmoothing({ smoothing = 0.5 }):before_loss(state)
+      assert.are.same({ { 0.25, 0.75 }, { 0, 0 } }, batch.target[1]:narrow(1, 1, 2):totable())
+    end
+  end)
+
   it("finds the targets under another name", function()
     local columns = { image = etude.zeros({ 1, 1 }), label = etude.tensor({ 0 }) }
     local method = LabelSmoothing({ smoothing = 1, target_key = "label" })
