@@ -5,11 +5,12 @@ local Tokenizer = require("etude.tokenizer")
 local class = require("etude.class")
 local etude = require("etude")
 local files = require("etude.cli.compare.files")
+local formats = require("etude.serving.formats")
 local names = require("etude.checkpoints.names")
 local native = require("etude.native")
 
 ---Which argument of each is the path.
-local WRITERS = { save = 2, save_image = 2, save_model = 1, export = 1 }
+local WRITERS = { save = 2, save_image = 2, save_model = 1 }
 
 local NO_SUCH_FILE = 2
 
@@ -147,6 +148,14 @@ function Diversion:replace_writers()
       arguments[position] = self:divert(arguments[position], "tree")
       return write(table.unpack(arguments, 1, arguments.n))
     end)
+  end
+
+  for _, format in pairs(formats) do -- behind both etude.export and ExportForInference
+    for name, act in pairs(format) do
+      format[name] = function(path, ...)
+        return act(self:divert(path, "tree"), ...)
+      end
+    end
   end
 
   local save_tokenizer, open_folder = Tokenizer.save, CheckpointSaver.open_folder

@@ -33,7 +33,7 @@ local tables = require("etude.tables")
 ---@class etude.cli.Trial: etude.Object
 ---@field request etude.cli.Request
 ---@field stopwatch etude.cli.Stopwatch
----@field evaluations { label: string, metrics: table, batch: integer }[]
+---@field evaluations { label: string, metrics: table, moment: string }[]
 ---@field is_fitting? boolean
 ---@field has_fitted? boolean
 ---@overload fun(folder: string, recipe: string): etude.cli.Trial
@@ -76,6 +76,13 @@ function Trial:find_evaluation(label)
   end
 end
 
+---The epoch counts too, since a method such as EMA may still change the weights at its end.
+---@param state etude.State
+---@return string
+local function moment_of(state)
+  return ("%dep %dba"):format(state.timestamp.epoch, state.timestamp.batch)
+end
+
 ---A plain loader is always labelled "eval", so a test after the fit must not replace the validation.
 ---@param state etude.State
 function Trial:note_evaluation(state)
@@ -89,7 +96,7 @@ function Trial:note_evaluation(state)
     label = ("%s#%d"):format(own_label, uses)
   end
   self.evaluations[self:find_evaluation(label) or #self.evaluations + 1] =
-    { label = label, metrics = metrics, batch = state.timestamp.batch }
+    { label = label, metrics = metrics, moment = moment_of(state) }
   if self.has_fitted and not self.is_fitting then
     self:store()
   end
@@ -167,7 +174,7 @@ end
 function Trial:evaluate_the_rest(trainer)
   local final = {}
   for _, evaluation in ipairs(self.evaluations) do
-    final[#final + 1] = evaluation.batch == trainer.state.timestamp.batch and evaluation or nil
+    final[#final + 1] = evaluation.moment == moment_of(trainer.state) and evaluation or nil
   end
   self.evaluations = final
   for _, evaluator in ipairs(trainer.state.evaluators) do

@@ -45,6 +45,10 @@ describe("a recipe under etude compare", function()
       options.run_name, options.autoresume, options.save_folder = "real", true, "{run_name}/saved"
       options.loggers = { etude.loggers.JSONLines(), etude.loggers.InMemory() }
       options.save_interval = function() clock = clock + 1000 end
+      table.insert(options.callbacks, etude.callbacks.ExportForInference({
+        save_path = "exported",
+        sample_input = { input = etude.randn({ 2, 4 }) },
+      }))
       function made_up.fit_end() return io.open("tail-call.txt", "a") end
     ]],
       [[
@@ -59,6 +63,9 @@ describe("a recipe under etude compare", function()
       assert(etude.load("out/batch.safetensors").batch:item() == batch)
       etude.save_model("model", options.model, { example = { input = etude.randn({ 2, 4 }) } })
       etude.load_model("model")
+      etude.load_model("exported")
+      local example = { input = etude.randn({ 2, 4 }) }
+      etude.export("model.onnx", options.model, { format = "onnx", example = example })
       local path = "real/saved/latest-rank0.safetensors"
       local loaded = etude.Trainer({ model = options.model, load_path = path })
       assert(loaded.state.timestamp.batch == batch)
@@ -77,6 +84,18 @@ describe("a recipe under etude compare", function()
     assert.are.same({ "20", "10" }, project:column("seconds"))
     assert.are.same(before, users_files(project))
     assert.are.equal(2, #dir.getdirectories(project.folder.path .. "/comparison")) -- logs, results
+  end)
+
+  it("is measured on the weights that the last epoch's end leaves", function()
+    local project <close> = comparison.project(
+      [[
+      options.max_duration, options.eval_interval = "4ep", "1ba"
+      options.algorithms = { etude.algorithms.EMA({ half_life = "1ep" }) }
+    ]],
+      "trainer:eval()"
+    )
+    project:table(HALF)
+    assert.are.same(project:column("eval#2/cross_entropy"), project:column("eval/cross_entropy"))
   end)
 
   it("is refused if it resumes by hand", function()
