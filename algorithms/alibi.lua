@@ -77,10 +77,13 @@ local function has_alibi(model)
 end
 
 ---@param state etude.State
+---@return boolean acted
 function Alibi:init(state)
-  apply_alibi(state.model, { max_sequence_length = self.options.max_sequence_length })
+  local changed =
+    apply_alibi(state.model, { max_sequence_length = self.options.max_sequence_length })
   -- With its positions still learned, a model would never train those past the folded length.
   self._folds = has_alibi(state.model) and self.options.train_sequence_length_scaling ~= 1
+  return changed > 0
 end
 
 ---@param length integer
@@ -109,8 +112,10 @@ end
 
 ---An event later than the methods that drop rows or cut them, since its phase is its surgery's.
 ---@param state etude.State
+---@return boolean acted
 function Alibi:batch_start(state)
   state.batch = self:fold(state.batch)
+  return self._folds == true
 end
 
 return Alibi

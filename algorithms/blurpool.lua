@@ -74,16 +74,14 @@ end
 
 ---@param state etude.State
 ---@param logger etude.Logger
+---@return boolean acted
 function BlurPool:init(state, logger)
-  apply_blurpool(state.model, self.options)
-  local blurred, pools = mixed_in(state.model, Blurred), 0
-  for _, layer in ipairs(blurred) do
-    pools = pools + (nn.is_instance(layer, nn.MaxPool2d) and 1 or 0)
-  end
+  local changed = apply_blurpool(state.model, self.options)
   logger:log_hyperparameters({
-    ["blurpool/num_blurpool_layers"] = pools,
-    ["blurpool/num_blurconv_layers"] = #blurred - pools,
+    ["blurpool/num_blurpool_layers"] = #mixed_in(state.model, Blurred, nn.MaxPool2d),
+    ["blurpool/num_blurconv_layers"] = #mixed_in(state.model, Blurred, nn.Conv2d),
   })
+  return changed > 0
 end
 
 return BlurPool

@@ -24,8 +24,9 @@ end
 ChannelsLast.functional = { apply_channels_last = apply_channels_last }
 
 ---@param state etude.State
+---@return boolean acted
 function ChannelsLast:init(state)
-  apply_channels_last(state.model)
+  return apply_channels_last(state.model) > 0
 end
 
 return ChannelsLast

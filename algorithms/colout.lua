@@ -74,22 +74,23 @@ function ColOut:setup()
 end
 
 ---@param state etude.State
+---@return boolean acted
 function ColOut:fit_start(state)
-  if self._step then
-    state:insert_transform(self._step)
-  end
+  return self._step ~= nil and state:insert_transform(self._step)
 end
 
 ---@param state etude.State
+---@return boolean acted
 function ColOut:after_dataloader(state)
   if self._step then
-    return
+    return false
   end
   local batch, options = state.batch, self.options
   local images = batches.tensor_field("ColOut", batch, options.input_key)
   batches.check_images("ColOut", images)
   batch[options.input_key], batch[options.target_key] =
     etude.scope(cut, "ColOut", images, batch[options.target_key], options)
+  return true
 end
 
 ColOut.functional = {}

@@ -43,11 +43,13 @@ local CutOut = etude.algorithm("CutOut", {
 })
 
 ---@param state etude.State
+---@return boolean acted
 function CutOut:after_dataloader(state)
   local key = self.options.input_key
   local images = batches.tensor_field("CutOut", state.batch, key)
   batches.check_images("CutOut", images)
   state.batch[key] = etude.scope(cut_holes, images, self.options)
+  return self.options.num_holes > 0
 end
 
 CutOut.functional = {}

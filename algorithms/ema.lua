@@ -102,9 +102,12 @@ end
 
 ---A run may have been saved, or left, with the average in its model.
 ---@param state etude.State
+---@return boolean acted
 function EMA:_hold_training_weights(state)
+  local held_average = self.training_weights ~= nil
   self._model = state.model
   self:get_training_model(state.model)
+  return held_average
 end
 
 EMA.fit_start = EMA._hold_training_weights
@@ -112,21 +115,23 @@ EMA.before_dataloader = EMA._hold_training_weights
 
 ---A file's tensors are row-major, and an update is faster in the weight's own order.
 ---@param state etude.State
+---@return boolean acted
 function EMA:after_load(state)
-  self:_hold_training_weights(state)
   for name, parameter in state.model:named_parameters() do
     local average = self.evaluated_weights and self.evaluated_weights[name]
     if average and parameter:dim() == 4 and parameter:is_contiguous("channels_last") then
       average:contiguous_("channels_last")
     end
   end
+  return self:_hold_training_weights(state)
 end
 
 ---@param state etude.State
 ---@param unit "ba"|"ep" Of which one has just ended.
+---@return boolean acted
 function EMA:_update(state, unit)
   if unit ~= self._interval.unit then
-    return
+    return false
   end
   local is_due
   if self.evaluated_weights then
@@ -139,28 +144,34 @@ function EMA:_update(state, unit)
     self.evaluated_weights =
       averaging.update(self.evaluated_weights or {}, state.model, shares_for(self._smoothing))
   end
+  return is_due
 end
 
 ---@param state etude.State
+---@return boolean acted
 function EMA:batch_end(state)
-  self:_update(state, "ba")
+  return self:_update(state, "ba")
 end
 
 ---@param state etude.State
+---@return boolean acted
 function EMA:epoch_end(state)
-  self:_update(state, "ep")
+  return self:_update(state, "ep")
 end
 
 ---@param state etude.State
+---@return boolean acted
 function EMA:eval_start(state)
   local model = state.model
-  if self.evaluated_weights and not self.training_weights then
-    self._model = model
-    state:defer(function()
-      self:get_training_model(model)
-    end)
-    self:get_ema_model(model)
+  if not self.evaluated_weights or self.training_weights then
+    return false
   end
+  self._model = model
+  state:defer(function()
+    self:get_training_model(model)
+  end)
+  self:get_ema_model(model)
+  return true
 end
 
 EMA.predict_start = EMA.eval_start

@@ -134,16 +134,14 @@ Factorize.functional = { apply_factorization = apply_factorization }
 
 ---@param state etude.State
 ---@param logger etude.Logger
+---@return boolean acted
 function Factorize:init(state, logger)
-  apply_factorization(state.model, self.options)
-  local factorized, convs = mixed_in(state.model, Factorized), 0
-  for _, layer in ipairs(factorized) do
-    convs = convs + (nn.is_instance(layer, nn.Conv2d) and 1 or 0)
-  end
+  local changed = apply_factorization(state.model, self.options)
   logger:log_hyperparameters({
-    ["factorize/num_conv2d_replacements"] = convs,
-    ["factorize/num_linear_replacements"] = #factorized - convs,
+    ["factorize/num_conv2d_replacements"] = #mixed_in(state.model, Factorized, nn.Conv2d),
+    ["factorize/num_linear_replacements"] = #mixed_in(state.model, Factorized, nn.Linear),
   })
+  return changed > 0
 end
 
 return Factorize

@@ -22,8 +22,9 @@ local FusedLayerNorm = etude.algorithm("FusedLayerNorm", {}, { phase = "layout" 
 FusedLayerNorm.functional = { apply_fused_layernorm = apply_fused_layernorm }
 
 ---@param state etude.State
+---@return boolean acted
 function FusedLayerNorm:init(state)
-  apply_fused_layernorm(state.model)
+  return apply_fused_layernorm(state.model) > 0
 end
 
 return FusedLayerNorm

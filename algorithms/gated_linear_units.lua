@@ -111,8 +111,9 @@ local GatedLinearUnits = etude.algorithm("GatedLinearUnits", OPTIONS, { phase = 
 GatedLinearUnits.functional = { apply_gated_linear_units = apply }
 
 ---@param state etude.State
+---@return boolean acted
 function GatedLinearUnits:init(state)
-  apply(state.model, self.options)
+  return apply(state.model, self.options) > 0
 end
 
 return GatedLinearUnits

@@ -55,9 +55,11 @@ GhostBatchNorm.functional = { apply_ghost_batchnorm = apply_ghost_batchnorm }
 
 ---@param state etude.State
 ---@param logger etude.Logger
+---@return boolean acted
 function GhostBatchNorm:init(state, logger)
-  apply_ghost_batchnorm(state.model, self.options)
+  local changed = apply_ghost_batchnorm(state.model, self.options)
   logger:log_hyperparameters({ ["GhostBatchNorm/num_new_modules"] = #mixed_in(state.model, Ghost) })
+  return changed > 0
 end
 
 return GhostBatchNorm

@@ -1,4 +1,5 @@
 local etude = require("etude")
+local mixed_in = require("etude.algorithms.parts.mixed_in")
 local run_length = require("etude.algorithms.parts.run_length")
 local nn, option, surgery = etude.nn, etude.option, etude.surgery
 
@@ -136,38 +137,46 @@ function GyroDropout:setup()
 end
 
 ---@param state etude.State
+---@return boolean acted
 function GyroDropout:init(state)
-  apply_gyro_dropout(state.model, self.options)
+  return apply_gyro_dropout(state.model, self.options) > 0
 end
 
 ---@param state etude.State
+---@return false
 function GyroDropout:fit_start(state)
-  for _, module in ipairs(state.model:modules()) do
-    if surgery.has(module, Gyro) then
-      ---@cast module any
-      module._gyro.place = self._place
-    end
+  for _, dropout in ipairs(mixed_in(state.model, Gyro)) do
+    dropout._gyro.place = self._place
   end
+  return false
 end
 
 ---@param state etude.State
+---@return boolean acted If it has chosen other masks. Its other events only keep the place.
 function GyroDropout:batch_start(state)
-  local steps, options = run_length(state), self.options
+  local steps, options, last_round = run_length(state), self.options, self._place.round
   self._place.round = steps and round_at(state.timestamp.batch, steps, options)
     or math.floor(state:elapsed_duration() * options.sigma / options.tau)
+  return self._place.round ~= last_round
 end
 
 ---@param state etude.State
+---@return false
 function GyroDropout:before_forward(state)
   self._place.microbatch = state.microbatch
+  return false
 end
 
+---@return false
 function GyroDropout:after_backward()
   self._place.microbatch = nil
+  return false
 end
 
+---@return false
 function GyroDropout:fit_end()
   self._place.round = nil
+  return false
 end
 
 return GyroDropout

@@ -132,6 +132,7 @@ end
 
 ---@param state etude.State
 ---@param logger etude.Logger
+---@return boolean acted
 function ProgressiveResizing:after_dataloader(state, logger)
   local batch, options, owner = state.batch, self.options, self.class_name
   local images = batches.tensor_field(owner, batch, options.input_key)
@@ -146,6 +147,7 @@ function ProgressiveResizing:after_dataloader(state, logger)
     ["progressive_resizing/width"] = images:size(4),
     ["progressive_resizing/scale_factor"] = scale,
   })
+  return factor < 1
 end
 
 ProgressiveResizing.functional = {}

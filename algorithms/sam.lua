@@ -76,20 +76,27 @@ end
 
 ---The first gradients are still there, and callbacks have seen them beside the true weights.
 ---@param state etude.State
+---@return boolean acted
 function SAM:before_train_batch(state)
-  if state.replay == 1 and self:_is_due(state) then
-    self._put_back = ascend(state.model:parameters(), self.options)
-    state:defer(self._put_back)
+  if state.replay ~= 1 or not self:_is_due(state) then
+    return false
   end
+  self._put_back = ascend(state.model:parameters(), self.options)
+  state:defer(self._put_back)
+  return true
 end
 
 ---@param state etude.State
+---@return boolean acted
 function SAM:after_train_batch(state)
-  if state.replay == 0 and self:_is_due(state) then
+  if state.replay > 1 or not self:_is_due(state) then
+    return false
+  elseif state.replay == 0 then
     state:replay_batch()
-  elseif state.replay == 1 and self:_is_due(state) then
+  else
     self._put_back()
   end
+  return true
 end
 
 return SAM

@@ -162,15 +162,16 @@ function SelectiveBackprop:score_batch(state, rows)
 end
 
 ---@param state etude.State
+---@return boolean acted
 function SelectiveBackprop:after_dataloader(state)
   local options = self.options
   local elapsed, batch_in_epoch = state:elapsed_duration(), state.timestamp.batch_in_epoch
   if options.keep == 1 or not is_due(elapsed, batch_in_epoch, options) then
-    return
+    return false
   end
   local rows = #batches.tensor_field(self.class_name, state.batch, options.input_key)
   if rows <= 1 then
-    return
+    return false
   end
   local chosen = etude.scope(draw_rows, self:score_batch(state, rows), options.keep)
   state.batch = sample_losses.choose_rows(state.batch, rows, {
@@ -185,6 +186,7 @@ function SelectiveBackprop:after_dataloader(state)
       return entries
     end,
   })
+  return true
 end
 
 SelectiveBackprop.functional = {}

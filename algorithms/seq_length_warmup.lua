@@ -100,6 +100,7 @@ function SeqLengthWarmup:length_at(state)
 end
 
 ---@param state etude.State
+---@return false
 function SeqLengthWarmup:fit_start(state)
   self._alibi, self._has_rehearsed = nil, false
   for _, method in ipairs(state.algorithms) do
@@ -118,6 +119,7 @@ function SeqLengthWarmup:fit_start(state)
       )
     end
   end
+  return false
 end
 
 ---What full-length batches would break is better found now than a third of the way into the run.
@@ -130,17 +132,20 @@ end
 
 ---@param state etude.State
 ---@param logger etude.Logger
+---@return boolean acted
 function SeqLengthWarmup:after_dataloader(state, logger)
   local length = self:length_at(state)
   if length < self.options.max_seq_length and not self._has_rehearsed then
     self:rehearse(state)
   end
-  state.batch = cut(state.batch, length, self.options)
+  local whole = state.batch
+  state.batch = cut(whole, length, self.options)
   local extent = sequences.extent_of("SeqLengthWarmup", state.batch, self.options.input_key)
   logger:log_metrics({
     ["seq_length_warmup/curr_seq_len"] = length,
     ["seq_length_warmup/curr_bs"] = extent.rows,
   })
+  return state.batch ~= whole
 end
 
 SeqLengthWarmup.functional = {}

@@ -60,10 +60,12 @@ SqueezeExcite.functional = { apply_squeeze_excite = apply_squeeze_excite }
 
 ---@param state etude.State
 ---@param logger etude.Logger
+---@return boolean acted
 function SqueezeExcite:init(state, logger)
-  apply_squeeze_excite(state.model, self.options)
+  local changed = apply_squeeze_excite(state.model, self.options)
   local count = #mixed_in(state.model, Excited)
   logger:log_hyperparameters({ ["squeeze_excite/num_squeeze_excite_layers"] = count })
+  return changed > 0
 end
 
 return SqueezeExcite

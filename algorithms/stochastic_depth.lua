@@ -126,6 +126,7 @@ local apply_stochastic_depth = surgery.define("stochastic_depth", SURGERY_OPTION
 ---Drops the branches of residual blocks at random in training (Huang et al., 2016).
 ---@class StochasticDepth: etude.Algorithm
 ---@field _blocks any[]
+---@field _rate? number That of the warm-up, if there is one.
 ---@overload fun(options: table): StochasticDepth
 local StochasticDepth = etude.algorithm("StochasticDepth", OPTIONS, { phase = "surgery" })
 
@@ -139,45 +140,48 @@ end
 
 ---@param state etude.State
 ---@param logger etude.Logger
+---@return boolean acted
 function StochasticDepth:init(state, logger)
   local options = {}
   for name in pairs(SURGERY_OPTIONS) do
     options[name] = self.options[name]
   end
-  apply_stochastic_depth(state.model, options)
+  local changed = apply_stochastic_depth(state.model, options)
   self._blocks = stochastic_blocks(state.model, options)
   logger:log_hyperparameters({ ["stochastic_depth/num_stochastic_layers"] = #self._blocks })
+  return changed > 0
 end
 
 ---The rate is a function of the clock, so there is nothing to save.
 ---@param state etude.State
----@return number? rate Nothing without a warm-up.
+---@return boolean acted If the rate has changed.
 function StochasticDepth:follow_warmup(state)
-  local warmup = self.options.drop_warmup
+  local warmup, last_rate = self.options.drop_warmup, self._rate
   if warmup.value == 0 then
-    return nil
+    return false
   end
   local now = warmup.unit == "dur" and state:elapsed_duration()
     or Time.of(state.timestamp, warmup.unit)
-  local rate = self.options.drop_rate * math.min(now / warmup.value, 1)
-  set_rates(self._blocks, rate, self.options.drop_distribution)
-  return rate
+  self._rate = self.options.drop_rate * math.min(now / warmup.value, 1)
+  set_rates(self._blocks, self._rate, self.options.drop_distribution)
+  return self._rate ~= last_rate
 end
 
 ---@param state etude.State
+---@return boolean acted
 function StochasticDepth:after_load(state)
-  if state.timestamp.batch > 0 and state.max_duration then
-    self:follow_warmup(state)
-  end
+  return state.timestamp.batch > 0 and state.max_duration ~= nil and self:follow_warmup(state)
 end
 
 ---@param state etude.State
 ---@param logger etude.Logger
+---@return boolean acted
 function StochasticDepth:batch_start(state, logger)
-  local rate = self:follow_warmup(state)
-  if rate then
-    logger:log_metrics({ ["stochastic_depth/drop_rate"] = rate })
+  local acted = self:follow_warmup(state)
+  if self._rate then
+    logger:log_metrics({ ["stochastic_depth/drop_rate"] = self._rate })
   end
+  return acted
 end
 
 ---An evaluation or a save sees the rate that a run resumed from this point would.

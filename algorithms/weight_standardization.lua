@@ -78,10 +78,12 @@ WeightStandardization.functional = { apply_weight_standardization = apply_weight
 
 ---@param state etude.State
 ---@param logger etude.Logger
+---@return boolean acted
 function WeightStandardization:init(state, logger)
-  apply_weight_standardization(state.model, self.options)
+  local changed = apply_weight_standardization(state.model, self.options)
   local count = #mixed_in(state.model, Standardized)
   logger:log_hyperparameters({ ["WeightStandardization/num_weights_standardized"] = count })
+  return changed > 0
 end
 
 return WeightStandardization

@@ -15,8 +15,9 @@ function augmenting.define(name, phase)
   end
 
   ---@param state etude.State
+  ---@return boolean acted
   function Augmenter:fit_start(state)
-    state:insert_transform(self._step)
+    return state:insert_transform(self._step)
   end
 
   return Augmenter

@@ -75,9 +75,10 @@ end
 
 ---@param self etude.Mixer
 ---@param state etude.State
+---@return boolean acted
 local function before_loss(self, state)
   if self.options.interpolate_loss then
-    return
+    return false
   end
   local batch, key, mix = state.batch, self.options.target_key, assert(self._mix)
   local target, logits = batch[key], state.outputs
@@ -92,6 +93,7 @@ local function before_loss(self, state)
     local message = "%s needs logits of shape [batch, classes, ...], or interpolate_loss = true"
     etude.fail(message, self.class_name)
   end
+  return true
 end
 
 ---@param state etude.State
