@@ -1,28 +1,22 @@
 local etude = require("etude")
+local gradients = require("etude.algorithms.parts.gradients")
 local option = etude.option
 
 ---Keeps the scale finite when all gradients are zero.
 local NORM_EPS = 1e-6
-
----Squares overflow float16 early, and lose too much in bfloat16.
----@param x etude.Tensor
----@return etude.Tensor
-local function squares(x)
-  return (x:dtype() == "float64" and x or x:float()):square()
-end
 
 ---The length of each slice along the first axis. A vector is one unit.
 ---@param x etude.Tensor
 ---@return etude.Tensor
 local function unit_norms(x)
   if x:dim() < 2 then
-    return squares(x):sum():sqrt()
+    return gradients.squares(x):sum():sqrt()
   end
   local axes = {}
   for axis = 2, x:dim() do
     axes[#axes + 1] = axis
   end
-  return squares(x):sum(axes, { keepdim = true }):sqrt()
+  return gradients.squares(x):sum(axes, { keepdim = true }):sqrt()
 end
 
 ---Each way leaves a gradient that is not finite so, and no other, for the optimizer to report.
@@ -30,11 +24,7 @@ end
 local clip_by = {}
 
 function clip_by.norm(parameters, options)
-  local total = squares(parameters[1].grad):sum()
-  for index = 2, #parameters do
-    total = total + squares(parameters[index].grad):sum()
-  end
-  local ratio = options.clipping_threshold / (total:sqrt() + NORM_EPS)
+  local ratio = options.clipping_threshold / (gradients.joint_norm(parameters) + NORM_EPS)
   local scale = etude.where(ratio:lt(1), ratio, 1)
   for _, parameter in ipairs(parameters) do
     parameter.grad:mul_(scale)
@@ -83,10 +73,7 @@ local GradientClipping = etude.algorithm("GradientClipping", {
 
 ---@param parameters etude.Tensor[] Distinct tensors.
 function GradientClipping:clip(parameters)
-  local due = {}
-  for _, parameter in ipairs(parameters) do
-    due[#due + 1] = parameter:needs_grad() and parameter.grad and parameter or nil
-  end
+  local due = gradients.holders(parameters)
   if #due > 0 then
     etude.no_grad(etude.scope, clip_by[self.options.clipping_type], due, self.options)
   end

@@ -1,16 +1,11 @@
 local etude = require("etude")
+local gradients = require("etude.algorithms.parts.gradients")
 local option = etude.option
 
 local ASCENT_OPTIONS = {
   rho = option.number({ default = 0.05, min = 0, doc = "How far the weights move uphill." }),
   epsilon = option.number({ default = 1e-12, above = 0, doc = "Added to the gradient's norm." }),
 }
-
----@param x etude.Tensor
----@return etude.Tensor
-local function sum_of_squares(x)
-  return (x:dtype() == "float64" and x or x:float()):square():sum()
-end
 
 ---Moves the parameters that have gradients uphill.
 ---@param parameters etude.Tensor[]
@@ -19,16 +14,10 @@ end
 local function ascend(parameters, options)
   local _ <close> = etude.no_grad()
   local _ <close> = etude.scope()
-  local moved, copies, squares = {}, {}, etude.zeros({})
-  for _, parameter in ipairs(parameters) do
-    if parameter:needs_grad() and parameter.grad then
-      table.insert(moved, parameter)
-      table.insert(copies, parameter:detach():clone():keep())
-      squares = squares + sum_of_squares(parameter.grad)
-    end
-  end
-  local scale = options.rho / (squares:sqrt() + options.epsilon)
-  for _, parameter in ipairs(moved) do
+  local moved, copies = gradients.holders(parameters), {}
+  local scale = moved[1] and options.rho / (gradients.joint_norm(moved) + options.epsilon)
+  for index, parameter in ipairs(moved) do
+    copies[index] = parameter:detach():clone():keep()
     parameter:add_(parameter.grad * scale)
   end
 

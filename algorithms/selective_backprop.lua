@@ -43,26 +43,6 @@ local function is_due(elapsed, batch_in_epoch, options)
   return options.start <= elapsed and elapsed < options["end"] and not is_interrupted
 end
 
----Until the result is closed. Each module then gets back the mode that it had.
----@param model any
----@return table
-local function evaluation_mode(model)
-  local modes = {}
-  if nn.is_instance(model, nn.Module) then
-    for _, module in ipairs(model:modules()) do
-      modes[module] = module.training
-    end
-    model:eval()
-  end
-  return setmetatable({}, {
-    __close = function()
-      for module, training in pairs(modes) do
-        module.training = training
-      end
-    end,
-  })
-end
-
 ---@param owner string
 ---@param input etude.Tensor
 ---@param target any
@@ -151,7 +131,7 @@ end
 ---@return etude.Tensor
 function SelectiveBackprop:score_batch(state, rows)
   local size, scores = state:microbatch_size(), {}
-  local _ <close> = evaluation_mode(state.model)
+  local _ <close> = state.model:eval_until_closed()
   local _ <close> = etude.no_grad()
   for first = 1, rows, size do
     local piece = sample_losses.narrow(state.batch, rows, first, math.min(size, rows - first + 1))
@@ -217,7 +197,7 @@ function SelectiveBackprop.functional.select_using_loss(input, target, model, lo
   batches.check_tensor(owner, "the input", input)
   batches.check_tensor(owner, "the target", target)
   local chosen = etude.no_grad(etude.scope, function()
-    local _ <close> = evaluation_mode(model)
+    local _ <close> = nn.is_instance(model, nn.Module) and model:eval_until_closed()
     local small_input, small_target = shrink(owner, input, target, checked.scale_factor)
     local losses = loss_fn(model(small_input), small_target, { reduction = "none" })
     return draw_rows(one_for_each_sample(owner, losses, #input), checked.keep)

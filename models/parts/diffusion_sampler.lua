@@ -55,24 +55,6 @@ local function draw(model, count, options)
   return (x + 1) / 2
 end
 
----Puts a model in evaluation mode until the result is closed.
----@param model etude.Module
----@return table
-local function evaluating(model)
-  local modes = {}
-  for _, module in ipairs(model:modules()) do
-    modes[module] = module.training
-  end
-  model:eval()
-  return setmetatable({}, {
-    __close = function()
-      for module, training in pairs(modes) do
-        module.training = training
-      end
-    end,
-  })
-end
-
 ---@param given any A tensor or a list.
 ---@param classes? integer
 ---@return etude.Tensor
@@ -100,7 +82,7 @@ return function(model, count, options)
   end
   given.labels = given.labels and checked_labels(given.labels, model.options.num_classes)
 
-  local _ <close> = evaluating(model)
+  local _ <close> = model:eval_until_closed()
   if given.seed then
     return etude.no_grad(etude.with_random_key, given.seed, draw, model, count, given)
   end

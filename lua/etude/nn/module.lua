@@ -195,6 +195,23 @@ function Module:eval()
   return self:train(false)
 end
 
+---Evaluation mode for a while. A batch norm that was held in it beforehand stays so afterwards.
+---@return table guard Gives each module back the mode that it had, when it is closed.
+function Module:eval_until_closed()
+  local modes = {}
+  for _, module in ipairs(self:modules()) do
+    modes[module] = module.training
+  end
+  self:eval()
+  return setmetatable({}, {
+    __close = function()
+      for module, training in pairs(modes) do
+        module.training = training
+      end
+    end,
+  })
+end
+
 ---@param wanted? boolean False freezes the parameters.
 ---@return self
 function Module:requires_grad(wanted)

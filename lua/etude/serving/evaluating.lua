@@ -7,11 +7,7 @@ local etude = require("etude")
 ---@param model any A module.
 ---@return etude.Evaluation guard For a <close> variable.
 return function(model)
-  local modes = {}
-  for _, module in ipairs(model:modules()) do
-    modes[module] = module.training
-  end
-  model:eval()
+  local in_eval_mode = model:eval_until_closed()
 
   local function forward(batch)
     if type(model.eval_forward) == "function" then
@@ -24,9 +20,7 @@ return function(model)
   return setmetatable({ forward = forward }, {
     __close = function()
       local _ <close> = without_gradients
-      for module, training in pairs(modes) do
-        module.training = training
-      end
+      local _ <close> = in_eval_mode
     end,
   })
 end

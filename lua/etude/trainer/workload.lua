@@ -69,19 +69,13 @@ function Workload:notify(object, event)
   object[event](object, self.state, self.logger)
 end
 
----Afterwards each module gets back the mode that it had, so a frozen batch norm stays frozen.
 function Workload:_pause_training()
-  self.paused = { batch = self.batch, outputs = self.outputs, size = self.size, modes = {} }
-  for _, module in ipairs(self.model:modules()) do
-    self.paused.modes[module] = module.training
-  end
-  self.model:eval()
+  self.paused = { batch = self.batch, outputs = self.outputs, size = self.size }
+  self.paused.in_eval_mode = self.model:eval_until_closed()
 end
 
 function Workload:_resume_training()
-  for module, training in pairs(self.paused.modes) do
-    module.training = training
-  end
+  local _ <close> = self.paused.in_eval_mode
   self.batch, self.outputs, self.size = self.paused.batch, self.paused.outputs, self.paused.size
   self.paused = nil
 end

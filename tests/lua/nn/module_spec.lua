@@ -129,6 +129,15 @@ describe("a module", function()
     assert.is_true(dropout.training)
   end)
 
+  it("gives each module its own mode back after eval_until_closed", function()
+    local net = nn.Sequential({ nn.Dropout(), nn.BatchNorm1d(1):eval() })
+    do
+      local _ <close> = net:eval_until_closed()
+      assert.is_false(net[1].training)
+    end
+    assert.are.same({ true, true, false }, { net.training, net[1].training, net[2].training })
+  end)
+
   it("applies a function to children before parents, once each", function()
     local shared, visited = nn.ReLU(), {}
     holding({ "a", nn.Sequential({ shared, nn.Tanh() }), "b", shared }):apply(function(module)
