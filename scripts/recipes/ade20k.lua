@@ -1,4 +1,5 @@
 -- DeepLabv3+ with Composer's published settings: see docs/recipes/published.md.
+local SameData = require("parts.same_data")
 local etude = require("etude")
 local published = require("parts.published")
 local algorithms, data, option, T =
@@ -131,6 +132,7 @@ local optimizer = is_plain and optim.SGD or optim.DecoupledSGDW
 published.fit("deeplab", options, {
   model = etude.models.deeplab(model_options),
   algorithms = methods(),
+  callbacks = { SameData({ dataset = train }) },
   train_dataloader = published.train_loader(train, options, size.batch_size or base.batch_size),
   eval_dataloader = published.eval_loader(validation, options, 8),
   optimizers = optimizer({ lr = base.lr, momentum = 0.9, weight_decay = base.decay }),

@@ -1,4 +1,5 @@
 -- ResNet-50 and ResNet-101 with Composer's published settings: see docs/recipes/published.md.
+local SameData = require("parts.same_data")
 local etude = require("etude")
 local published = require("parts.published")
 local algorithms, data, option, T =
@@ -127,6 +128,7 @@ published.fit("resnet" .. options.depth, options, {
     loss = has_later_changes and "binary_cross_entropy" or "cross_entropy",
   }),
   algorithms = methods(),
+  callbacks = { SameData({ dataset = train }) },
   train_dataloader = published.train_loader(train, options, size.batch_size),
   eval_dataloader = published.eval_loader(validation, options, 64),
   eval_interval = size.eval_interval,

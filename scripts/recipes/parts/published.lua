@@ -4,6 +4,18 @@ local option = etude.option
 
 local published = {}
 
+---A checkpoint would replace the pretrained weights that were asked for, and report its own score.
+local SameStart = etude.callback("SameStart", { source = option.string({ default = "default" }) })
+
+---@param state etude.State
+function SameStart:after_load(state)
+  if self.source and self.source ~= self.options.source then
+    local message = "the run '%s' has started from other weights, '%s'; give another run_name"
+    etude.fail(message, state.run_name, self.source)
+  end
+  self.source = self.options.source
+end
+
 ---Reads a recipe's options, among them `setting`, which is one of the given ones.
 ---@param settings string[] The first is the default.
 ---@param schema etude.Schema
@@ -56,6 +68,8 @@ end
 function published.fit(name, options, trainer_options, preprocessing)
   local run_name = options.run_name or ("%s-%s-%s"):format(name, options.setting, options.size)
   local folder = options.runs .. "/" .. run_name
+  trainer_options.callbacks = trainer_options.callbacks or {}
+  table.insert(trainer_options.callbacks, SameStart({ source = options.model or options.backbone }))
   for key, value in pairs({
     run_name = run_name,
     precision = options.precision or options.size == "full" and "amp_bf16" or "fp32",

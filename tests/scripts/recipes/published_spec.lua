@@ -139,6 +139,24 @@ describe("the published recipe", function()
     { "setting=baseline", "GradientClipping" },
   })
 
+  recipes.it("refuses to resume on other images, or from another backbone", function()
+    local folder <close> = command.temporary_folder()
+    local arguments = write_ade20k(folder) .. " duration=1ba"
+    recipes.run(folder, "ade20k", arguments)
+    assert(os.rename(folder.path .. "/backbone", folder.path .. "/other"))
+    local other = arguments:gsub("=backbone", "=other")
+    recipes.assert_refuses(folder, "ade20k", other, "started from other weights, 'backbone'")
+
+    assert(os.rename(folder.path .. "/other", folder.path .. "/backbone"))
+    recipes.write_image(folder, "ade/images/training/new.png", etude.rand({ 3, 4, 4 }))
+    recipes.write_image(
+      folder,
+      "ade/annotations/training/new.png",
+      etude.ones({ 1, 4, 4 }, "uint8")
+    )
+    recipes.assert_refuses(folder, "ade20k", arguments, "other files or classes")
+  end)
+
   it_with_tokenizers("c4 pretrains a model that glue fine-tunes on each task", function()
     local folder <close> = command.temporary_folder()
     local _, masked = run_briefly(folder, "c4", write_c4(folder))
