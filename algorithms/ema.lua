@@ -100,6 +100,16 @@ function EMA:get_training_model(model)
   return model
 end
 
+---A sweep may give one EMA to several Trainers, and each model needs an average of its own.
+---@param state etude.State
+---@return false
+function EMA:init(state)
+  if self._model and self._model ~= state.model then
+    self.evaluated_weights, self.training_weights = nil, nil
+  end
+  return false
+end
+
 ---A run may have been saved, or left, with the average in its model.
 ---@param state etude.State
 ---@return boolean acted
