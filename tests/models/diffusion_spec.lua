@@ -132,7 +132,7 @@ describe("models.diffusion", function()
         ["labels need a model that was made with num_classes"] = { plain, { labels = { 0, 1 } } },
         ["one value for each of the 2 images"] = { conditioned, { labels = { 0 } } },
         ["labels must be integers from 0 to 2"] = { conditioned, { labels = { 1, 3 } } },
-        ["each item is an integer"] = { conditioned, { labels = { "shirt", "bag" } } },
+        ["each an integer"] = { conditioned, { labels = { "shirt", "bag" } } },
       }) do
         assert.error_matches(function()
           case[1]:sample(2, case[2])
