@@ -52,6 +52,7 @@ function Tokenizer:init(handle)
   if type(handle) ~= "userdata" then
     errors.fail("a Tokenizer comes from Tokenizer.from_pretrained, .from_file, .train or .bytes")
   end
+  ---@cast handle etude.NativeTokenizer
   self._native = handle
   for name, value in pairs(handle:facts()) do
     self[name] = value

@@ -109,7 +109,8 @@ end
 ---@param channels? integer By default those of a preprocessing in the transform, or else 3.
 function Chain:init(transform, channels)
   self.steps, self.head, self.tail = {}, {}, {}
-  self.channels, self.is_random = channels, false
+  self.channels = channels --[[@as integer]]
+  self.is_random = false
   self:_add(transform or {}, 0)
   self.channels = self.channels or 3
 

@@ -81,8 +81,8 @@ local function opener(version)
   local advice = ("download %s, unpack it, and give its folder"):format(url)
   return function(split, given)
     local names = version.splits[option.check(owner, "split", SPLIT, split)]
-    local options =
-      option.resolve(owner, SCHEMA, type(given) == "string" and { folder = given } or given)
+    given = type(given) == "string" and { folder = given } or given
+    local options = option.resolve(owner, SCHEMA, given --[[@as table?]])
     if not options.folder then
       errors.fail("%s needs a folder: %s", owner, advice)
     end

@@ -18,7 +18,7 @@ local OPTIONS = {
 
 ---Scaled dot-product attention, without weights of its own.
 ---@class etude.nn.Attention: etude.Module
----@overload fun(query: etude.Tensor, key: etude.Tensor, value: etude.Tensor, mask?: etude.Tensor): etude.Tensor
+---@overload fun(...: any): any
 local Attention = nn.module("Attention")
 
 ---@param options? { causal?: boolean, dropout?: number, alibi?: boolean }

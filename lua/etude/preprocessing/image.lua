@@ -56,6 +56,7 @@ end
 ---@param batch_size integer
 ---@return fun(): { input: etude.Tensor }?
 local function runs_of_one_size(dataset, batch_size)
+  ---@type integer, etude.Tensor?
   local read, waiting = 1, dataset:get(1).input
   return function()
     local run = {}

@@ -41,7 +41,7 @@ end
 ---@param dataset etude.Dataset
 ---@param options table
 ---@param batch_size integer
----@return etude.Batches
+---@return etude.Loader
 function published.train_loader(dataset, options, batch_size)
   return etude.data.Loader(dataset, {
     batch_size = batch_size,
@@ -54,7 +54,7 @@ end
 ---@param dataset etude.Dataset
 ---@param options table
 ---@param batch_size integer
----@return etude.Batches
+---@return etude.Loader
 function published.eval_loader(dataset, options, batch_size)
   return etude.data.Loader(dataset, { batch_size = batch_size, num_workers = options.workers })
 end
