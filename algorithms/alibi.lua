@@ -12,7 +12,7 @@ local ROW_LABELS = "Alibi cannot fold a batch whose field '%s' is %s, with no va
   .. "token; set train_sequence_length_scaling = 1"
 
 ---Each drops a family's own positions, and lists the layers that attend.
----@type table<string, fun(model: any): etude.Module[]>
+---@type table<string, fun(model: any): any[]>
 local FAMILIES = {}
 
 function FAMILIES.gpt2(model)
@@ -69,7 +69,7 @@ Alibi.functional = { apply_alibi = apply_alibi }
 ---@return boolean
 local function has_alibi(model)
   for _, module in ipairs(model:modules()) do
-    if module.alibi then
+    if rawget(module, "alibi") then
       return true
     end
   end
@@ -107,6 +107,7 @@ function Alibi:fold(batch)
       self.options.train_sequence_length_scaling,
       extent.length
     )
+  ---@cast length integer
   return sequences.refold(batch, extent, math.min(length, extent.rows * extent.length), ROW_LABELS)
 end
 

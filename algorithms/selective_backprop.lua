@@ -197,7 +197,7 @@ function SelectiveBackprop.functional.select_using_loss(input, target, model, lo
   batches.check_tensor(owner, "the input", input)
   batches.check_tensor(owner, "the target", target)
   local chosen = etude.no_grad(etude.scope, function()
-    local _ <close> = nn.is_instance(model, nn.Module) and model:eval_until_closed()
+    local _ <close> = nn.is_instance(model, nn.Module) and model:eval_until_closed() or nil
     local small_input, small_target = shrink(owner, input, target, checked.scale_factor)
     local losses = loss_fn(model(small_input), small_target, { reduction = "none" })
     return draw_rows(one_for_each_sample(owner, losses, #input), checked.keep)

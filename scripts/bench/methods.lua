@@ -43,6 +43,7 @@ local function drop_every_other_block(model)
   local count = 0
   for _, module in ipairs(model:modules()) do
     if etude.surgery.has(module, "StochasticDepth") then
+      ---@cast module any
       module.drop_rate, count = count % 2, count + 1
     end
   end
