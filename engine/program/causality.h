@@ -1,8 +1,8 @@
 /* Finds out whether a program for one sequence can be run on its newest positions alone.
  *
- * It can if each value that depends on the input or the length has the positions along one axis, and only causal
- * attention looks from one position to another. Values that depend on the length but not on the
- * input, such as a table of positions, are computed whole and then cut. */
+ * It can if each value that depends on the input or the length has the positions along one axis,
+ * and only causal attention looks from one position to another. Values that depend on the length
+ * but not on the input, such as a table of positions, are computed whole and then cut. */
 #ifndef ETUDE_PROGRAM_CAUSALITY_H
 #define ETUDE_PROGRAM_CAUSALITY_H
 

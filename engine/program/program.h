@@ -2,7 +2,8 @@
  * batch size and the length. docs/model-folders.md has its JSON form.
  *
  * A program holds no tensors and never changes, so contexts on several threads can share one. It
- * runs through the same operators as any other code, which check it as they would a user's calls. */
+ * runs through the same operators as any other code, which check it as they would a user's calls.
+ */
 #ifndef ETUDE_PROGRAM_PROGRAM_H
 #define ETUDE_PROGRAM_PROGRAM_H
 

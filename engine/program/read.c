@@ -97,7 +97,8 @@ static bool read_attributes(const json_t *entry, etude_value *value) {
 static bool read_type(const json_t *entry, etude_value *value) {
   const char *type = json_string_value(json_object_get(entry, "type"));
   const json_t *shape = json_object_get(entry, "shape");
-  if (!type || (shape && !json_is_array(shape)) || json_array_size(shape) > ETUDE_MAX_RANK) return false;
+  if (!type || (shape && !json_is_array(shape)) || json_array_size(shape) > ETUDE_MAX_RANK)
+    return false;
   value->rank = (int)json_array_size(shape);
   for (int axis = 0; axis < value->rank; axis++)
     if (!read_formula(json_array_get(shape, (size_t)axis), &value->shape[axis])) return false;

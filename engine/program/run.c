@@ -43,7 +43,8 @@ static etude_tensor *operand(etude_context *ctx, const machine *self,
   return etude_real(ctx, whole ? argument->real + (double)whole : argument->real);
 }
 
-static etude_tensor *compute(etude_context *ctx, machine *self, size_t number, etude_layout result) {
+static etude_tensor *compute(etude_context *ctx, machine *self, size_t number,
+                             etude_layout result) {
   const etude_value *value = &self->program->values[number];
   if (!ETUDE_RESERVE(&ctx->allocator, &self->operands, value->argument_count))
     return etude_abandon(ctx, etude_out_of_memory(ctx, "a program"));

@@ -137,15 +137,16 @@ static void set_attributes(etude_context *ctx, json_t *entry, const etude_attrib
                             attributes->dilation};
   for (size_t i = 0; i < ETUDE_COUNT_OF(names); i++)
     if (pairs[i][0] || pairs[i][1])
-      require(ctx, json_object_set_new(entry, names[i],
-                                       json_pack("[i, i]", pairs[i][0], pairs[i][1])));
+      require(ctx,
+              json_object_set_new(entry, names[i], json_pack("[i, i]", pairs[i][0], pairs[i][1])));
   if (attributes->axis)
     require(ctx, json_object_set_new(entry, "axis", json_integer(attributes->axis)));
   if (attributes->groups)
     require(ctx, json_object_set_new(entry, "groups", json_integer(attributes->groups)));
 }
 
-/* Whether a tensor gets such a copy depends on its sizes, and a program knows no order in memory. */
+/* Whether a tensor gets such a copy depends on its sizes, and a program knows no order in memory.
+ */
 static bool only_moves(const etude_instruction *instruction, const etude_call *call) {
   const etude_tensor *x = call->in[0];
   const etude_layout *result = &call->out[0]->layout;

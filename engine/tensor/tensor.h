@@ -19,7 +19,7 @@ typedef struct etude_storage {
   uint64_t version; /* counts in-place writes */
   uint64_t history; /* counts those among them that gradients flow through */
   bool awaits_commit;
-  bool lost; /* the run that was to write it failed */
+  bool lost;                  /* the run that was to write it failed */
   uint64_t made_in;           /* the region that made it, or 0: see recompute.h */
   struct etude_storage *twin; /* while that region is open */
 } etude_storage;

@@ -1,4 +1,5 @@
-/* Users' own operators, and activation checkpointing. lua/etude/operator.lua is the first's face. */
+/* Users' own operators, and activation checkpointing. lua/etude/operator.lua is the first's face.
+ */
 #include "tensor/custom.h"
 #include "bindings/handle.h"
 #include "tensor/recompute.h"
@@ -89,9 +90,8 @@ static anchor *push_anchor(lua_State *L, int name, int function) {
 
 static int link_custom(lua_State *L) {
   enum { NAME = 1, BACKWARD, RESULT, INPUTS, FIRST_SAVED };
-  etude_custom_call call = {.name = luaL_checkstring(L, NAME),
-                            .backward = backward,
-                            .release = release};
+  etude_custom_call call = {
+      .name = luaL_checkstring(L, NAME), .backward = backward, .release = release};
   etude_tensor *result = etude_lua_check_tensor(L, RESULT);
   luaL_checktype(L, INPUTS, LUA_TTABLE);
   for (int i = 0; i < ETUDE_MAX_INPUTS; i++, lua_pop(L, 1)) {

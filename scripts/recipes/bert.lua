@@ -1,4 +1,5 @@
 -- Fine-tunes BERT to classify or to score labelled text: see docs/recipes/bert.md.
+local SameStart = require("parts.same_start")
 local etude = require("etude")
 local data, option = etude.data, etude.option
 
@@ -105,6 +106,7 @@ local trainer = etude.Trainer({
   }),
   max_duration = options.duration,
   precision = options.precision or etude.info().native_bfloat16 and "amp_bf16" or "fp32",
+  callbacks = SameStart({ source = options.pretrained }),
   loggers = etude.loggers.JSONLines({ filename = folder .. "/metrics.jsonl" }),
   save_folder = folder .. "/checkpoints",
   save_interval = options.save_interval,

@@ -2,6 +2,7 @@
 local DataWait = require("parts.data_wait")
 local HeadFirst = require("parts.head_first")
 local SameData = require("parts.same_data")
+local SameStart = require("parts.same_start")
 local etude = require("etude")
 local report = require("parts.report")
 local splits = require("parts.splits")
@@ -137,6 +138,7 @@ local trainer = etude.Trainer({
   algorithms = { HeadFirst({ epochs = options.head_epochs, is_new = is_in_head }) },
   callbacks = {
     SameData({ dataset = train }),
+    SameStart({ source = options.model }),
     DataWait(),
     best,
     etude.callbacks.LRMonitor(),

@@ -1,5 +1,6 @@
 -- Fine-tunes DeepLabv3+ on pairs of images and masks: see docs/recipes/segmentation.md.
 local SameData = require("parts.same_data")
+local SameStart = require("parts.same_start")
 local etude = require("etude")
 local report = require("parts.report")
 local splits = require("parts.splits")
@@ -112,7 +113,7 @@ local trainer = etude.Trainer({
   schedulers = etude.schedulers.CosineAnnealingWithWarmup({ t_warmup = "0.1dur" }),
   max_duration = options.duration,
   precision = options.precision,
-  callbacks = { SameData({ dataset = train }) },
+  callbacks = { SameData({ dataset = train }), SameStart({ source = options.backbone }) },
   loggers = { etude.loggers.JSONLines({ filename = folder .. "/metrics.jsonl" }) },
   save_folder = folder .. "/checkpoints",
   save_interval = options.interval,

@@ -1,4 +1,5 @@
 -- Pretrains a small GPT on text, or fine-tunes a published one: see docs/recipes/text.md.
+local SameStart = require("parts.same_start")
 local etude = require("etude")
 local callbacks, data, loggers, option = etude.callbacks, etude.data, etude.loggers, etude.option
 
@@ -149,6 +150,7 @@ local trainer = etude.Trainer({
     loggers.Tensorboard({ log_dir = folder .. "/tensorboard" }),
   },
   callbacks = {
+    SameStart({ source = options.pretrained }),
     callbacks.LRMonitor(),
     callbacks.SpeedMonitor({ window_size = 20 }),
     callbacks.OptimizerMonitor({ log_optimizer_metrics = false }),

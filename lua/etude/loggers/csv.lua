@@ -43,7 +43,8 @@ end
 
 ---@param saved? table
 function CSV:_open(saved)
-  self.filename, self._run_cell = self:_path(self.options.filename), text.csv_cell(self._state.run_name)
+  self.filename, self._run_cell =
+    self:_path(self.options.filename), text.csv_cell(self._state.run_name)
   ---@param file file*
   ---@return boolean
   local function is_own(file)

@@ -94,11 +94,14 @@ end
 ---@return { name: string, pictures: etude.Picture[] }[]
 function images.galleries(given, options)
   local name = text.of(options.name or "Images")
-  local galleries = { { name = name, pictures = images.encode(to_pixels(given, options.channels_last)) } }
+  local galleries =
+    { { name = name, pictures = images.encode(to_pixels(given, options.channels_last)) } }
   local mask_names, masks = text.names(options.masks or {})
   for index, mask_name in ipairs(mask_names) do
-    galleries[index + 1] =
-      { name = name .. "/" .. text.valid(mask_name), pictures = images.encode(colour(masks[mask_name])) }
+    galleries[index + 1] = {
+      name = name .. "/" .. text.valid(mask_name),
+      pictures = images.encode(colour(masks[mask_name])),
+    }
   end
   return galleries
 end

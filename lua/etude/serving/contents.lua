@@ -159,6 +159,19 @@ local function check_agreement(model, program, example)
   end
 end
 
+---@param program etude.Program
+---@param example any
+---@param classes string[]
+local function check_class_count(program, example, classes)
+  local _ <close> = etude.no_grad()
+  local _ <close> = etude.scope()
+  local logits = program(example)
+  local is_by_class = etude.is_tensor(logits) and (logits:dim() == 2 or logits:dim() == 4)
+  if is_by_class and logits:size(2) ~= #classes then
+    errors.fail("the model has %d outputs, but %d classes are named", logits:size(2), #classes)
+  end
+end
+
 ---Whether the family's function, and then the recorded surgery, give this very model.
 ---@param model any
 ---@param program etude.Program
@@ -260,6 +273,9 @@ function contents.of(model, options)
     found.preprocessing, program = nil, program_of(model, example, options.length)
   end
   check_agreement(model, program, example)
+  if found.classes and contents.classifies(model, found.classes) then
+    check_class_count(program, example, found.classes)
+  end
 
   local tensors = tables.merge(program.constants)
   for _, members in ipairs({ model:named_parameters(), (model:named_buffers()) }) do

@@ -49,6 +49,9 @@ end
 ---@return string|integer[]
 return function(model, prompt, options)
   options = option.resolve("generate", OPTIONS, options)
+  if model.family == "bert" then
+    errors.fail("generate needs a model that predicts the next token, which BERT does not")
+  end
   local tokenizer = options.tokenizer or model.tokenizer
   local seed = options.seed or native.random_key()
   local ids = ids_of(tokenizer, prompt)

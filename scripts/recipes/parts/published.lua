@@ -1,20 +1,9 @@
 ---What the recipes with Composer's published settings share: their options, and running them.
+local SameStart = require("parts.same_start")
 local etude = require("etude")
 local option = etude.option
 
 local published = {}
-
----A checkpoint would replace the pretrained weights that were asked for, and report its own score.
-local SameStart = etude.callback("SameStart", { source = option.string({ default = "default" }) })
-
----@param state etude.State
-function SameStart:after_load(state)
-  if self.source and self.source ~= self.options.source then
-    local message = "the run '%s' has started from other weights, '%s'; give another run_name"
-    etude.fail(message, state.run_name, self.source)
-  end
-  self.source = self.options.source
-end
 
 ---Reads a recipe's options, among them `setting`, which is one of the given ones.
 ---@param settings string[] The first is the default.

@@ -54,7 +54,7 @@ static int set_up(void **state) {
 
   assert_int_equal(etude_optimizer_open(ctx, etude_find_update_rule("SGD"), 1, &run->optimizer), 0);
   run->optimizer->groups[0].lr = 0.5;
-  const etude_named_parameter parameter = {"w", run->w, 0};
+  const etude_named_parameter parameter = {.name = "w", .tensor = run->w};
   assert_int_equal(etude_optimizer_bind(ctx, run->optimizer, &parameter, 1), 0);
 
   assert_int_equal(etude_trainer_open(ctx, (etude_workload){act, run}, &run->trainer), 0);

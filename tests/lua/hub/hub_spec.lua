@@ -40,18 +40,20 @@ describe("the hub", function()
     assert.error_matches(fetch, message)
   end
 
+  local environment
+
   before_each(function()
     server, home = scripted.start(), command.temporary_folder()
     env, model =
       { HF_ENDPOINT = server.url, HF_HOME = home.path }, home.path .. "/hub/models--me--tiny"
-    stub(os, "getenv", function(name)
+    environment = stub(os, "getenv", function(name)
       return env[name]
     end)
     client.pauses = { 0, 0 }
   end)
 
   after_each(function()
-    os.getenv:revert()
+    environment:revert()
     client.pauses = pauses
     local _ <close> = server
     home:remove()

@@ -69,15 +69,12 @@ describe("from_pretrained", function()
     local model = from_pretrained(folder, { classes = { "no", "maybe", "yes" } })
     assert.are.same({ 1, 3 }, model(model:example()):shape())
     assert.are.same({ "no", "maybe", "yes" }, model.classes)
-    assert.are.same(
-      {
-        "bert.pooler.dense.weight",
-        "bert.pooler.dense.bias",
-        "classifier.weight",
-        "classifier.bias",
-      },
-      model.loaded.new
-    )
+    assert.are.same({
+      "bert.pooler.dense.weight",
+      "bert.pooler.dense.bias",
+      "classifier.weight",
+      "classifier.bias",
+    }, model.loaded.new)
     assert.are.equal("cls.predictions.bias", model.loaded.skipped[1])
     assert.are.equal(#model:parameters() - 4, #model.loaded.loaded)
   end)
@@ -220,7 +217,12 @@ describe("from_pretrained", function()
       num_classes = 3,
       label_names = { "a", "b", "c" },
       model_args = { img_size = 32, patch_size = 8, embed_dim = 16, depth = 2, num_heads = 2 },
-      pretrained_cfg = { input_size = { 3, 32, 32 }, crop_pct = 0.9, mean = 0.5, std = { 1, 2, 3 } },
+      pretrained_cfg = {
+        input_size = { 3, 32, 32 },
+        crop_pct = 0.9,
+        mean = 0.5,
+        std = { 1, 2, 3 },
+      },
     })
     etude.save(model:state_dict(), folder .. "/model.safetensors")
     local loaded = assert_loads_as(model)

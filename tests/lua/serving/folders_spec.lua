@@ -76,6 +76,14 @@ describe("a model folder", function()
     assert.are.same({ "c", "d" }, etude.load_model(path).classes)
   end)
 
+  it("is refused if the classes that are named are not the model's", function()
+    local scratch <close> = command.temporary_folder()
+    local options = { example = { input = etude.ones({ 1, 2 }) }, classes = { "a", "b" } }
+    assert.error_matches(function()
+      etude.save_model(scratch.path .. "/model", etude.Classifier(etude.nn.Linear(2, 3)), options)
+    end, "the model has 3 outputs, but 2 classes are named")
+  end)
+
   it("holds a diffusion model's denoiser, though its data are clean images", function()
     local model = etude.models.diffusion({ image_size = 8, width = 4 })
     local images = etude.data.tensors({ input = etude.rand({ 2, 1, 8, 8 }) })

@@ -121,6 +121,11 @@ describe("decoding", function()
   end)
 
   it("refuses what is no language model, and ids that it lacks", function()
+    assert.error_matches(function()
+      local sizes =
+        { vocab_size = 4, num_hidden_layers = 1, hidden_size = 4, num_attention_heads = 1 }
+      etude.models.bert(sizes):generate({ 1 })
+    end, "which BERT does not")
     local gpt = etude.models.gpt2(cases.GPT2)
     for message, arguments in pairs({
       ["cannot generate"] = { etude.Classifier(nn.Identity()), { 1 } },

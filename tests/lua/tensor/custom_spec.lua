@@ -121,9 +121,11 @@ describe("etude.operator", function()
   it("lets backward recover from an operator's error", function()
     local x = leaf({ 1.0, 2.0 })
     with_backward(function(gradient)
-      assert.is_false(pcall(etude.add, gradient, etude.zeros({ 3 })))
-      return gradient
-    end)(x):sum():backward()
+        assert.is_false(pcall(etude.add, gradient, etude.zeros({ 3 })))
+        return gradient
+      end)(x)
+      :sum()
+      :backward()
     assert.are.same({ 1, 1 }, x.grad:totable())
   end)
 

@@ -57,12 +57,9 @@ describe("etude.checkpoint", function()
     assert.are.equal(1, plain.calls)
     assert.are.same(plain, (step(etude.checkpoint, 3, 8)))
     assert.are.same(plain, (step(etude.checkpoint, 3, 8, etude.ones({}).item)))
-    assert.are.same(
-      plain,
-      (step(function(block, x)
-        return etude.checkpoint(etude.checkpoint, block, x)
-      end, 3, 8))
-    )
+    assert.are.same(plain, (step(function(block, x)
+      return etude.checkpoint(etude.checkpoint, block, x)
+    end, 3, 8)))
   end)
 
   it("changes no bit in mixed precision", function()

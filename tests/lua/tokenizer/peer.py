@@ -127,7 +127,8 @@ def variants():
     edges = [AddedToken("<m>", lstrip=True, special=True), AddedToken("<r>", rstrip=True), "New Y"]
 
     def bpe(name, *splits, last=whole, **parts):
-        variant(name, Tokenizer.from_str(base), pre_tokenizer=pre.Sequence([*splits, last]), **parts)
+        stages = pre.Sequence([*splits, last])
+        variant(name, Tokenizer.from_str(base), pre_tokenizer=stages, **parts)
 
     frame = processors.TemplateProcessing(
         single="E $A", pair="E $A E:1 $B:2", special_tokens=[("E", 0)]

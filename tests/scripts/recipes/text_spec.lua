@@ -6,7 +6,8 @@ local utils = require("pl.utils")
 
 local it_with_tokenizers = suite.it_if(suite.with_tokenizers, "needs ETUDE_WITH_TOKENIZERS")
 
-local RECIPE = assert(utils.readfile(suite.root .. "/scripts/recipes/text.lua"))
+local FIND_PARTS = ("package.path = %q "):format(suite.root .. "/scripts/recipes/?.lua")
+local RECIPE = FIND_PARTS .. assert(utils.readfile(suite.root .. "/scripts/recipes/text.lua"))
 
 local FAIL_AT_THE_FOURTH_BATCH = [[
 require("etude").callbacks.LRMonitor.after_forward = function(_, state)
