@@ -140,8 +140,10 @@ function layers.rotary(x, options)
   local rates = etude.pow(base, etude.arange(half, wide) / -half)
   local angles = etude.arange(x:size(3)):to(wide):unsqueeze(2) * rates
   local cos, sin = angles:cos():to(x:dtype()), angles:sin():to(x:dtype())
-  local first, second = x:narrow(4, 1, half), x:narrow(4, half + 1, half)
-  return etude.cat({ first * cos - second * sin, second * cos + first * sin }, 4)
+
+  -- The arithmetic is on whole rows: on halves, it takes twice the passes, each with shorter loops.
+  local swapped = etude.cat({ x:narrow(4, half + 1, half), x:narrow(4, 1, half) }, 4)
+  return x * etude.cat({ cos, cos }, 2) + swapped * etude.cat({ -sin, sin }, 2)
 end
 
 return layers
