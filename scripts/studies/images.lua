@@ -73,7 +73,7 @@ local CANDIDATES = {
   StochasticDepth = { target_layer_name = "ResNetBasicBlock" },
 }
 
-local labelled = data.fashion_mnist("train", { transform = NORMALIZE })
+local labelled = data.fashion_mnist("train", { transform = NORMALIZE }) --[[@as etude.ImageDataset]]
 local train, validation = labelled:split(TRAINING_SHARE)
 train = train:with_transform({
   T.RandomCrop(SIDE, { padding = 2 }),
@@ -165,7 +165,7 @@ local trainer = etude.Trainer({
   eval_interval = "1dur",
   optimizers = make_optimizer(),
   schedulers = schedulers[settings.decay]({ t_warmup = settings.warmup .. "dur" }),
-  max_duration = etude.Time.from_batch(settings.samples // settings.batch_size),
+  max_duration = (settings.samples // settings.batch_size) .. "ba",
   algorithms = make_algorithms(),
 })
 trainer:fit()
