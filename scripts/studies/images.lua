@@ -139,7 +139,7 @@ local function make_evaluators()
     if label ~= "validation" and label ~= "test" then
       etude.fail("evaluate: '%s' is neither 'validation' nor 'test'", label)
     end
-    local split = validation
+    local split = validation ---@type etude.Dataset
     if label == "test" then
       split = data.fashion_mnist("test", { transform = NORMALIZE })
     end
