@@ -5,7 +5,7 @@
 #include <string.h>
 
 #define ROW(name, op, variant, signature, reach, replay)                                           \
-  { (name), (op), (variant), (signature), ETUDE_REACH_##reach, etude_replay_##replay }
+  { (name), (op), (variant), ETUDE_REACH_##reach, (signature), etude_replay_##replay }
 #define MAP(name, function, signature) ROW(name, NULL, ETUDE_MAP_##function, signature, OWN, map)
 
 static const etude_instruction instructions[] = {

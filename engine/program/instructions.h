@@ -28,11 +28,11 @@ struct etude_instruction {
   const char *name;
   const char *op; /* the name of the etude_op whose calls it stands for; NULL for element-wise */
   int32_t variant;
+  etude_reach reach;
   /** A letter for each argument: t a tensor, o a tensor or nothing, x a tensor or a number, then
    *  for the call's scalars i an integer, r a real, n either. A last * repeats the letter before.
    */
   const char *signature;
-  etude_reach reach;
   etude_tensor *(*replay)(etude_context *ctx, const etude_operands *operands);
 };
 

@@ -146,7 +146,7 @@ describe("models.resnet", function()
       ["depth must be one of 9, 18, 20, 34"] = { depth = 19 },
       ["did you mean 'num_classes'"] = { num_class = 2 },
       ["class_weights has 2 items, but there are 10"] = { depth = 20, class_weights = { 1, 2 } },
-      ["each item is a number, at least 0"] = { class_weights = { 1, -1 } },
+      ["each a number, at least 0"] = { class_weights = { 1, -1 } },
       ["output_stride is for the ImageNet depths"] = { depth = 20, output_stride = 8 },
       ["width is for the depths 9, 20 and 56"] = { depth = 18, width = 8 },
       ["whitening is for depth 9"] = { depth = 20, whitening = true },

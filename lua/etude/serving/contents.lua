@@ -161,14 +161,30 @@ end
 
 ---@param program etude.Program
 ---@param example any
----@param classes string[]
-local function check_class_count(program, example, classes)
+---@return integer? # Nil unless the outputs could be the logits of rows or of pixels.
+local function count_outputs(program, example)
   local _ <close> = etude.no_grad()
   local _ <close> = etude.scope()
-  local logits = program(example)
+  local logits = program(example) --[[@as any]]
   local is_by_class = etude.is_tensor(logits) and (logits:dim() == 2 or logits:dim() == 4)
-  if is_by_class and logits:size(2) ~= #classes then
-    errors.fail("the model has %d outputs, but %d classes are named", logits:size(2), #classes)
+  return is_by_class and logits:size(2) or nil
+end
+
+---A data set's names need not be the model's, which may embed its images, say.
+---@param model any
+---@param classes string[]
+---@param outputs? integer
+---@param is_given boolean
+---@return string[]?
+local function fitting_classes(model, classes, outputs, is_given)
+  if not outputs or outputs == #classes then
+    return classes
+  end
+  local mismatch = ("the model has %d outputs, but %d classes are named"):format(outputs, #classes)
+  if is_given then
+    errors.fail("%s", mismatch)
+  elseif contents.classifies(model) then
+    errors.warn("%s, so the names are left out", mismatch)
   end
 end
 
@@ -274,7 +290,8 @@ function contents.of(model, options)
   end
   check_agreement(model, program, example)
   if found.classes and contents.classifies(model, found.classes) then
-    check_class_count(program, example, found.classes)
+    local outputs = count_outputs(program, example)
+    found.classes = fitting_classes(model, found.classes, outputs, options.classes ~= nil)
   end
 
   local tensors = tables.merge(program.constants)

@@ -84,6 +84,18 @@ describe("a model folder", function()
     end, "the model has 3 outputs, but 2 classes are named")
   end)
 
+  it("leaves out class names that a model carries but does not predict", function()
+    local scratch <close> = command.temporary_folder()
+    local embedding = etude.Regressor(etude.nn.Linear(2, 3))
+    embedding.classes = { "a", "b" }
+    etude.save_model(
+      scratch.path .. "/model",
+      embedding,
+      { example = { input = etude.ones({ 1, 2 }) } }
+    )
+    assert.is_nil(etude.load_model(scratch.path .. "/model").classes)
+  end)
+
   it("holds a diffusion model's denoiser, though its data are clean images", function()
     local model = etude.models.diffusion({ image_size = 8, width = 4 })
     local images = etude.data.tensors({ input = etude.rand({ 2, 1, 8, 8 }) })
