@@ -121,18 +121,22 @@ describe("beside Transformers and timm", function()
 end)
 
 describe("with published weights", function()
-  local function classifies_the_photos(name, mistakes)
+  -- The labels that timm and Transformers give where they are wrong.
+  local TABBY, TEAPOT = "n02123045_tabby.JPEG", "n04398044_teapot.JPEG"
+  local MISTAKES = {
+    ["timm/resnet18.a1_in1k"] = { [TABBY] = 285 },
+    ["timm/resnet50.a1_in1k"] = { [TABBY] = 285 },
+    ["google/vit-base-patch16-224"] = { [TABBY] = 700, [TEAPOT] = 899 },
+  }
+
+  local function classifies_the_photos(name)
     local model, count = etude.models.from_pretrained(name), 0
     local _ <close> = etude.no_grad()
     for line in io.lines(PHOTOS .. "labels.csv") do
       local file, label = line:match("^(.-),(%d+),")
       if file then
         local logits = model({ input = pixels_of(model.preprocessing, PHOTOS .. file) })
-        assert.are.equal(
-          mistakes and mistakes[file] or tonumber(label),
-          logits:argmax(2):item(),
-          file
-        )
+        assert.are.equal(MISTAKES[name][file] or tonumber(label), logits:argmax(2):item(), file)
         count = count + 1
       end
     end
@@ -141,8 +145,7 @@ describe("with published weights", function()
   end
 
   suite.it_with_peers("ResNet-18 and its preprocessing know the ImageNet photos", function()
-    -- It takes the tabby for an Egyptian cat in timm too.
-    classifies_the_photos("timm/resnet18.a1_in1k", { ["n02123045_tabby.JPEG"] = 285 })
+    classifies_the_photos("timm/resnet18.a1_in1k")
   end)
 
   suite.it_long("so do ResNet-50 and ViT, which also names the classes", function()
