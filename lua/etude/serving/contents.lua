@@ -137,12 +137,15 @@ end
 ---@param model etude.Module
 ---@param program etude.Program
 ---@param example any
+---@return integer? outputs How many there are, if they could be the logits of rows or of pixels.
 local function check_agreement(model, program, example)
   local _ <close> = etude.autocast("float32")
   local evaluation <close> = evaluating(model)
   local _ <close> = etude.scope()
   ---@type any, any
   local expected, got = evaluation.forward(example), program(example)
+  local is_by_class = etude.is_tensor(got) and (got:dim() == 2 or got:dim() == 4)
+  local outputs = is_by_class and got:size(2) or nil
   if etude.is_tensor(expected) then
     expected, got = { expected }, { got }
   end
@@ -157,17 +160,7 @@ local function check_agreement(model, program, example)
       errors.fail("the traced model answers the example otherwise: does forward branch on a size?")
     end
   end
-end
-
----@param program etude.Program
----@param example any
----@return integer? # Nil unless the outputs could be the logits of rows or of pixels.
-local function count_outputs(program, example)
-  local _ <close> = etude.no_grad()
-  local _ <close> = etude.scope()
-  local logits = program(example) --[[@as any]]
-  local is_by_class = etude.is_tensor(logits) and (logits:dim() == 2 or logits:dim() == 4)
-  return is_by_class and logits:size(2) or nil
+  return outputs
 end
 
 ---A data set's names need not be the model's, which may embed its images, say.
@@ -288,9 +281,8 @@ function contents.of(model, options)
     example = not options.example and fuller_example(model, example) or error(program, 0)
     found.preprocessing, program = nil, program_of(model, example, options.length)
   end
-  check_agreement(model, program, example)
+  local outputs = check_agreement(model, program, example)
   if found.classes and contents.classifies(model, found.classes) then
-    local outputs = count_outputs(program, example)
     found.classes = fitting_classes(model, found.classes, outputs, options.classes ~= nil)
   end
 
