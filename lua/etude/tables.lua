@@ -90,4 +90,12 @@ function tables.read_only(name, fields)
   })
 end
 
+---Whether two lists of sizes, such as tensors' shapes, are equal.
+---@param a integer[]
+---@param b integer[]
+---@return boolean
+function tables.same_sizes(a, b)
+  return table.concat(a, " ") == table.concat(b, " ")
+end
+
 return tables

@@ -18,7 +18,7 @@ end
 local function are_alike(a, b)
   return native.functions.is_tensor(a)
     and native.functions.is_tensor(b)
-    and table.concat(a:shape(), " ") == table.concat(b:shape(), " ")
+    and tables.same_sizes(a:shape(), b:shape())
 end
 
 ---@param root table

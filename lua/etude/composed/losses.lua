@@ -3,6 +3,7 @@ local errors = require("etude.errors")
 local etude = require("etude")
 local option = require("etude.option")
 local rules = require("etude.composed.rules")
+local tables = require("etude.tables")
 
 local losses = {}
 
@@ -56,7 +57,7 @@ function losses.binary_cross_entropy_with_logits(logits, target, options)
   target = option.check(name, "the target", TARGET, target)
   options = option.resolve(name, BINARY, options)
   rules.require_floats(name, logits)
-  if table.concat(logits:shape(), " ") ~= table.concat(target:shape(), " ") then
+  if not tables.same_sizes(logits:shape(), target:shape()) then
     local format = "%s: the logits are %s but the target is %s; the shapes must match"
     errors.fail(format, name, logits:describe(), target:describe())
   end
@@ -87,7 +88,7 @@ local function dice_target(logits, target, ignore_index)
   local shape = logits:shape()
   local classes = table.remove(shape, 2)
   local wanted = target:is_floating_point() and logits:shape() or shape
-  if table.concat(wanted, " ") ~= table.concat(target:shape(), " ") then
+  if not tables.same_sizes(wanted, target:shape()) then
     errors.fail(
       "dice_loss: for logits %s the target must be labels [%s], or floats of the logits' shape, "
         .. "but it is %s",

@@ -1,6 +1,7 @@
 ---What the metrics of regression share.
 local errors = require("etude.errors")
 local etude = require("etude")
+local tables = require("etude.tables")
 
 ---The outputs minus the target. Broadcasting would pair the wrong rows, so the shapes must match.
 ---@param metric etude.Metric
@@ -10,7 +11,7 @@ local etude = require("etude")
 return function(metric, outputs, batch)
   local target = etude.batch_field(batch, "target")
   local are_tensors = etude.is_tensor(outputs) and etude.is_tensor(target)
-  if not are_tensors or table.concat(outputs:shape(), " ") ~= table.concat(target:shape(), " ") then
+  if not are_tensors or not tables.same_sizes(outputs:shape(), target:shape()) then
     etude.fail(
       "%s needs outputs and a target of one shape, but got %s and %s",
       metric.class_name,

@@ -53,8 +53,7 @@ end
 ---@param own etude.Tensor
 ---@param given any
 local function check_fit(name, own, given)
-  local fits = native.functions.is_tensor(given)
-    and table.concat(given:shape(), " ") == table.concat(own:shape(), " ")
+  local fits = native.functions.is_tensor(given) and tables.same_sizes(given:shape(), own:shape())
   if not fits then
     errors.fail(
       "load_state_dict: %s is %s, but got %s",

@@ -83,7 +83,7 @@ local function changed_tensor(model, slots)
     local tensor = tensors[slot.name]
     if not tensor then
       return ("'%s' has been removed"):format(slot.name)
-    elseif table.concat(tensor:shape(), " ") ~= table.concat(slot.shape, " ") then
+    elseif not tables.same_sizes(tensor:shape(), slot.shape) then
       return ("'%s' has become %s"):format(slot.name, tensor:describe())
     end
     tensors[slot.name] = nil

@@ -58,7 +58,7 @@ local function rebuilt(path, contents)
   for _, named in ipairs({ model:named_parameters(), (model:named_buffers()) }) do
     for name, tensor in named do
       local given = left[name]
-      if not given or table.concat(given:shape(), " ") ~= table.concat(tensor:shape(), " ") then
+      if not given or not tables.same_sizes(given:shape(), tensor:shape()) then
         local shown = given and given:describe() or "missing"
         errors.fail("%s: '%s' must be %s, but is %s", path, name, tensor:describe(), shown)
       end
