@@ -24,10 +24,10 @@ describe("Alibi", function()
 
   it("drops the position embeddings, counts, and changes nothing the second time", function()
     for _, model in ipairs({ transformers.gpt(), transformers.bert() }) do
-      local before = transformers.count_parameters(model)
+      local before = runs.parameter_count(model)
       assert.are.equal(3, apply_alibi(model, { max_sequence_length = 40 }))
       assert.are.equal(0, apply_alibi(model, { max_sequence_length = 40 }))
-      assert.are.equal(before - 16 * 12, transformers.count_parameters(model))
+      assert.are.equal(before - 16 * 12, runs.parameter_count(model))
       assert.are.same({ 1, 40, 20 }, model(transformers.tokens(1, 40)):shape())
       assert.error_matches(function()
         model(transformers.tokens(1, 41))

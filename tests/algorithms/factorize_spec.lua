@@ -1,5 +1,6 @@
 local checks = require("algorithms.layer_checks")
 local etude = require("etude")
+local runs = require("support.runs")
 local nn, surgery, apply_factorization =
   etude.nn, etude.surgery, etude.functional.apply_factorization
 
@@ -28,7 +29,7 @@ describe("Factorize", function()
     local _ <close> = etude.scope()
     local model = nn.Sequential({ nn.Conv2d(512, 512, 3) })
     assert.are.equal(1, apply_factorization(model))
-    assert.are.equal(655872, checks.parameter_count(model))
+    assert.are.equal(655872, runs.parameter_count(model))
     assert.are.same({ "0.bias", "0.down_weight", "0.up_weight" }, checks.names(model))
     assert.are.equal(0, apply_factorization(model))
   end)
@@ -60,7 +61,7 @@ describe("Factorize", function()
       local model, x = nn.Sequential({ conv }), etude.randn({ 2, 6, 7, 7 })
       local before = model(x)
       apply_factorization(model, { min_channels = 6, latent_channels = 0.5 })
-      assert.are.equal(3 * 36 + 8 * 3 + (bias and 8 or 0), checks.parameter_count(model))
+      assert.are.equal(3 * 36 + 8 * 3 + (bias and 8 or 0), runs.parameter_count(model))
       checks.assert_near(before, model(x), 1e-3)
     end
   end)

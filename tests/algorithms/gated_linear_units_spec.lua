@@ -1,5 +1,6 @@
 local command = require("support.command")
 local etude = require("etude")
+local runs = require("support.runs")
 local transformers = require("algorithms.transformers")
 local apply = etude.functional.apply_gated_linear_units
 
@@ -13,10 +14,10 @@ describe("GatedLinearUnits", function()
       [2 * INNER] = { gated_layer_bias = true, non_gated_layer_bias = true },
     }) do
       local model = transformers.bert()
-      local before = transformers.count_parameters(model)
+      local before = runs.parameter_count(model)
       assert.are.equal(2, apply(model, options))
       assert.are.equal(0, apply(model, options))
-      local gained = transformers.count_parameters(model) - before
+      local gained = runs.parameter_count(model) - before
       assert.are.equal(2 * (WIDTH * INNER - INNER + extra), gained)
     end
   end)

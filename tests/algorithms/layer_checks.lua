@@ -12,14 +12,6 @@ function checks.assert_near(expected, actual, tolerance, label)
   assert.is_near(0, (actual - expected):abs():max():item(), tolerance or 1e-5, label)
 end
 
-function checks.parameter_count(model)
-  local count = 0
-  for _, parameter in ipairs(model:parameters()) do
-    count = count + parameter:numel()
-  end
-  return count
-end
-
 function checks.names(model)
   return tables.sorted_keys(model:state_dict())
 end

@@ -1,16 +1,17 @@
 local checks = require("algorithms.layer_checks")
 local etude = require("etude")
+local runs = require("support.runs")
 local nn, apply_squeeze_excite = etude.nn, etude.functional.apply_squeeze_excite
 
 describe("SqueezeExcite", function()
   it("adds 2 * C * latent parameters at each site", function()
     for latent, width in pairs({ [3] = 3, [0.45] = 4, [0.01] = 1 }) do
       local model = nn.Sequential({ nn.Conv2d(7, 8, 1), nn.Conv2d(8, 10, 1), nn.Conv2d(10, 7, 1) })
-      local before = checks.parameter_count(model)
+      local before = runs.parameter_count(model)
       local options = { min_channels = 8, latent_channels = latent }
       assert.are.equal(1, apply_squeeze_excite(model, options))
       assert.are.equal(0, apply_squeeze_excite(model, options))
-      assert.are.equal(before + 2 * 10 * width, checks.parameter_count(model))
+      assert.are.equal(before + 2 * 10 * width, runs.parameter_count(model))
     end
   end)
 

@@ -50,14 +50,6 @@ function transformers.batches(model, columns, algorithms, options)
   return batches
 end
 
-function transformers.count_parameters(model)
-  local count = 0
-  for _, parameter in ipairs(model:parameters()) do
-    count = count + parameter:numel()
-  end
-  return count
-end
-
 function transformers.distance(a, b)
   return (a:float() - b:float()):abs():max():item()
 end

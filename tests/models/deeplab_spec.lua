@@ -1,5 +1,6 @@
 local etude = require("etude")
 local image_models = require("support.image_models")
+local runs = require("support.runs")
 local suite = require("support.suite")
 local deeplab, resnet = etude.models.deeplab, etude.models.resnet
 
@@ -73,7 +74,7 @@ describe("models.deeplab", function()
 
   -- Last, so that no later read makes the tape draw all these weights.
   it("has the parameters of DeepLabv3+ and v3 on ResNet-101", function()
-    assert.are.equal(60265286, image_models.parameter_count(deeplab()))
-    assert.are.equal(84788438, image_models.parameter_count(deeplab({ plus = false })))
+    assert.are.equal(60265286, runs.parameter_count(deeplab()))
+    assert.are.equal(84788438, runs.parameter_count(deeplab({ plus = false })))
   end)
 end)

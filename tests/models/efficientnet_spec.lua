@@ -1,5 +1,6 @@
 local etude = require("etude")
 local image_models = require("support.image_models")
+local runs = require("support.runs")
 local suite = require("support.suite")
 local efficientnet = etude.models.efficientnet
 
@@ -40,9 +41,9 @@ describe("models.efficientnet", function()
 
   -- Last, so that no later read makes the tape draw all these weights.
   it("is B0 by default, and scales to the published B2", function()
-    assert.are.equal(5288548, image_models.parameter_count(efficientnet()))
+    assert.are.equal(5288548, runs.parameter_count(efficientnet()))
     local b2 = efficientnet({ width_multiplier = 1.1, depth_multiplier = 1.2 })
-    assert.are.equal(9109994, image_models.parameter_count(b2))
+    assert.are.equal(9109994, runs.parameter_count(b2))
   end)
 
   it("drops the branch of block i at 0.2 i / 16, where there is a shortcut", function()

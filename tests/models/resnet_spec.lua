@@ -1,6 +1,7 @@
 local command = require("support.command")
 local etude = require("etude")
 local image_models = require("support.image_models")
+local runs = require("support.runs")
 local suite = require("support.suite")
 local resnet = etude.models.resnet
 
@@ -162,7 +163,7 @@ describe("models.resnet", function()
   -- Last, so that no later read makes the tape draw all these weights.
   for depth, count in require("pl.tablex").sort(COUNTS) do
     it(("has %d parameters at depth %d"):format(count, depth), function()
-      assert.are.equal(count, image_models.parameter_count(resnet({ depth = depth })))
+      assert.are.equal(count, runs.parameter_count(resnet({ depth = depth })))
     end)
 
     suite.it_long(("overfits a batch at depth %d"):format(depth), function()

@@ -1,5 +1,6 @@
 local etude = require("etude")
 local image_models = require("support.image_models")
+local runs = require("support.runs")
 local suite = require("support.suite")
 local unet = etude.models.unet
 
@@ -45,6 +46,6 @@ describe("models.unet", function()
 
   -- Last, so that no later read makes the tape draw all these weights.
   it("has 24,543,268 parameters", function()
-    assert.are.equal(24543268, image_models.parameter_count(unet()))
+    assert.are.equal(24543268, runs.parameter_count(unet()))
   end)
 end)

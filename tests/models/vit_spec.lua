@@ -1,5 +1,6 @@
 local etude = require("etude")
 local image_models = require("support.image_models")
+local runs = require("support.runs")
 local suite = require("support.suite")
 local vit = etude.models.vit
 
@@ -55,7 +56,7 @@ describe("models.vit", function()
 
   -- Last, so that no later read makes the tape draw all these weights.
   it("is ViT-S/16 by default", function()
-    assert.are.equal(22036840, image_models.parameter_count(vit()))
-    assert.are.equal(22050664, image_models.parameter_count(vit({ qkv_bias = true })))
+    assert.are.equal(22036840, runs.parameter_count(vit()))
+    assert.are.equal(22050664, runs.parameter_count(vit({ qkv_bias = true })))
   end)
 end)

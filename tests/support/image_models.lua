@@ -4,14 +4,6 @@ local etude = require("etude")
 
 local image_models = {}
 
-function image_models.parameter_count(model)
-  local count = 0
-  for _, parameter in ipairs(model:parameters()) do
-    count = count + parameter:numel()
-  end
-  return count
-end
-
 function image_models.difference(a, b)
   return (a - b):abs():max():item()
 end

@@ -66,6 +66,14 @@ function runs.recorder(events, describe)
   return recorder, seen
 end
 
+function runs.parameter_count(model)
+  local count = 0
+  for _, parameter in ipairs(model:parameters()) do
+    count = count + parameter:numel()
+  end
+  return count
+end
+
 function runs.weights(trainer)
   local values = {}
   for name, tensor in pairs(trainer.state.model:state_dict()) do

@@ -45,6 +45,7 @@ function suite.it_if(condition, reason)
 end
 
 suite.it_with_peers = suite.it_if(suite.peers, "needs --peers")
+suite.it_with_tokenizers = suite.it_if(suite.with_tokenizers, "needs ETUDE_WITH_TOKENIZERS")
 suite.it_long = suite.it_if(suite.long, "needs --long")
 
 return suite

@@ -7,8 +7,6 @@ local suite = require("support.suite")
 local support = require("lua.corpus.support")
 local tables = require("etude.tables")
 
-local it_with_tokenizers = suite.it_if(suite.with_tokenizers, "needs ETUDE_WITH_TOKENIZERS")
-
 local CLEAN = "text\tlabel\nné, oui\tgood\nb\tbad\nc\tgood\nd\tgood\ne\tbad\nf\tgood\n"
 local EXPECTED = { "né, oui=good", "b=bad", "c=good", "d=good", "e=bad", "f=good" }
 
@@ -36,11 +34,7 @@ describe("data.LabelledText", function()
     return etude.data.LabelledText(folder:write(name, text), tables.merge(usual, options or {}))
   end
 
-  local function refuses(message, ...)
-    local opened, problem = pcall(open, ...)
-    assert.is_false(opened)
-    assert.matches(message, problem, 1, true)
-  end
+  local refuses = support.refusal_of(open)
 
   it("reads files as people save them", function()
     local saved = {
@@ -177,7 +171,7 @@ describe("data.LabelledText", function()
     )
   end)
 
-  it_with_tokenizers("encodes a pair as BERT does, and cuts the longer text", function()
+  suite.it_with_tokenizers("encodes a pair as BERT does, and cuts the longer text", function()
     local options = { tokenizer = samples.bert(folder), text = "a", pair = "b", max_length = 7 }
     local rows = open("a.csv", "b,a,label\ncafe,un un un un un,1\ncafe,un,0\n", options)
     assert.are.same({

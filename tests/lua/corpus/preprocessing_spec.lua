@@ -7,8 +7,6 @@ local support = require("lua.corpus.support")
 local tables = require("etude.tables")
 local tiny = require("lua.pretrained.support.tiny")
 
-local it_with_tokenizers = suite.it_if(suite.with_tokenizers, "needs ETUDE_WITH_TOKENIZERS")
-
 describe("the preprocessing of text", function()
   local folder
   before_each(function()
@@ -65,7 +63,7 @@ describe("the preprocessing of text", function()
     end, "has 4 columns, but the model learnt from 3")
   end)
 
-  it_with_tokenizers("gives a saved BERT the scores that it has on its data set", function()
+  suite.it_with_tokenizers("gives a saved BERT the scores that it has on its data set", function()
     local text =
       "a,b,label\nun cafe,cafe,x\nunable,un un un un un un un un un un un,y\ncafe,una,z\n"
     local options = { tokenizer = samples.bert(folder), text = "a", pair = "b", max_length = 12 }

@@ -1,4 +1,5 @@
 -- What the specs of the text data sets share.
+local assert = require("luassert")
 local etude = require("etude")
 
 local support = { END = 256, IGNORED = -100 }
@@ -36,6 +37,15 @@ function support.epoch(dataset, options, start)
     table.insert(batches, plain)
   end
   return batches
+end
+
+-- Returns a check that `open` refuses its arguments with a message.
+function support.refusal_of(open)
+  return function(message, ...)
+    local opened, problem = pcall(open, ...)
+    assert.is_false(opened)
+    assert.matches(message, problem, 1, true)
+  end
 end
 
 return support

@@ -7,7 +7,6 @@ local suite = require("support.suite")
 local support = require("lua.corpus.support")
 local tables = require("etude.tables")
 
-local it_with_tokenizers = suite.it_if(suite.with_tokenizers, "needs ETUDE_WITH_TOKENIZERS")
 local rows = support.rows
 
 describe("data.Text", function()
@@ -28,11 +27,7 @@ describe("data.Text", function()
     return open_paths(folder:write(name, text), options)
   end
 
-  local function refuses(message, ...)
-    local opened, problem = pcall(open, ...)
-    assert.is_false(opened)
-    assert.matches(message, problem, 1, true)
-  end
+  local refuses = support.refusal_of(open)
 
   it("packs documents, so that each token but the first is a target once", function()
     local text = open("a.txt", "abc\n\nde\nfg\n", { documents = "line" })
@@ -178,7 +173,7 @@ describe("data.Text", function()
     )
   end)
 
-  it_with_tokenizers("gives a long file the ids that its whole text has", function()
+  suite.it_with_tokenizers("gives a long file the ids that its whole text has", function()
     local tokenizer, whole = samples.bpe(folder), ("abc  aab a   "):rep(70000)
     local ids = tokenizer:encode(whole)
     local text = open("a.txt", whole, { tokenizer = tokenizer, length = #ids })
@@ -186,13 +181,13 @@ describe("data.Text", function()
     assert.is_true(text:get(1).input:eq(etude.tensor(ids, "int64")):all():item())
   end)
 
-  it_with_tokenizers("keeps ids beyond 16 bits", function()
+  suite.it_with_tokenizers("keeps ids beyond 16 bits", function()
     local tokenizer = samples.bpe(folder, '"ĠĠ": 8', '"ĠĠ": 8, "<|endoftext|>": 9, "x": 70000')
     local text = open("a.txt", "axb", { tokenizer = tokenizer, length = 3 })
     assert.are.same({ 70000, 1, 9 }, text:get(1).target:totable())
   end)
 
-  it_with_tokenizers(
+  suite.it_with_tokenizers(
     "learns a tokenizer from the documents, and not from JSON or the held out",
     function()
       local path = folder:write("a.jsonl", ('{"text": "zq zq"}\n'):rep(9) .. '{"text": "vw vw"}')
@@ -207,7 +202,7 @@ describe("data.Text", function()
   describe("for a masked model", function()
     local CLS, SEP, MASK, UN, CAFE = 2, 3, 4, 5, 8
 
-    it_with_tokenizers("brackets each row, and parts packed documents", function()
+    suite.it_with_tokenizers("brackets each row, and parts packed documents", function()
       local options = { tokenizer = samples.bert(folder), task = "masked", documents = "line" }
       options.length, options.mask_probability = 6, 1e-9
       local batch = support.epoch(open("a.txt", "un cafe\nun un", options), { batch_size = 2 })[1]
@@ -220,7 +215,7 @@ describe("data.Text", function()
       assert.are.same({ CLS, SEP }, { padded.input[1]:item(), padded.input[4]:item() })
     end)
 
-    it_with_tokenizers(
+    suite.it_with_tokenizers(
       "masks in BERT's shares, afresh in each epoch, however work is split",
       function()
         local options = { tokenizer = samples.bert(folder), task = "masked", length = 202 }

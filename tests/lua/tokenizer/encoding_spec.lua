@@ -4,7 +4,6 @@ local samples = require("support.small_tokenizers")
 local suite = require("support.suite")
 
 local Tokenizer = etude.Tokenizer
-local it_with_tokenizers = suite.it_if(suite.with_tokenizers, "built without tokenizers")
 
 local folder
 before_each(function()
@@ -67,7 +66,7 @@ describe("Tokenizer.bytes", function()
 end)
 
 describe("byte-level BPE", function()
-  it_with_tokenizers("merges by rank, then from the left, and within words", function()
+  suite.it_with_tokenizers("merges by rank, then from the left, and within words", function()
     local bpe = samples.bpe(folder)
     assert.are.same({ 0, 4 }, bpe:encode("abc"))
     assert.are.same({ 6, 0 }, bpe:encode("aaa"))
@@ -77,16 +76,16 @@ describe("byte-level BPE", function()
     assert.are.same({ "Ġa", 7 }, { bpe:id_to_token(7), bpe:token_to_id("Ġa") })
   end)
 
-  it_with_tokenizers("adds a space in front of each stretch, if the file says so", function()
+  suite.it_with_tokenizers("adds a space in front of each stretch, if the file says so", function()
     local bpe = samples.bpe(folder, '"add_prefix_space": false', '"add_prefix_space": true')
     assert.are.same({ 7, 9, 7, 9, 7 }, bpe:encode("a<|endoftext|> a<|endoftext|>a"))
   end)
 
-  it_with_tokenizers("splits by the file's pattern", function()
+  suite.it_with_tokenizers("splits by the file's pattern", function()
     assert.are.same({ 5, 2, 3, 0 }, samples.split_bpe(folder, [[c|\\s]]):encode("abc a"))
   end)
 
-  it_with_tokenizers("loses no byte of any text", function()
+  suite.it_with_tokenizers("loses no byte of any text", function()
     local path = folder:write("a.txt", ("the café, 12 🙂 it's\n"):rep(9))
     local trained = Tokenizer.train(path, { vocab_size = 300 })
     local parts =
@@ -101,7 +100,7 @@ describe("byte-level BPE", function()
   end)
 
   -- In quadratic time, any of these would outlast the test run's deadline.
-  it_with_tokenizers("takes a megabyte without spaces, of spaces, or of accents", function()
+  suite.it_with_tokenizers("takes a megabyte without spaces, of spaces, or of accents", function()
     local size = 1 << 20
     assert.are.equal(size // 2, #samples.bpe(folder):encode(("a"):rep(size)))
     local patterned = samples.split_bpe(folder, [[\\s*[\\r\\n]+|\\s+(?!\\S)|\\s+|\\p{L}+]])
@@ -114,7 +113,7 @@ describe("byte-level BPE", function()
 end)
 
 describe("WordPiece", function()
-  it_with_tokenizers("folds case and accents, and drops control characters", function()
+  suite.it_with_tokenizers("folds case and accents, and drops control characters", function()
     local bert = samples.bert(folder)
     local ids = bert:encode("UN\u{200B}able\xFF,CAFÉ\t中中 unb [MASK]")
     assert.are.same({ 2, 5, 6, 9, 8, 10, 10, 1, 4, 3 }, ids)
@@ -123,12 +122,12 @@ describe("WordPiece", function()
     assert.are.same({ 0, 1, 2, 3, 4 }, roles)
   end)
 
-  it_with_tokenizers("keeps them if the config says so", function()
+  suite.it_with_tokenizers("keeps them if the config says so", function()
     local cased = samples.bert(folder, '{"do_lower_case": false}')
     assert.are.same({ 11, 1 }, cased:encode("Café café", { add_special_tokens = false }))
   end)
 
-  it_with_tokenizers("frames a pair, and shortens the longer text first", function()
+  suite.it_with_tokenizers("frames a pair, and shortens the longer text first", function()
     local bert = samples.bert(folder)
     local ids, types = bert:encode("un un un un", { pair = ", ,", max_length = 8 })
     assert.are.same({ 2, 5, 5, 5, 3, 9, 9, 3 }, ids)
@@ -139,7 +138,7 @@ describe("WordPiece", function()
     end, "max_length is 2, but the tokenizer adds 3 special tokens")
   end)
 
-  it_with_tokenizers("streams words with the spaces between them", function()
+  suite.it_with_tokenizers("streams words with the spaces between them", function()
     local next_text = samples.bert(folder):decoder({ skip_special_tokens = true })
     local texts = { next_text(2), next_text(5), next_text(6), next_text(8), next_text(9) }
     assert.are.same({ "", "un", "able", " cafe", "," }, texts)

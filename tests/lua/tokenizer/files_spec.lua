@@ -4,7 +4,6 @@ local samples = require("support.small_tokenizers")
 local suite = require("support.suite")
 
 local Tokenizer = etude.Tokenizer
-local it_with_tokenizers = suite.it_if(suite.with_tokenizers, "built without tokenizers")
 
 local folder
 before_each(function()
@@ -30,7 +29,7 @@ describe("a tokenizer's files", function()
     end, "has no tokenizer.json, no vocab.txt")
   end)
 
-  it_with_tokenizers("are refused by the part that is unsupported or wrong", function()
+  suite.it_with_tokenizers("are refused by the part that is unsupported or wrong", function()
     for _, case in ipairs({
       { '"BPE"', '"Unigram"', "the model 'Unigram' is not supported" },
       { '"normalizer": null', '"normalizer": {"type": "NFKC"}', "normalizer 'NFKC'" },
@@ -57,7 +56,7 @@ describe("a tokenizer's files", function()
     end
   end)
 
-  it_with_tokenizers("are refused for a pattern that PCRE2 would read otherwise", function()
+  suite.it_with_tokenizers("are refused for a pattern that PCRE2 would read otherwise", function()
     for _, pattern in ipairs({ [[\\w+]], "a{1,3}+", "[a&&b]", "[a[b]]", "(?m:.)", "(" }) do
       assert.error_matches(function()
         samples.split_bpe(folder, pattern)
@@ -65,12 +64,12 @@ describe("a tokenizer's files", function()
     end
   end)
 
-  it_with_tokenizers("read alike with a BOM and CRLF", function()
+  suite.it_with_tokenizers("read alike with a BOM and CRLF", function()
     local path = folder:write("w/vocab.txt", "\u{FEFF}" .. samples.VOCAB_TXT:gsub("\n", "\r\n"))
     assert.are.equal(samples.bert(folder):digest(), Tokenizer.from_file(path):digest())
   end)
 
-  it_with_tokenizers("may be vocab.json with merges.txt", function()
+  suite.it_with_tokenizers("may be vocab.json with merges.txt", function()
     folder:write("vocab.json", '{"a": 0, "b": 1, "ab": 2, "<|endoftext|>": 3}')
     folder:write("merges.txt", "#version: 0.2\na b\n")
     folder:write("added_tokens.json", '{"<x>": 4}')
@@ -102,7 +101,7 @@ describe("a tokenizer's files", function()
     assert_saves(Tokenizer.bytes({ special_tokens = { "<eos>" } }))
   end)
 
-  it_with_tokenizers("are saved with the roles that the config gave or withheld", function()
+  suite.it_with_tokenizers("are saved with the roles that the config gave or withheld", function()
     assert_saves(samples.bpe(folder))
     assert_saves(samples.bert(folder, '{"eos_token": {"content": "[SEP]"}, "pad_token": null}'))
   end)
@@ -113,7 +112,7 @@ describe("tokenizer:digest", function()
     assert.are.equal("d51cedf7c8f73310", Tokenizer.bytes():digest())
   end)
 
-  it_with_tokenizers("changes with what determines ids, and not with the layout", function()
+  suite.it_with_tokenizers("changes with what determines ids, and not with the layout", function()
     local digest = samples.bpe(folder):digest()
     local respelt = samples.bpe(folder, '"b c"', '["b", "c"]', '"a": 0, "b": 1', '"b": 1,\n"a": 0')
     assert.are.equal(digest, respelt:digest())
@@ -143,7 +142,7 @@ describe("Tokenizer.train", function()
   end
 
   -- The pairs: a b 4 times, Ġ a 3 times, b c twice, and c d once.
-  it_with_tokenizers(
+  suite.it_with_tokenizers(
     "merges the commonest pair until the size or the frequency stops it",
     function()
       local paths =
@@ -158,23 +157,26 @@ describe("Tokenizer.train", function()
     end
   )
 
-  it_with_tokenizers("counts words and special tokens whole across the chunks of a file", function()
-    local path = folder:write("a.txt", ("abc'll<|endoftext|>"):rep(60000))
-    local function train(min_frequency)
-      return learnt(Tokenizer.train(path, { vocab_size = 1000, min_frequency = min_frequency }))
+  suite.it_with_tokenizers(
+    "counts words and special tokens whole across the chunks of a file",
+    function()
+      local path = folder:write("a.txt", ("abc'll<|endoftext|>"):rep(60000))
+      local function train(min_frequency)
+        return learnt(Tokenizer.train(path, { vocab_size = 1000, min_frequency = min_frequency }))
+      end
+      assert.are.same({ "'l", "ab", "'ll", "abc" }, train(1))
+      assert.are.equal(4, #train(60000))
+      assert.are.equal(0, #train(60001))
     end
-    assert.are.same({ "'l", "ab", "'ll", "abc" }, train(1))
-    assert.are.equal(4, #train(60000))
-    assert.are.equal(0, #train(60001))
-  end)
+  )
 
-  it_with_tokenizers("takes a megabyte without spaces in parts of 256 bytes", function()
+  suite.it_with_tokenizers("takes a megabyte without spaces in parts of 256 bytes", function()
     local path = folder:write("a.txt", ("a"):rep(1 << 20))
     local tokens = learnt(Tokenizer.train(path, { vocab_size = 1000 }))
     assert.are.same({ 8, ("a"):rep(256) }, { #tokens, tokens[#tokens] })
   end)
 
-  it_with_tokenizers("names a missing or empty file, and a size that is too small", function()
+  suite.it_with_tokenizers("names a missing or empty file, and a size that is too small", function()
     local empty = folder:write("empty.txt", "")
     for _, case in ipairs({
       { folder.path .. "/absent.txt", 300, "absent.txt" },

@@ -5,8 +5,6 @@ local suite = require("support.suite")
 local tiny = require("lua.pretrained.support.tiny")
 local utils = require("pl.utils")
 
-local it_with_tokenizers = suite.it_if(suite.with_tokenizers, "needs ETUDE_WITH_TOKENIZERS")
-
 local function run(folder, arguments)
   local words = utils.split("cache=tokens " .. arguments)
   local status, report, stderr = command.run(
@@ -39,7 +37,7 @@ local function write_base(folder)
 end
 
 describe("the BERT recipe", function()
-  it_with_tokenizers("trains the upper layers, and its folder has its score", function()
+  suite.it_with_tokenizers("trains the upper layers, and its folder has its score", function()
     local folder <close> = command.temporary_folder()
     local base = write_base(folder)
     folder:write("train.tsv", ("un un\tno\ncafe\tyes\nunable un\tno\ncafe cafe cafe\tyes\n"):rep(8))
@@ -65,7 +63,7 @@ describe("the BERT recipe", function()
     assert.are_not.same(weights(base, 2), weights(tuned, 2))
   end)
 
-  it_with_tokenizers("scores pairs, and holds out a share of them", function()
+  suite.it_with_tokenizers("scores pairs, and holds out a share of them", function()
     local folder <close> = command.temporary_folder()
     write_base(folder)
     folder:write("a.csv", "a;b;score\n" .. ("un;un;1,5\nun;cafe;0\n"):rep(10))

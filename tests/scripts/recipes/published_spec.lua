@@ -5,7 +5,6 @@ local recipes = require("support.image_recipes")
 local suite = require("support.suite")
 local tokenizers = require("support.small_tokenizers")
 
-local it_with_tokenizers = suite.it_if(suite.with_tokenizers, "needs ETUDE_WITH_TOKENIZERS")
 local SENTENCE = "cafe , unable cafe"
 
 -- Runs two batches, and returns the sorted names of the methods and the model that was saved.
@@ -157,7 +156,7 @@ describe("the published recipe", function()
     recipes.assert_refuses(folder, "ade20k", arguments, "other files or classes")
   end)
 
-  it_with_tokenizers("c4 pretrains a model that glue fine-tunes on each task", function()
+  suite.it_with_tokenizers("c4 pretrains a model that glue fine-tunes on each task", function()
     local folder <close> = command.temporary_folder()
     local _, masked = run_briefly(folder, "c4", write_c4(folder))
     assert.are.equal("masked", masked.options.task)

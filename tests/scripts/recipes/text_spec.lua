@@ -4,8 +4,6 @@ local suite = require("support.suite")
 local tiny = require("lua.pretrained.support.tiny")
 local utils = require("pl.utils")
 
-local it_with_tokenizers = suite.it_if(suite.with_tokenizers, "needs ETUDE_WITH_TOKENIZERS")
-
 local FIND_PARTS = ("package.path = %q "):format(suite.root .. "/scripts/recipes/?.lua")
 local RECIPE = FIND_PARTS .. assert(utils.readfile(suite.root .. "/scripts/recipes/text.lua"))
 
@@ -24,7 +22,7 @@ local function run(folder, arguments, prelude)
 end
 
 describe("the text recipe", function()
-  it_with_tokenizers("ends with the same model however often it is run", function()
+  suite.it_with_tokenizers("ends with the same model however often it is run", function()
     local folder <close> = command.temporary_folder()
     folder:write("a.txt", ("Row, row, row your boat, gently down the stream\n"):rep(20))
     local small = "data=a.txt vocab_size=260 layers=1 width=8 heads=1 length=8 batch_size=2 "
@@ -55,7 +53,7 @@ describe("the text recipe", function()
     assert.matches("cannot be resumed", select(3, run(folder, small .. "broken")))
   end)
 
-  it_with_tokenizers("fine-tunes adapters on responses, and merges them", function()
+  suite.it_with_tokenizers("fine-tunes adapters on responses, and merges them", function()
     local folder <close> = command.temporary_folder()
     local base = tiny.model("gpt2")
     base.tokenizer = etude.Tokenizer.bytes({ special_tokens = { "<|endoftext|>" } })
