@@ -122,6 +122,8 @@ struct etude_backend {
   int threads;
   size_t memory_bytes;  /* all that the device has */
   bool native_bfloat16; /* products run in bfloat16 itself, and are not widened first */
+  /** The engine's to set, while nothing is prepared. Results must then not depend on `threads`. */
+  bool deterministic;
 };
 
 /** The allocator and the error outlive the back end. */

@@ -1,5 +1,5 @@
-target_sources(etude_kernels PRIVATE backend.c fusion.c indexing.c instruction_sets.c map_integers.c
-               move.c nest.c pipeline_launch.c pipeline_layout.c planning.c split.c)
+target_sources(etude_kernels PRIVATE backend.c bands.c fusion.c indexing.c instruction_sets.c
+               map_integers.c move.c nest.c pipeline_launch.c pipeline_layout.c planning.c split.c)
 
 file(GLOB_RECURSE vector_sources CONFIGURE_DEPENDS vector/*.c)
 

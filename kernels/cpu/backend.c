@@ -82,6 +82,7 @@ etude_status etude_cpu_open(const etude_backend_options *options, etude_backend 
     return etude_fail(options->error, ETUDE_ERR_MEMORY, "out of memory for the cpu back end");
   }
   *self = (cpu_backend){etude_host_device_new(&functions, "cpu", options), cpu, set->plan};
+  self->cpu.backend = &self->device.backend;
   self->device.backend.instruction_set = set->name;
   self->device.backend.libraries = etude_onednn_version();
   self->device.backend.native_bfloat16 = etude_onednn_has_bfloat16();

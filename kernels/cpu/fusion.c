@@ -34,7 +34,7 @@ typedef struct traffic {
   int64_t resident_bytes; /* weights and partial results, which every tile goes over again */
 } traffic;
 
-static void add_traffic(traffic *total, const etude_stage *stage) {
+static void add_traffic(traffic *total, const etude_stage *stage, int64_t scale) {
   const etude_task *task = stage->task;
   int64_t row_bytes = 0;
   for (int i = 0; i < task->inputs; i++) {
@@ -47,24 +47,27 @@ static void add_traffic(traffic *total, const etude_stage *stage) {
   }
   for (int i = 0; i < task->outputs; i++)
     if (stage->sliced_out[i]) row_bytes += touched_bytes(&task->out[i].layout, 1);
-  total->row_bytes = etude_greatest(total->row_bytes, row_bytes);
+  total->row_bytes = etude_greatest(total->row_bytes, row_bytes * scale);
   total->resident_bytes += (int64_t)stage->partial_bytes;
 }
 
-/* Whether cutting by rows leaves the busiest thread within a quarter of an even share. */
-static bool shares_evenly(int64_t rows, int threads) {
-  return 4 * etude_divide_up(rows, threads) * threads <= 5 * rows;
+int64_t etude_group_rows(const etude_stage *stages, int count) {
+  int64_t rows = stages->rows;
+  for (int i = 1; i < count; i++) rows = etude_least(rows, stages[i].rows);
+  return rows;
 }
 
 etude_tiling etude_choose_tiling(const etude_cpu *cpu, const etude_stage *stages, int count) {
   etude_tiling tiling = {.multiple = 1};
   traffic total = {.row_bytes = 1};
+  const int64_t rows = etude_group_rows(stages, count);
   int64_t least_rows = 1;
-  for (int i = 0; i < count; i++) {
-    tiling.nanoseconds += stages[i].nanoseconds;
-    tiling.multiple = etude_greatest(tiling.multiple, stages[i].tile_rows);
-    least_rows = etude_greatest(least_rows, stages[i].least_tile_rows);
-    add_traffic(&total, &stages[i]);
+  for (const etude_stage *stage = stages; stage < stages + count; stage++) {
+    const int64_t scale = stage->rows / rows;
+    tiling.nanoseconds += stage->nanoseconds;
+    tiling.multiple = etude_greatest(tiling.multiple, etude_divide_up(stage->tile_rows, scale));
+    least_rows = etude_greatest(least_rows, etude_divide_up(stage->least_tile_rows, scale));
+    add_traffic(&total, stage, scale);
   }
   const bool is_shared = tiling.nanoseconds >= ETUDE_SHARED_NANOSECONDS;
   const int threads = is_shared ? etude_threads_count(cpu->threads) : 1;
@@ -73,11 +76,11 @@ etude_tiling etude_choose_tiling(const etude_cpu *cpu, const etude_stage *stages
   const bool refetches = total.resident_bytes > RESIDENT_BYTES;
   const int64_t wanted_bytes = refetches ? 2 * total.resident_bytes : TILE_BYTES;
   const int64_t multiples = etude_greatest(wanted_bytes / total.row_bytes / tiling.multiple, 1);
-  const int64_t thread_rows = etude_divide_up(stages->rows, threads);
+  const int64_t thread_rows = etude_divide_up(rows, threads);
   tiling.rows = etude_least(multiples * tiling.multiple, thread_rows);
 
   const int64_t tile_bytes = tiling.rows * total.row_bytes;
-  tiling.pays = shares_evenly(stages->rows, threads) && tile_bytes <= LARGEST_TILE_BYTES &&
+  tiling.pays = etude_shares_evenly(rows, threads) && tile_bytes <= LARGEST_TILE_BYTES &&
                 (!refetches || tile_bytes >= total.resident_bytes) &&
                 tiling.rows >= etude_least(least_rows, thread_rows);
   return tiling;
@@ -95,7 +98,9 @@ static bool reads_by_tile(const etude_stage *reader, const etude_stage *writer, 
     const etude_operand *read = &reader->task->in[i];
     if (read->buffer != written->buffer) continue;
     if (!writer->sliced_out[output] || !reader->sliced_in[i]) return false;
-    if (etude_row_bytes(read) != etude_row_bytes(written)) return false;
+    if (etude_row_bytes(read) * (size_t)reader->rows !=
+        etude_row_bytes(written) * (size_t)writer->rows)
+      return false;
     if (!has_own_rows(read) || !has_own_rows(written)) return false;
   }
   return true;
@@ -120,10 +125,24 @@ static bool can_follow(const etude_stage *later, const etude_stage *earlier) {
   return true;
 }
 
+/* Whether every stage's rows, and one set of lanes for all sums, can be cut at the group's rows. */
+static bool rows_agree(const etude_cpu *cpu, const etude_stage *stages, int count) {
+  const int64_t rows = etude_group_rows(stages, count);
+  if (rows < 2) return false;
+  int64_t lane_steps = 0;
+  for (const etude_stage *stage = stages; stage < stages + count; stage++) {
+    if (stage->rows % rows) return false;
+    if (!stage->partial_bytes) continue;
+    if (!lane_steps) lane_steps = etude_lane_steps(cpu, stage);
+    if (lane_steps != etude_lane_steps(cpu, stage) || rows % lane_steps) return false;
+  }
+  return true;
+}
+
 /* Whether the last of `count` stages may join those before it. */
 static bool can_join(const etude_cpu *cpu, const etude_stage *stages, int count) {
   const etude_stage *last = &stages[count - 1];
-  if (!last->stream || last->rows < 2 || last->rows != stages->rows) return false;
+  if (!last->stream || !rows_agree(cpu, stages, count)) return false;
   for (int i = 0; i < count - 1; i++)
     if (!can_follow(last, &stages[i])) return false;
   return count == 1 || etude_choose_tiling(cpu, stages, count).pays;
@@ -134,7 +153,7 @@ int etude_cpu_fuse(etude_cpu *cpu, etude_stage_planner *plan, const etude_task *
   int joined = 0;
   for (; count > 1 && joined < count && joined < ETUDE_MAX_GROUP; joined++) {
     /* A task that cannot be planned ends the group, and fails again when it is prepared. */
-    if (etude_stage_open(cpu, plan, &tasks[joined], &stages[joined])) break;
+    if (etude_stage_open_in_bands(cpu, plan, &tasks[joined], &stages[joined])) break;
     if (can_join(cpu, stages, joined + 1)) continue;
     etude_stage_close(cpu, &stages[joined]);
     break;

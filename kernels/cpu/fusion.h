@@ -14,7 +14,10 @@ typedef struct etude_tiling {
   bool pays;
 } etude_tiling;
 
-/** For stages that stream over the same rows. */
+/** A group has the rows of its coarsest stage, and its tiles are counted in those. */
+int64_t etude_group_rows(const etude_stage *stages, int count);
+
+/** For stages that stream together. */
 etude_tiling etude_choose_tiling(const etude_cpu *cpu, const etude_stage *stages, int count);
 
 /** From the start of one row to the start of the next. */

@@ -18,6 +18,7 @@ typedef struct etude_pipeline_binding {
 
 typedef struct etude_pipeline_step {
   etude_stage_call call; /* of the launch in progress */
+  int64_t scale;         /* the stage's rows to one of the pipeline's */
   size_t shared_at, partials_at, scratch_at;
   int binding_count;
   etude_pipeline_binding bindings[ETUDE_MAX_INPUTS + ETUDE_MAX_OUTPUTS];

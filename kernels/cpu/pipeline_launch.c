@@ -22,6 +22,8 @@ static void load_call(etude_pipeline_step *step, const etude_arguments *argument
 static bool stream_tile(const etude_pipeline *pipeline, const etude_pipeline_step *step,
                         etude_tile tile, int worker) {
   etude_stage_call call = step->call;
+  tile.first *= step->scale;
+  tile.rows *= step->scale;
   if (call.scratch) call.scratch += (size_t)worker * call.stage->scratch_bytes;
   const size_t tiles_at = pipeline->tiles_at + (size_t)worker * pipeline->tile_bytes;
 

@@ -16,32 +16,30 @@ typedef struct tile_memory {
   tile_slot slots[ETUDE_MAX_GROUP * ETUDE_MAX_OUTPUTS];
 } tile_memory;
 
-/* With many rows each thread gets several lanes, so that one that is held up delays little. */
-static int count_lanes(const etude_cpu *cpu, int64_t rows) {
-  enum { LEAST_LANE_ROWS = 8, MOST_LANES_A_THREAD = 8, FEW_ROWS_A_THREAD = 32 };
-  const int64_t threads = etude_threads_count(cpu->threads);
-  if (threads == 1 || rows <= FEW_ROWS_A_THREAD * threads)
-    return (int)etude_least(etude_greatest(rows, 1), threads);
-  return (int)(threads * etude_least(rows / threads / LEAST_LANE_ROWS, MOST_LANES_A_THREAD));
+static const etude_stage *first_to_sum(const etude_pipeline *pipeline) {
+  for (int i = 0; i < pipeline->count; i++)
+    if (pipeline->stages[i].partial_bytes) return &pipeline->stages[i];
+  return NULL;
 }
 
 static void cut_rows(const etude_cpu *cpu, etude_pipeline *pipeline) {
   const etude_tiling tiling = etude_choose_tiling(cpu, pipeline->stages, pipeline->count);
-  const int64_t rows = pipeline->stages->rows;
+  const int64_t rows = etude_group_rows(pipeline->stages, pipeline->count);
   const int64_t parts = etude_count_parts(cpu, tiling.nanoseconds);
-  for (int i = 0; i < pipeline->count; i++)
-    if (pipeline->stages[i].partial_bytes) pipeline->sums = true;
+  const etude_stage *summing = first_to_sum(pipeline);
 
   pipeline->rows = rows;
   pipeline->tile_rows = pipeline->count > 1 ? tiling.rows : rows;
-  pipeline->parts = pipeline->sums ? count_lanes(cpu, rows)
-                                   : etude_least(rows, etude_threads_count(cpu->threads));
-  pipeline->grain = 1;
-  if (!pipeline->sums) {
+  pipeline->sums = summing != NULL;
+  if (summing) {
+    pipeline->parts = etude_count_lanes(cpu, summing);
+    pipeline->grain = rows / etude_lane_steps(cpu, summing);
+  } else {
     /* More parts than threads must not cut tiles short, and all threads get as many. */
-    const int64_t whole = rows / tiling.rows / pipeline->parts * pipeline->parts;
-    pipeline->parts = etude_least(parts, etude_greatest(whole, pipeline->parts));
-    if (rows >= 8 * pipeline->parts * tiling.multiple) pipeline->grain = tiling.multiple;
+    const int64_t least = etude_least(rows, etude_threads_count(cpu->threads));
+    const int64_t whole = rows / tiling.rows / least * least;
+    pipeline->parts = etude_least(parts, etude_greatest(whole, least));
+    pipeline->grain = rows >= 8 * pipeline->parts * tiling.multiple ? tiling.multiple : 1;
   }
   pipeline->grains = etude_divide_up(rows, pipeline->grain);
   pipeline->is_shared = parts > 1 && pipeline->parts > 1;
@@ -80,8 +78,9 @@ static size_t first_fit(const tile_memory *memory, int step, size_t bytes) {
 
 static size_t place_tile(etude_pipeline *pipeline, tile_memory *memory, int step,
                          const etude_operand *output) {
-  const size_t span = (size_t)(pipeline->tile_rows - 1) * etude_row_bytes(output) +
-                      etude_span_bytes(&output->layout, 1);
+  const int64_t rows = pipeline->tile_rows * pipeline->steps[step].scale;
+  const size_t span =
+      (size_t)(rows - 1) * etude_row_bytes(output) + etude_span_bytes(&output->layout, 1);
   tile_slot slot = {.buffer = output->buffer, .bytes = etude_round_up(span, ETUDE_CACHE_LINE)};
   slot.last_step = last_step_to_use(pipeline, output->buffer, step);
   slot.offset = first_fit(memory, step, slot.bytes);
@@ -100,6 +99,7 @@ static size_t find_tile(const tile_memory *memory, int buffer) {
 static void bind_operands(etude_pipeline *pipeline, tile_memory *memory, int at, size_t *used) {
   const etude_stage *stage = &pipeline->stages[at];
   etude_pipeline_step *step = &pipeline->steps[at];
+  step->scale = stage->rows / pipeline->rows;
   for (int i = 0; i < stage->task->inputs; i++) {
     const etude_operand *input = &stage->task->in[i];
     if (!stage->sliced_in[i] || input->buffer < 0) continue;
@@ -133,7 +133,7 @@ static size_t lay_out(etude_cpu *cpu, etude_pipeline *pipeline) {
   for (int i = 0; i < pipeline->count; i++) {
     const etude_stage *stage = &pipeline->stages[i];
     etude_pipeline_step *step = &pipeline->steps[i];
-    const int lanes = count_lanes(cpu, stage->rows);
+    const int lanes = etude_count_lanes(cpu, stage);
     step->call = (etude_stage_call){.cpu = cpu, .stage = stage, .lanes = lanes};
     step->shared_at = reserve(&used, stage->shared_bytes);
     step->partials_at = reserve(&used, stage->partial_bytes * (size_t)lanes);
@@ -156,8 +156,8 @@ etude_status etude_pipeline_open(etude_cpu *cpu, etude_stage_planner *plan, cons
     goto failed;
   }
   for (; pipeline->count < count; pipeline->count++) {
-    status =
-        etude_stage_open(cpu, plan, &tasks[pipeline->count], &pipeline->stages[pipeline->count]);
+    status = etude_stage_open_in_bands(cpu, plan, &tasks[pipeline->count],
+                                       &pipeline->stages[pipeline->count]);
     if (status) goto failed;
   }
 

@@ -1,6 +1,12 @@
 #include "cpu/planning.h"
 
+#include "cpu/bands.h"
+
 #include <string.h>
+
+static etude_status out_of_memory(etude_cpu *cpu) {
+  return etude_fail(cpu->error, ETUDE_ERR_MEMORY, "out of memory while planning a kernel");
+}
 
 etude_status etude_stage_open(etude_cpu *cpu, etude_stage_planner *plan, const etude_task *task,
                               etude_stage *stage) {
@@ -10,16 +16,36 @@ etude_status etude_stage_open(etude_cpu *cpu, etude_stage_planner *plan, const e
   return status;
 }
 
+etude_status etude_stage_open_in_bands(etude_cpu *cpu, etude_stage_planner *plan,
+                                       const etude_task *task, etude_stage *stage) {
+  etude_task banded;
+  etude_task *kept = NULL;
+  const int64_t bands = etude_cut_into_bands(task, &banded);
+  if (bands > 1) {
+    kept = etude_allocate(cpu->allocator, 1, sizeof *kept);
+    if (!kept) return out_of_memory(cpu);
+    *kept = banded;
+  }
+  const etude_status status = etude_stage_open(cpu, plan, kept ? kept : task, stage);
+  if (status) {
+    etude_free(cpu->allocator, kept);
+    return status;
+  }
+  stage->banded = kept;
+  stage->bands = bands;
+  return ETUDE_OK;
+}
+
 void etude_stage_close(etude_cpu *cpu, etude_stage *stage) {
   if (stage->discard) stage->discard(cpu, stage);
+  etude_free(cpu->allocator, stage->banded);
   etude_free(cpu->allocator, stage->state);
   *stage = (etude_stage){0};
 }
 
 etude_status etude_stage_keep(etude_cpu *cpu, etude_stage *stage, const void *state, size_t bytes) {
   stage->state = etude_allocate(cpu->allocator, 1, bytes);
-  if (!stage->state)
-    return etude_fail(cpu->error, ETUDE_ERR_MEMORY, "out of memory while planning a kernel");
+  if (!stage->state) return out_of_memory(cpu);
   if (state) memcpy(stage->state, state, bytes);
   return ETUDE_OK;
 }

@@ -9,6 +9,9 @@ enum { ETUDE_CACHE_LINE = 64 };
 /** Plans a task. On failure the stage holds nothing. */
 etude_status etude_stage_open(etude_cpu *cpu, etude_stage_planner *plan, const etude_task *task,
                               etude_stage *stage);
+/** Likewise, with the task cut into bands if it can be. */
+etude_status etude_stage_open_in_bands(etude_cpu *cpu, etude_stage_planner *plan,
+                                       const etude_task *task, etude_stage *stage);
 void etude_stage_close(etude_cpu *cpu, etude_stage *stage);
 
 /** Gives the stage a state of `bytes`: a copy of `state`, or zeros if that is NULL. */

@@ -11,6 +11,30 @@ typedef struct split_job {
   int64_t count, part_count;
 } split_job;
 
+int etude_ways(const etude_cpu *cpu) {
+  enum { DETERMINISTIC_WAYS = 16 };
+  return cpu->backend->deterministic ? DETERMINISTIC_WAYS : etude_threads_count(cpu->threads);
+}
+
+bool etude_shares_evenly(int64_t rows, int64_t threads) {
+  return 4 * etude_divide_up(rows, threads) * threads <= 5 * rows;
+}
+
+int64_t etude_lane_steps(const etude_cpu *cpu, const etude_stage *stage) {
+  const int64_t samples = stage->rows / stage->bands;
+  return etude_shares_evenly(samples, etude_ways(cpu)) ? samples : stage->rows;
+}
+
+/* With many rows each thread gets several lanes, so that one that is held up delays little. */
+int etude_count_lanes(const etude_cpu *cpu, const etude_stage *stage) {
+  enum { LEAST_LANE_STEPS = 8, MOST_LANES_A_WAY = 8, FEW_STEPS_A_WAY = 32 };
+  const int64_t ways = etude_ways(cpu);
+  const int64_t steps = etude_lane_steps(cpu, stage);
+  if (ways == 1 || steps <= FEW_STEPS_A_WAY * ways)
+    return (int)etude_least(etude_greatest(steps, 1), ways);
+  return (int)(ways * etude_least(steps / ways / LEAST_LANE_STEPS, MOST_LANES_A_WAY));
+}
+
 int64_t etude_count_parts(const etude_cpu *cpu, double nanoseconds) {
   const int threads = etude_threads_count(cpu->threads);
   if (threads == 1 || nanoseconds < ETUDE_SHARED_NANOSECONDS) return 1;

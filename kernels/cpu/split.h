@@ -7,6 +7,19 @@
 /** Shorter work stays on the calling thread: handing it over, and its data with it, costs more. */
 enum { ETUDE_SHARED_NANOSECONDS = 12000 };
 
+/** For how many threads sums are cut. That decides their rounding, so it is fixed in deterministic
+ *  mode. Whatever else can affect a result's bits must depend on this, never on the threads. */
+int etude_ways(const etude_cpu *cpu);
+
+/** Whether cutting by rows leaves the busiest thread within a quarter of an even share. */
+bool etude_shares_evenly(int64_t rows, int64_t threads);
+
+/** The steps in which a stage's rows are cut into lanes: samples, if they go round, so that it can
+ *  join stages that need whole ones. Returns how many steps there are. */
+int64_t etude_lane_steps(const etude_cpu *cpu, const etude_stage *stage);
+
+int etude_count_lanes(const etude_cpu *cpu, const etude_stage *stage);
+
 /** How many parts to cut work into: 1, or a multiple of the thread count. */
 int64_t etude_count_parts(const etude_cpu *cpu, double nanoseconds);
 

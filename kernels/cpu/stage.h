@@ -5,9 +5,11 @@
  * taking its tile through every stage while the tile is in cache. That one mechanism is all of this
  * back end's fusion.
  *
- * For sums, the rows are cut into *lanes*, by the row and thread counts alone. A lane's rows arrive
- * in order, and its partial result must not depend on how they are tiled. So a stage gives the same
- * bits alone as in any group. */
+ * Stages may differ in their rows, if the fewest divide the others' (see bands.h).
+ *
+ * For sums, the rows are cut into *lanes*, by the counts of rows and ways alone. A lane's rows
+ * arrive in order, and its partial result must not depend on how they are tiled. So a stage gives
+ * the same bits alone as in any group. */
 #ifndef ETUDE_CPU_STAGE_H
 #define ETUDE_CPU_STAGE_H
 
@@ -22,6 +24,7 @@ typedef struct etude_cpu {
   const etude_allocator *allocator;
   etude_error *error;
   etude_threads *threads;
+  const etude_backend *backend;
   etude_onednn *onednn; /* NULL until a stage first needs it */
   etude_fault fault;    /* workers set it through etude_cpu_set_fault */
 } etude_cpu;
@@ -46,6 +49,8 @@ typedef struct etude_tile {
 
 struct etude_stage {
   const etude_task *task;
+  etude_task *banded; /* if `task` was cut into bands, it is this copy, which the stage owns */
+  int64_t bands;      /* the rows that make a sample */
   void *state; /* from the allocator, and freed with the stage, after `discard` if there is one */
   void (*discard)(etude_cpu *cpu, etude_stage *stage);
 

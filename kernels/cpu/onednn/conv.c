@@ -165,7 +165,7 @@ etude_status etude_onednn_plan_conv(etude_cpu *cpu, etude_stage *stage) {
   const etude_task *task = stage->task;
   const conv_sizes sizes = conv_sizes_of(task);
   const etude_dtype dtype = task->out[0].layout.dtype;
-  const int64_t threads = etude_threads_count(cpu->threads);
+  const int64_t threads = etude_ways(cpu);
   const bool sums = task->kernel == ETUDE_KERNEL_CONV_WEIGHT_GRAD;
   const bool cached =
       (size_t)conv_weights(&sizes) * etude_dtype_bytes(dtype) <= CACHED_WEIGHT_BYTES;

@@ -98,8 +98,7 @@ etude_status etude_onednn_plan_matmul(etude_cpu *cpu, etude_stage *stage) {
   if (!is_plain(sizes.rows, sizes.depth, sizes.a_row, sizes.a_depth)) return ETUDE_OK;
   if (!is_plain(sizes.depth, sizes.columns, sizes.b_depth, sizes.b_column)) return ETUDE_OK;
 
-  const matmul_grid grid =
-      matmul_grid_of(&sizes, etude_threads_count(cpu->threads), ROW_MULTIPLE, COLUMN_MULTIPLE);
+  const matmul_grid grid = matmul_grid_of(&sizes, etude_ways(cpu), ROW_MULTIPLE, COLUMN_MULTIPLE);
   library_matmul plan = {
       .sizes = sizes,
       .rows = piece_size(sizes.rows, grid.rows, ROW_MULTIPLE),

@@ -52,6 +52,17 @@ ETUDE_INLINE floats multiply_add(floats a, floats b, floats c) {
 #endif
 }
 
+/** As multiply_add(a, b, sum), for a tile of sums. Left to itself, GCC reorders an unrolled tile
+ * and spills sums to the stack, which costs a third of the speed. */
+ETUDE_INLINE floats add_product(floats sum, floats a, floats b) {
+#if (defined(__AVX512F__) && ETUDE_LANES == 16) || (defined(__FMA__) && ETUDE_LANES == 8)
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+  return sum;
+#else
+  return multiply_add(a, b, sum);
+#endif
+}
+
 /** All bits set in the first `count` lanes, from 0 to LANES, and none in the rest. */
 ETUDE_INLINE ints first_lanes(int count) {
   static const int32_t ramp[32] = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};

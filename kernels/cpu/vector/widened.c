@@ -5,6 +5,7 @@
  * operand's strides, gaps and all. */
 #include "cpu/fusion.h"
 #include "cpu/planning.h"
+#include "cpu/split.h"
 #include "cpu/vector/convert.h"
 #include "cpu/vector/planners.h"
 
@@ -172,8 +173,7 @@ static bool should_stream(const etude_cpu *cpu, const etude_task *task, const et
     if (inner->sliced_in[i] && !has_separate_rows(&task->in[i])) return false;
   for (int i = 0; i < task->outputs; i++)
     if (inner->sliced_out[i] && !has_separate_rows(&task->out[i])) return false;
-  return !inner->run ||
-         inner->rows >= (int64_t)ROWS_FOR_A_THREAD * etude_threads_count(cpu->threads);
+  return !inner->run || inner->rows >= (int64_t)ROWS_FOR_A_THREAD * etude_ways(cpu);
 }
 
 static void add_use(widened *plan, const etude_operand *operand, operand_use use) {

@@ -44,8 +44,8 @@ static void a_chain_with_branches_and_sums_is_one_group(void **state) {
   }
 }
 
-static void add_normalised_classifier(program *p, int64_t batch, int64_t channels) {
-  const etude_layout image = IMAGE(batch, channels, 13, 11);
+static void add_normalised_classifier(program *p, int64_t batch, int64_t channels, int64_t height) {
+  const etude_layout image = IMAGE(batch, channels, height, 11);
   const etude_layout small = IMAGE(batch, channels, 3, 2);
   const etude_layout planar = FLOATS(batch, channels, 3, 2);
   const etude_layout flat = FLOATS(batch, channels * 6);
@@ -94,9 +94,48 @@ static void a_training_step_is_cut_only_at_its_sums(void **state) {
   static const int64_t channels[] = {1, 3, 32, 75};
   for (size_t i = 0; i < ETUDE_COUNT_OF(channels); i++) {
     program *p = new_program();
-    add_normalised_classifier(p, 11, channels[i]);
+    add_normalised_classifier(p, 11, channels[i], 13);
     assert_int_equal(groups_of(p, 1e-5), 3);
   }
+}
+
+/* 36 rows of 11 pixels make three bands, and pooling needs whole images. */
+static void bands_stream_with_whole_images(void **state) {
+  (void)state;
+  program *p = new_program();
+  add_normalised_classifier(p, 6, 20, 36);
+  assert_int_equal(groups_of(p, 1e-5), 3);
+}
+
+static void one_image_streams_in_bands(void **state) {
+  (void)state;
+  program *p = new_program();
+  const etude_layout image = IMAGE(1, 24, 48, 40);
+  const etude_layout statistic = FLOATS(24);
+  const etude_attributes by = {.groups = 1, .stride = {1, 1}, .dilation = {1, 1}};
+  const etude_operand scale = broadcast(uniform(p, IMAGE(1, 24, 1, 1), 0, 1), &image);
+  const etude_operand x =
+      add_map(p, ETUDE_MAP_MUL, image, OPERANDS(uniform(p, image, 0, 1), scale));
+  const etude_operand y = blank(p, image);
+  add_task(p, ETUDE_KERNEL_CONV, by, OPERANDS(x, uniform(p, IMAGE(24, 24, 1, 1), -1, 1)),
+           OPERANDS(y));
+  add_task(p, ETUDE_KERNEL_MOMENTS, plain, OPERANDS(y),
+           OPERANDS(blank(p, statistic), blank(p, statistic)));
+  assert_int_equal(groups_of(p, 1e-5), 1);
+}
+
+static void sequences_stream_with_their_flattened_views(void **state) {
+  (void)state;
+  program *p = new_program();
+  const etude_layout sequences = FLOATS(5, 37, 24);
+  const etude_operand x =
+      add_map(p, ETUDE_MAP_GELU, sequences, OPERANDS(uniform(p, sequences, 0, 1)));
+  const etude_operand y = blank(p, FLOATS(185, 24));
+  add_task(p, ETUDE_KERNEL_MATMUL, plain,
+           OPERANDS(viewed(x, y.layout), uniform(p, FLOATS(24, 24), -1, 1)), OPERANDS(y));
+  add_reduce(p, ETUDE_REDUCE_SUM, FLOATS(1, 24), y);
+  add_map(p, ETUDE_MAP_ADD, sequences, OPERANDS(viewed(y, sequences), x));
+  assert_int_equal(groups_of(p, 1e-5), 1);
 }
 
 static void products_stream_with_their_neighbours(void **state) {
@@ -139,7 +178,7 @@ static etude_operand start_with_square(program *p) {
 
 static void a_reader_of_other_rows_is_declined(void **state) {
   (void)state;
-  etude_layout views[] = {FLOATS(8, 8), FLOATS(4, 16), FLOATS(8, 8), FLOATS(8, 2)};
+  etude_layout views[] = {FLOATS(8, 8), FLOATS(1, 64), FLOATS(8, 8), FLOATS(8, 2)};
   views[0] = transposed((etude_operand){.layout = views[0]}).layout;
   views[2].strides[0] = 0;
   views[3].strides[0] = 1;
@@ -198,6 +237,9 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_chain_with_branches_and_sums_is_one_group),
       cmocka_unit_test(a_training_step_is_cut_only_at_its_sums),
+      cmocka_unit_test(bands_stream_with_whole_images),
+      cmocka_unit_test(one_image_streams_in_bands),
+      cmocka_unit_test(sequences_stream_with_their_flattened_views),
       cmocka_unit_test(products_stream_with_their_neighbours),
       cmocka_unit_test(a_matmul_is_not_run_a_row_at_a_time),
       cmocka_unit_test(a_reader_of_other_rows_is_declined),

@@ -142,7 +142,7 @@ etude_status ETUDE_ISA_NAME(plan_direct_weight_grad)(etude_cpu *cpu, etude_stage
 
   const size_t all_bytes = float_bytes(sizes.groups * group_floats(plan));
   const bool streams = all_bytes <= CACHED_WEIGHT_BYTES && sizes.batch >= STREAMED_BATCH;
-  const size_t region_bytes = streams ? 0 : cut_regions(plan, useful_threads(cpu, stage));
+  const size_t region_bytes = streams ? 0 : cut_regions(plan, useful_ways(cpu, stage));
   lay_out_blocks(plan, streams);
   stage->scratch_bytes = plan->sums_at + region_bytes;
   if (!streams) {

@@ -44,19 +44,24 @@ ETUDE_INLINE void take_rows(const float **a, float **y, const panel_product *pro
   }
 }
 
+ETUDE_INLINE void add_step(floats sums[][PANEL_VECTORS], const float *const *a, int64_t a_at,
+                           const float *b, int height, int vectors) {
+  floats b_row[PANEL_VECTORS];
+  UNROLLED for (int v = 0; v < vectors; v++) b_row[v] = load(b + (int64_t)v * LANES);
+  UNROLLED for (int row = 0; row < height; row++) {
+    const floats factor = splat(a[row][a_at]);
+    UNROLLED for (int v = 0; v < vectors; v++) {
+      sums[row][v] = add_product(sums[row][v], factor, b_row[v]);
+    }
+  }
+}
+
 ETUDE_INLINE void add_steps(floats sums[][PANEL_VECTORS], const float *const *a, int64_t a_at,
                             const float *b, product_axis steps, int height, int vectors) {
   int64_t b_at = 0;
   int64_t left = steps.count;
   do {
-    floats b_row[PANEL_VECTORS];
-    UNROLLED for (int v = 0; v < vectors; v++) b_row[v] = load(b + b_at + (int64_t)v * LANES);
-    UNROLLED for (int row = 0; row < height; row++) {
-      const floats factor = splat(a[row][a_at]);
-      UNROLLED for (int v = 0; v < vectors; v++) {
-        sums[row][v] = multiply_add(factor, b_row[v], sums[row][v]);
-      }
-    }
+    add_step(sums, a, a_at, b + b_at, height, vectors);
     a_at += steps.a_stride;
     b_at += steps.stride;
   } while (--left);

@@ -28,11 +28,19 @@ static inline char *worker_scratch(const etude_stage_call *call, int worker) {
   return call->scratch + (size_t)worker * call->stage->scratch_bytes;
 }
 
-/** How many threads a stage can keep busy. */
-static inline int64_t useful_threads(const etude_cpu *cpu, const etude_stage *stage) {
-  const int threads = etude_threads_count(cpu->threads);
+static inline int64_t busy_among(const etude_stage *stage, int threads) {
   const double parts = 2 * stage->nanoseconds / ETUDE_SHARED_NANOSECONDS;
   return parts >= threads ? threads : etude_greatest(1, (int64_t)parts);
+}
+
+/** How many threads a stage can keep busy. */
+static inline int64_t useful_threads(const etude_cpu *cpu, const etude_stage *stage) {
+  return busy_among(stage, etude_threads_count(cpu->threads));
+}
+
+/** Likewise, for a choice that affects a result's bits. */
+static inline int64_t useful_ways(const etude_cpu *cpu, const etude_stage *stage) {
+  return busy_among(stage, etude_ways(cpu));
 }
 
 /** As etude_threads_run, but tiny work stays on the calling thread. */
@@ -145,6 +153,14 @@ static inline conv_sizes conv_sizes_of(const etude_task *task) {
       .height = {x[2], y[2], w[2], by->stride[0], by->padding[0], by->dilation[0]},
       .width = {x[3], y[3], w[3], by->stride[1], by->padding[1], by->dilation[1]},
   };
+}
+
+/** Whether each pixel of y comes from the same pixel of x alone. */
+static inline bool is_pointwise(const conv_sizes *sizes) {
+  const conv_axis *height = &sizes->height;
+  const conv_axis *width = &sizes->width;
+  return height->taps * width->taps * height->stride * width->stride == 1 && !height->padding &&
+         !width->padding;
 }
 
 static inline int64_t conv_weights(const conv_sizes *sizes) {

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -115,15 +116,25 @@ static void run(backends *all, etude_backend *backend, const etude_task *tasks, 
   free(workspace);
 }
 
-static void expect_equal(const etude_backend *backend, const etude_task *task, const char *name,
-                         const etude_arguments *actual, const etude_arguments *expected) {
+static double root_mean_square(const etude_layout *layout, const void *elements) {
+  const int64_t span = span_of(layout);
+  double squares = 0;
+  for (int64_t at = 0; at < span; at++)
+    squares += pow(etude_load_real(layout->dtype, elements, at), 2);
+  return sqrt(squares / (double)span);
+}
+
+static void expect_near(const etude_backend *backend, const etude_task *task, const char *name,
+                        const etude_arguments *actual, const etude_arguments *expected,
+                        double tolerance) {
   for (int i = 0; i < task->outputs; i++) {
     if (task->out[i].buffer == ETUDE_ABSENT) continue;
     const etude_layout *layout = &task->out[i].layout;
+    const double allowed = tolerance ? tolerance * root_mean_square(layout, expected->out[i]) : 0;
     for (int64_t at = 0, span = span_of(layout); at < span; at++) {
       const double got = etude_load_real(layout->dtype, actual->out[i], at);
       const double wanted = etude_load_real(layout->dtype, expected->out[i], at);
-      if (got == wanted) continue;
+      if (got == wanted || fabs(got - wanted) <= allowed) continue;
       fail_msg("%s, on %s with %d threads: element %lld of output %d, %s, is %.9g, not %.9g", name,
                backend->instruction_set, backend->threads, (long long)at, i + 1,
                etude_describe(layout).text, got, wanted);
@@ -131,18 +142,42 @@ static void expect_equal(const etude_backend *backend, const etude_task *task, c
   }
 }
 
-void check_against_reference(void **state, const etude_task *task, const char *name) {
+void check_near_reference(void **state, const etude_task *task, const char *name,
+                          double tolerance) {
   backends *all = *state;
-  const etude_arguments inputs = random_inputs(task, true);
+  const etude_arguments inputs = random_inputs(task, tolerance == 0);
   const etude_arguments expected = with_outputs(task, inputs);
   run(all, all->reference, task, 1, &expected);
   for (int i = 0; i < all->count; i++) {
     const etude_arguments actual = with_outputs(task, inputs);
     run(all, all->tuned[i], task, 1, &actual);
-    expect_equal(all->tuned[i], task, name, &actual, &expected);
+    expect_near(all->tuned[i], task, name, &actual, &expected, tolerance);
     free_outputs(&actual);
   }
   free_outputs(&expected);
+  free_inputs(&inputs);
+}
+
+void check_against_reference(void **state, const etude_task *task, const char *name) {
+  check_near_reference(state, task, name, 0);
+}
+
+void check_deterministic_bits(void **state, const etude_task *task, const char *name) {
+  static const int threads[] = {1, 2, 3, 8};
+  backends *all = *state;
+  const etude_arguments inputs = random_inputs(task, false);
+  etude_arguments results[ETUDE_COUNT_OF(threads)];
+  for (size_t i = 0; i < ETUDE_COUNT_OF(threads); i++) {
+    const etude_backend_options options = {&etude_system_allocator, &all->error, threads[i], NULL};
+    etude_backend *backend = NULL;
+    assert_int_equal(etude_cpu_open(&options, &backend), ETUDE_OK);
+    backend->deterministic = true;
+    results[i] = with_outputs(task, inputs);
+    run(all, backend, task, 1, &results[i]);
+    expect_near(backend, task, name, &results[i], &results[0], 0);
+    backend->functions->close(backend);
+  }
+  for (size_t i = 0; i < ETUDE_COUNT_OF(threads); i++) free_outputs(&results[i]);
   free_inputs(&inputs);
 }
 
@@ -164,7 +199,7 @@ void check_fused_bits(void **state, const etude_task *task, const char *name) {
     etude_arguments fused[2] = {{.in = {inputs.in[0]}}, with_outputs(task, inputs)};
     fused[1].in[0] = NULL;
     run(all, all->tuned[i], group, 2, fused);
-    expect_equal(all->tuned[i], task, name, &fused[1], &alone);
+    expect_near(all->tuned[i], task, name, &fused[1], &alone, 0);
     free_outputs(&alone);
     free_outputs(&fused[1]);
   }

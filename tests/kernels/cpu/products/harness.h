@@ -17,6 +17,13 @@ int64_t draw(uint64_t *seed, int64_t low, int64_t high);
  *  reference's values. `name` is printed on failure. */
 void check_against_reference(void **state, const etude_task *task, const char *name);
 
+/** For a kernel that rounds even whole numbers. On random ones, expects no error above `tolerance`
+ *  times the root mean square of the reference's values. */
+void check_near_reference(void **state, const etude_task *task, const char *name, double tolerance);
+
+/** Expects the same bits from 1, 2, 3 and 8 threads in deterministic mode. */
+void check_deterministic_bits(void **state, const etude_task *task, const char *name);
+
 /** Expects a copy into the task's first input to fuse with it, and the group to give the same bits
  *  as the task alone, on numbers whose sums do depend on their order. */
 void check_fused_bits(void **state, const etude_task *task, const char *name);

@@ -43,7 +43,7 @@ static etude_task task_of(const conv_case *c, etude_kernel kernel, etude_dtype d
   for (etude_kernel kernel = ETUDE_KERNEL_CONV; (kernel) <= ETUDE_KERNEL_CONV_WEIGHT_GRAD;         \
        (kernel)++)
 
-static void check(void **state, conv_case c, etude_dtype dtype) {
+static void check_within(void **state, conv_case c, etude_dtype dtype, double tolerance) {
   const etude_attributes *by = &c.by;
   FOR_EACH_KERNEL(kernel) {
     char name[200];
@@ -54,8 +54,16 @@ static void check(void **state, conv_case c, etude_dtype dtype) {
                    (int)c.outputs, by->window[0], by->window[1], by->stride[0], by->stride[1],
                    by->padding[0], by->padding[1], by->dilation[0], by->dilation[1]);
     const etude_task task = task_of(&c, kernel, dtype);
-    check_against_reference(state, &task, name);
+    check_near_reference(state, &task, name, tolerance);
   }
+}
+
+static void check(void **state, conv_case c, etude_dtype dtype) {
+  check_within(state, c, dtype, 0);
+}
+
+static void check_winograd(void **state, conv_case c) {
+  check_within(state, c, ETUDE_FLOAT32, 4e-5);
 }
 
 static conv_case square(int64_t batch, int64_t inputs, int64_t outputs, int64_t size, int window,
@@ -99,15 +107,45 @@ static void any_geometry_is_right(void **state) {
   for (int i = 0; i < 150; i++) check(state, random_case(&seed), ETUDE_FLOAT32);
 }
 
-/* Odd sizes leave half patches, and the last has more than one block of them. */
-static void winograd_is_right(void **state) {
-  check(state, square(8, 16, 16, 8, 3, 1, 1), ETUDE_FLOAT32);
-  check(state, square(9, 16, 48, 11, 3, 1, 0), ETUDE_FLOAT32);
+/* Odd sizes leave partial patches. One or two images are divided by rows of patches. */
+static void streamed_winograd_is_right(void **state) {
+  check_winograd(state, square(8, 16, 16, 8, 3, 1, 1));
+  check_winograd(state, square(9, 16, 48, 11, 3, 1, 0));
+  check_winograd(state, square(1, 32, 32, 26, 3, 1, 1));
+  check_winograd(state, square(2, 16, 16, 21, 3, 1, 8));
   conv_case uneven = square(8, 32, 16, 5, 3, 1, 3);
   uneven.size[1] = 22;
   uneven.by.padding[1] = 2;
   uneven.biased = false;
-  check(state, uneven, ETUDE_FLOAT32);
+  check_winograd(state, uneven);
+}
+
+/* The first has two chunks of patches. */
+static void phased_winograd_is_right(void **state) {
+  check_winograd(state, square(129, 48, 48, 5, 3, 1, 1));
+  check_winograd(state, square(6, 16, 272, 7, 3, 1, 1));
+  check_winograd(state, square(1, 80, 48, 19, 3, 1, 0));
+}
+
+static conv_case random_blocked_case(uint64_t *seed) {
+  conv_case c = {.batch = draw(seed, 1, 2), .by.groups = 1, .biased = draw(seed, 0, 1)};
+  for (int axis = 0; axis < 2; axis++) {
+    c.by.window[axis] = (int)draw(seed, 2, 4);
+    c.by.stride[axis] = (int)draw(seed, 1, 3);
+    c.by.padding[axis] = (int)draw(seed, 0, 1);
+    c.by.dilation[axis] = (int)draw(seed, 1, 2);
+    c.size[axis] = reach_of(&c, axis) + c.by.stride[axis] * 4 + draw(seed, 0, 2);
+  }
+  c.inputs = draw(seed, 48, 90);
+  c.outputs = 48 + 32768 / (c.inputs * c.by.window[0] * c.by.window[1]);
+  return c;
+}
+
+static void blocked_products_are_right(void **state) {
+  uint64_t seed = 4;
+  for (int i = 0; i < 12; i++) check(state, random_blocked_case(&seed), ETUDE_FLOAT32);
+  check(state, square(3, 130, 270, 17, 1, 1, 0), ETUDE_FLOAT32); /* a depth that threads share */
+  check(state, square(2, 3, 48, 64, 16, 16, 0), ETUDE_FLOAT32);
 }
 
 /* With two outputs a channel they go to oneDNN, and are more than its cache of primitives keeps. */
@@ -132,7 +170,7 @@ static void other_float_types_are_right(void **state) {
     check(state, random_case(&seed), ETUDE_FLOAT16);
     check(state, random_case(&seed), ETUDE_FLOAT64);
   }
-  check(state, square(8, 16, 32, 8, 3, 1, 1), ETUDE_BFLOAT16);
+  check_within(state, square(8, 16, 32, 8, 3, 1, 1), ETUDE_BFLOAT16, 0.04);
   check(state, grouped(square(3, 1, 1, 9, 3, 1, 1), 16), ETUDE_BFLOAT16);
 }
 
@@ -144,7 +182,8 @@ static void an_empty_batch_gives_zero_gradients(void **state) {
 static void common_layers_are_right(void **state) {
   check(state, square(9, 1, 16, 20, 3, 1, 0), ETUDE_FLOAT32);
   check(state, square(8, 3, 16, 16, 3, 1, 1), ETUDE_FLOAT32);
-  check(state, square(8, 16, 32, 9, 3, 1, 0), ETUDE_FLOAT32);
+  check(state, square(8, 16, 32, 9, 3, 2, 0), ETUDE_FLOAT32);
+  check(state, square(2, 24, 40, 28, 1, 1, 0), ETUDE_FLOAT32);
   check(state, square(9, 24, 72, 6, 1, 1, 0), ETUDE_FLOAT32);
   check(state, square(2, 3, 64, 21, 7, 2, 3), ETUDE_FLOAT32);
   check(state, grouped(square(8, 4, 4, 16, 3, 1, 1), 8), ETUDE_FLOAT32);
@@ -168,6 +207,9 @@ static void streaming_changes_no_bit(void **state) {
       square(12, 1, 16, 24, 3, 1, 0),
       square(12, 3, 20, 24, 3, 1, 1),
       square(24, 16, 32, 13, 3, 2, 1),
+      square(12, 16, 32, 10, 3, 1, 1),
+      square(12, 24, 40, 28, 1, 1, 0),
+      square(1, 24, 40, 48, 1, 1, 0),
       grouped(square(12, 1, 1, 16, 3, 1, 1), 32),
   };
   for (size_t i = 0; i < ETUDE_COUNT_OF(cases); i++) {
@@ -181,10 +223,34 @@ static void streaming_changes_no_bit(void **state) {
   check_fused_bits(state, &task, "convolution streamed by oneDNN");
 }
 
+static void deterministic_mode_hides_the_threads(void **state) {
+  const conv_case cases[] = {
+      square(12, 3, 20, 24, 3, 1, 1),
+      square(2, 20, 24, 24, 3, 1, 1),
+      square(32, 16, 32, 10, 3, 1, 1),
+      square(3, 16, 16, 30, 3, 1, 1),
+      square(5, 64, 64, 48, 3, 1, 1),
+      square(3, 130, 270, 30, 1, 1, 0),
+      square(1, 300, 64, 13, 3, 2, 1),
+      square(3, 24, 40, 28, 1, 1, 0),
+      grouped(square(6, 1, 1, 16, 3, 1, 1), 32),
+      grouped(square(12, 1, 2, 16, 3, 1, 1), 16),
+  };
+  for (size_t i = 0; i < ETUDE_COUNT_OF(cases); i++) {
+    FOR_EACH_KERNEL(kernel) {
+      for (etude_dtype dtype = ETUDE_BFLOAT16; dtype <= ETUDE_FLOAT32; dtype++) {
+        const etude_task task = task_of(&cases[i], kernel, dtype);
+        check_deterministic_bits(state, &task, "deterministic convolution");
+      }
+    }
+  }
+}
+
 static void failed_allocations_are_reported(void **state) {
   (void)state;
   const conv_case cases[] = {square(2, 3, 4, 5, 3, 1, 1), grouped(square(2, 1, 1, 8, 3, 1, 1), 16),
-                             grouped(square(2, 1, 2, 8, 3, 1, 1), 16)};
+                             grouped(square(2, 1, 2, 8, 3, 1, 1), 16),
+                             square(2, 3, 4, 16, 1, 1, 0)};
   for (size_t i = 0; i < ETUDE_COUNT_OF(cases); i++) {
     FOR_EACH_KERNEL(kernel) {
       const etude_task task = task_of(&cases[i], kernel, ETUDE_FLOAT32);
@@ -196,7 +262,9 @@ static void failed_allocations_are_reported(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(any_geometry_is_right),
-      cmocka_unit_test(winograd_is_right),
+      cmocka_unit_test(streamed_winograd_is_right),
+      cmocka_unit_test(phased_winograd_is_right),
+      cmocka_unit_test(blocked_products_are_right),
       cmocka_unit_test(depthwise_is_right),
       cmocka_unit_test(other_float_types_are_right),
       cmocka_unit_test(an_empty_batch_gives_zero_gradients),
@@ -204,6 +272,7 @@ int main(void) {
       cmocka_unit_test(large_images_are_right_in_bands),
       cmocka_unit_test(large_weights_are_right),
       cmocka_unit_test(streaming_changes_no_bit),
+      cmocka_unit_test(deterministic_mode_hides_the_threads),
       cmocka_unit_test(failed_allocations_are_reported),
   };
   return cmocka_run_group_tests(tests, open_backends, close_backends);

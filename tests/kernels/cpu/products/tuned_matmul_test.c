@@ -131,7 +131,36 @@ static void several_blocks_and_threads_are_right(void **state) {
   }
 }
 
-/* Two sides of 512 go to oneDNN, unless it cannot take their strides. */
+static void blocked_products_are_right(void **state) {
+  uint64_t seed = 3;
+  for (int i = 0; i < 24; i++) {
+    matmul_case c = random_case(&seed);
+    c.rows += 24;
+    c.columns = draw(&seed, 48, 300);
+    c.depth += 32768 / c.columns;
+    c.batch_rank = i % 4 == 0;
+    check(state, c, ETUDE_FLOAT32);
+  }
+  check(state, plain(25, 49, 5000, BY_COLUMNS, BY_ROWS),
+        ETUDE_FLOAT32); /* threads share the depth */
+  check(state, plain(24, 1100, 33, BY_ROWS, BY_COLUMNS), ETUDE_FLOAT32);
+}
+
+static void deterministic_mode_hides_the_threads(void **state) {
+  const matmul_case cases[] = {
+      plain(64, 64, 5000, BY_COLUMNS, BY_ROWS),  plain(530, 520, 700, BY_ROWS, BY_COLUMNS),
+      plain(300, 100, 200, BY_ROWS, BY_COLUMNS), plain(1, 900, 700, BY_ROWS, BY_COLUMNS),
+      plain(3, 900, 700, BY_ROWS, BY_ROWS),
+  };
+  for (size_t i = 0; i < ETUDE_COUNT_OF(cases); i++) {
+    for (etude_dtype dtype = ETUDE_BFLOAT16; dtype <= ETUDE_FLOAT32; dtype++) {
+      const etude_task task = task_of(&cases[i], dtype);
+      check_deterministic_bits(state, &task, "deterministic matmul");
+    }
+  }
+}
+
+/* With AVX-512, two sides of 512 go to oneDNN, unless it cannot take their strides. */
 static void large_sizes_are_right(void **state) {
   for (arrangement how = BY_ROWS; how < ARRANGEMENTS; how++) {
     check(state, plain(5, 515, 512, BY_ROWS, how), ETUDE_FLOAT32);
@@ -205,6 +234,8 @@ int main(void) {
       cmocka_unit_test(other_float_types_are_right),
       cmocka_unit_test(empty_sizes_give_nothing_or_the_bias),
       cmocka_unit_test(several_blocks_and_threads_are_right),
+      cmocka_unit_test(blocked_products_are_right),
+      cmocka_unit_test(deterministic_mode_hides_the_threads),
       cmocka_unit_test(large_sizes_are_right),
       cmocka_unit_test(streaming_changes_no_bit),
       cmocka_unit_test(failed_allocations_are_reported),
