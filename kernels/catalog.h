@@ -91,7 +91,8 @@ typedef enum etude_kernel {
   /* in: features dy and x, statistics mean, variance; out: statistics sum(dy * z), sum(dy). */
   ETUDE_KERNEL_BATCH_NORM_SUMS,
   /* in: features dy and x, statistics mean, variance, weight?, sum(dy * z), sum(dy); out: features
-   * weight / sqrt(variance + eps) * (dy - (sum(dy) + z * sum(dy * z)) / m), m = numel / C. */
+   * weight / sqrt(variance + eps) * (dy - (sum(dy) + z * sum(dy * z)) / m), m = numel / C. That may
+   * be the very elements of dy or x. */
   ETUDE_KERNEL_BATCH_NORM_GRAD,
   /* Gated, and does nothing if an input is not finite. in: statistics mean, variance; updates:
    * dense running mean, running variance (any one float type), int64 count? []; scalars: momentum,
@@ -154,7 +155,8 @@ typedef enum etude_kernel {
    * where a term with t = 0 is 0 even if its logit is minus infinity. */
   ETUDE_KERNEL_CROSS_ENTROPY,
   /* in: dloss [R] of any stride, logits, target, weight?, mass, log-sum-exp; out: row-major
-   * dloss * (mass * softmax - weight * t); scalar: the ignored label. Sets no fault. */
+   * dloss * (mass * softmax - weight * t), which may be the very elements of an input; scalar: the
+   * ignored label. Sets no fault. */
   ETUDE_KERNEL_CROSS_ENTROPY_GRAD,
 
   /* in: dense x; scalar: a tag (integer). Sets ETUDE_FAULT_NOT_FINITE, whose value it is. */

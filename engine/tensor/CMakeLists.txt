@@ -12,7 +12,9 @@ target_sources(etude_engine PRIVATE
   pool.c
   random.c
   recompute.c
+  remake.c
   run.c
+  sharing.c
   tape.c
   tensor.c
   timing.c

@@ -55,20 +55,25 @@ static void give_back(free_space *space, size_t offset, size_t bytes) {
   }
 }
 
+/* The buffer whose place a temporary has taken over, or else itself. */
+static const etude_buffer_plan *first_in_place(const etude_plan *plan,
+                                               const etude_buffer_plan *buffer) {
+  const bool is_heir =
+      buffer->host != ETUDE_NO_HOST && plan->buffers[buffer->host].home == ETUDE_HOME_ARENA;
+  return is_heir ? &plan->buffers[buffer->host] : buffer;
+}
+
 /* Plays the events of one kind at one step, and returns the index of the next event. */
-static int play(const etude_tape *tape, etude_plan *plan, free_space *space, int next, int step,
-                bool begins) {
+static int play(etude_plan *plan, free_space *space, int next, int step, bool begins) {
   for (; next < plan->event_count; next++) {
     const etude_lifetime_event *event = &plan->events[next];
     if (event->step != step || event->begins != begins) break;
     etude_buffer_plan *buffer = &plan->buffers[event->buffer];
-    if (buffer->home != ETUDE_HOME_ARENA) continue;
+    const etude_buffer_plan *owner = first_in_place(plan, buffer);
+    if (buffer->home != ETUDE_HOME_ARENA || owner->host != ETUDE_NO_HOST) continue;
 
-    const size_t bytes = tape->buffers.items[event->buffer]->bytes;
-    if (begins)
-      buffer->offset = take(space, bytes);
-    else
-      give_back(space, buffer->offset, bytes);
+    if (begins && owner == buffer) buffer->offset = take(space, buffer->bytes);
+    if (!begins && owner->needed_until == step) give_back(space, owner->offset, owner->bytes);
   }
   return next;
 }
@@ -83,10 +88,10 @@ etude_status etude_plan_lay_out_arena(etude_context *ctx, etude_plan *plan) {
   int next = 0;
   for (int index = 0; index < plan->step_count; index++) {
     etude_step *step = &plan->steps[index];
-    next = play(&ctx->tape, plan, &space, next, index, true);
+    next = play(plan, &space, next, index, true);
     step->workspace_offset = take(&space, step->workspace_bytes);
     give_back(&space, step->workspace_offset, step->workspace_bytes);
-    next = play(&ctx->tape, plan, &space, next, index, false);
+    next = play(plan, &space, next, index, false);
   }
   plan->arena_bytes = space.peak;
   etude_free(&ctx->allocator, space.holes);

@@ -69,7 +69,7 @@ static etude_layout grad_layout(const etude_tensor *leaf) {
 
 void etude_store_grad(etude_context *ctx, etude_tensor *leaf, etude_tensor *gradient) {
   if (etude_failed(ctx)) return;
-  if (gradient) gradient->is_gradient = true;
+  if (gradient) gradient->is_gradient = gradient->storage->is_gradient = true;
   etude_tensor_store(ctx, &leaf->grad, gradient);
 }
 

@@ -75,11 +75,18 @@ etude_status etude_context_configure(etude_context *ctx, const etude_settings *s
   etude_backend *backend = NULL;
   ETUDE_TRY(choices.open(&options, &backend));
 
+  backend->deterministic = ctx->backend && ctx->backend->deterministic;
   close_backend(ctx);
   ctx->backend = backend;
   ctx->choices = choices;
   ctx->eager = settings->eager;
   return ETUDE_OK;
+}
+
+void etude_context_set_deterministic(etude_context *ctx, bool deterministic) {
+  if (ctx->backend->deterministic == deterministic) return;
+  etude_plan_cache_evict_all(ctx);
+  ctx->backend->deterministic = deterministic;
 }
 
 etude_status etude_context_open(const etude_allocator *allocator, const etude_settings *settings,

@@ -2,8 +2,6 @@
 
 #include "tensor/context.h"
 
-enum { UNUSED = -1 };
-
 static etude_operand *operand_of(etude_task *task, int index) {
   return index < task->inputs ? &task->in[index] : &task->out[index - task->inputs];
 }
@@ -11,12 +9,8 @@ static etude_operand *operand_of(etude_task *task, int index) {
 /* Walks back from what is held, listing the nodes that it depends on, last first. */
 static int find_live_nodes(const etude_tape *tape, etude_plan *plan) {
   for (int i = 0; i < plan->buffer_count; i++) {
-    const bool temporary = etude_is_temporary(tape->buffers.items[i]);
-    plan->buffers[i] = (etude_buffer_plan){
-        .home = temporary ? ETUDE_HOME_NONE : ETUDE_HOME_POOL,
-        .first_step = UNUSED,
-        .last_step = UNUSED,
-    };
+    plan->buffers[i] = etude_unused_buffer(tape->buffers.items[i]->bytes);
+    if (!etude_is_temporary(tape->buffers.items[i])) plan->buffers[i].home = ETUDE_HOME_POOL;
   }
 
   int count = 0;
@@ -63,13 +57,12 @@ static void list_tasks(const etude_tape *tape, etude_plan *plan) {
     plan->tasks[i] = task_of(tape, &tape->nodes.items[plan->task_nodes[i]]);
 }
 
-/* A view that spans its buffer must start at offset 0, though offsets are no part of a plan. */
-static bool spans_buffer(const etude_tape *tape, const etude_operand *operand) {
+bool etude_spans_buffer(const etude_plan *plan, const etude_operand *operand) {
   etude_layout distinct = operand->layout;
   for (int axis = 0; axis < distinct.rank; axis++)
     if (distinct.strides[axis] == 0 && distinct.shape[axis] > 1) distinct.shape[axis] = 1;
   const size_t bytes = (size_t)etude_numel(&distinct) * etude_dtype_bytes(distinct.dtype);
-  return bytes == tape->buffers.items[operand->buffer]->bytes && etude_is_dense(&distinct);
+  return bytes == plan->buffers[operand->buffer].bytes && etude_is_dense(&distinct);
 }
 
 static bool writes(const etude_task *tasks, int count, int buffer) {
@@ -87,7 +80,8 @@ static int count_fusable(const etude_tape *tape, const etude_plan *plan, int fir
     if (tape->nodes.items[plan->task_nodes[first + count]].in_place) return count;
     for (int i = 0; i < tasks[count].inputs; i++) {
       const etude_operand *input = &tasks[count].in[i];
-      if (input->buffer >= 0 && writes(tasks, count, input->buffer) && !spans_buffer(tape, input))
+      if (input->buffer >= 0 && writes(tasks, count, input->buffer) &&
+          !etude_spans_buffer(plan, input))
         return count;
     }
   }
@@ -115,12 +109,13 @@ static void visit_step(etude_plan *plan, int step, operand_visitor *visit) {
 }
 
 static void extend_lifetime(etude_plan *plan, int step, etude_operand *operand) {
-  plan->buffers[operand->buffer].last_step = step;
+  etude_buffer_plan *buffer = &plan->buffers[operand->buffer];
+  buffer->last_step = buffer->needed_until = step;
 }
 
 static void begin_lifetime(etude_plan *plan, int step, etude_operand *operand) {
   etude_buffer_plan *buffer = &plan->buffers[operand->buffer];
-  if (buffer->first_step == UNUSED) {
+  if (buffer->first_step == ETUDE_NO_STEP) {
     buffer->first_step = step;
     const bool within_group = buffer->last_step == step && plan->steps[step].tasks > 1;
     if (within_group && buffer->home == ETUDE_HOME_ARENA)
@@ -153,18 +148,20 @@ etude_status etude_plan_build(etude_context *ctx, etude_plan *plan) {
   *plan = (etude_plan){.buffer_count = (int)tape->buffers.count};
   plan->task_nodes = etude_allocate(allocator, tape->nodes.count, sizeof *plan->task_nodes);
   plan->buffers = etude_allocate(allocator, tape->buffers.count, sizeof *plan->buffers);
-  plan->events = etude_allocate(allocator, 2 * tape->buffers.count, sizeof *plan->events);
-  if (!plan->task_nodes || !plan->buffers || !plan->events)
-    return etude_out_of_memory(ctx, "a plan");
+  if (!plan->task_nodes || !plan->buffers) return etude_out_of_memory(ctx, "a plan");
 
   plan->task_count = find_live_nodes(tape, plan);
   plan->tasks = etude_allocate(allocator, (size_t)plan->task_count, sizeof *plan->tasks);
-  plan->steps = etude_allocate(allocator, (size_t)plan->task_count, sizeof *plan->steps);
-  if (!plan->tasks || !plan->steps) return etude_out_of_memory(ctx, "a plan");
-
+  if (!plan->tasks) return etude_out_of_memory(ctx, "a plan");
   list_tasks(tape, plan);
+  ETUDE_TRY(etude_plan_remake_cheap_values(ctx, plan));
+
+  plan->steps = etude_allocate(allocator, (size_t)plan->task_count, sizeof *plan->steps);
+  plan->events = etude_allocate(allocator, 2 * (size_t)plan->buffer_count, sizeof *plan->events);
+  if (!plan->steps || !plan->events) return etude_out_of_memory(ctx, "a plan");
   group_tasks(ctx, plan);
   trace_lifetimes(plan);
+  etude_plan_share_memory(tape, plan);
   for (etude_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
     ETUDE_TRY(ctx->backend->functions->prepare(ctx->backend, &plan->tasks[step->first_task],
                                                step->tasks, &step->prepared,

@@ -55,7 +55,8 @@ static bool write_key(etude_context *ctx) {
     word = write_operand(word, &tape->operands.items[i]);
   for (size_t i = 0; i < tape->buffers.count; i++) {
     const etude_storage *storage = tape->buffers.items[i];
-    *word++ = storage->bytes << 1 | etude_is_temporary(storage);
+    *word++ =
+        storage->bytes << 2 | (size_t)etude_can_lend(storage) << 1 | etude_is_temporary(storage);
   }
   cache->key.count = (size_t)(word - cache->key.items);
   return true;
@@ -130,8 +131,12 @@ etude_status etude_plan_for_tape(etude_context *ctx, const etude_plan **out) {
   return ETUDE_OK;
 }
 
-void etude_plan_cache_clear(etude_context *ctx) {
+void etude_plan_cache_evict_all(etude_context *ctx) {
   while (ctx->plans.newest) evict_oldest(ctx);
+}
+
+void etude_plan_cache_clear(etude_context *ctx) {
+  etude_plan_cache_evict_all(ctx);
   etude_free(&ctx->allocator, ctx->plans.key.items);
   ctx->plans = (etude_plan_cache){0};
 }

@@ -17,6 +17,9 @@ typedef struct etude_plan_cache {
 /** Finds or builds the plan for the context's tape. *out is valid until the next call. */
 etude_status etude_plan_for_tape(etude_context *ctx, const etude_plan **out);
 
+/** Keeps the counts of what was built. */
+void etude_plan_cache_evict_all(etude_context *ctx);
+
 void etude_plan_cache_clear(etude_context *ctx);
 
 #endif

@@ -41,13 +41,16 @@ static etude_status bind_buffers(etude_context *ctx, const etude_plan *plan) {
   int vacated = NO_BUFFER;
   for (int i = 0; i < plan->event_count; i++) {
     const etude_lifetime_event *event = &plan->events[i];
+    const etude_buffer_plan *buffer = &plan->buffers[event->buffer];
+    if (buffer->home != ETUDE_HOME_POOL) continue;
     etude_storage *storage = tape->buffers.items[event->buffer];
     etude_binding *binding = &tape->bindings.items[event->buffer];
-    if (plan->buffers[event->buffer].home == ETUDE_HOME_ARENA) {
-      binding->address = ctx->pool.arena + plan->buffers[event->buffer].offset;
-    } else if (event->begins) {
+    if (event->begins) {
       binding->is_new = !storage->address;
-      if (binding->is_new) storage->address = take_block(ctx, &vacated, storage->bytes);
+      /* A lender's block is in use before its own first step, so it cannot be a vacated one. */
+      if (binding->is_new)
+        storage->address = buffer->lent ? etude_pool_take(ctx, storage->bytes)
+                                        : take_block(ctx, &vacated, storage->bytes);
       if (!storage->address) return explain_shortage(ctx, storage->bytes);
       binding->address = storage->address;
     } else if (!storage->holders) {
@@ -67,17 +70,30 @@ static void give_back_new_blocks(etude_context *ctx) {
   }
 }
 
-static void *address_of(const etude_tape *tape, const etude_tape_operand *operand) {
-  char *address = operand->buffer >= 0 ? tape->bindings.items[operand->buffer].address : NULL;
-  return address ? address + operand->offset : NULL;
+static char *address_of(const etude_context *ctx, const etude_plan *plan, int index) {
+  const etude_buffer_plan *buffer = &plan->buffers[index];
+  if (buffer->home == ETUDE_HOME_POOL) return ctx->tape.bindings.items[index].address;
+  if (buffer->host == ETUDE_NO_HOST) return ctx->pool.arena + buffer->offset;
+  return address_of(ctx, plan, buffer->host) + buffer->offset;
 }
 
-static void write_arguments(const etude_tape *tape, const etude_node *node,
+/* The plan says which buffer, and the tape where in it. */
+static void *operand_address(const etude_context *ctx, const etude_plan *plan,
+                             const etude_operand *planned, const etude_tape_operand *recorded) {
+  if (planned->buffer < 0 || planned->transient) return NULL;
+  return address_of(ctx, plan, planned->buffer) + recorded->offset;
+}
+
+static void write_arguments(const etude_context *ctx, const etude_plan *plan, int index,
                             etude_arguments *arguments) {
-  const etude_tape_operand *operand = &tape->operands.items[node->first_operand];
+  const etude_task *task = &plan->tasks[index];
+  const etude_node *node = &ctx->tape.nodes.items[plan->task_nodes[index]];
+  const etude_tape_operand *operand = &ctx->tape.operands.items[node->first_operand];
   *arguments = (etude_arguments){.site = node->site};
-  for (int i = 0; i < node->inputs; i++) arguments->in[i] = address_of(tape, operand++);
-  for (int i = 0; i < node->outputs; i++) arguments->out[i] = address_of(tape, operand++);
+  for (int i = 0; i < node->inputs; i++)
+    arguments->in[i] = operand_address(ctx, plan, &task->in[i], operand++);
+  for (int i = 0; i < node->outputs; i++)
+    arguments->out[i] = operand_address(ctx, plan, &task->out[i], operand++);
   memcpy(arguments->scalars, node->scalars, sizeof arguments->scalars);
 }
 
@@ -87,9 +103,8 @@ static etude_status launch_steps(etude_context *ctx, const etude_plan *plan) {
   tape->launches += (uint64_t)plan->step_count;
   etude_arguments arguments[ETUDE_MAX_GROUP];
   for (const etude_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-    const int *nodes = &plan->task_nodes[step->first_task];
     for (int i = 0; i < step->tasks; i++)
-      write_arguments(tape, &tape->nodes.items[nodes[i]], &arguments[i]);
+      write_arguments(ctx, plan, step->first_task + i, &arguments[i]);
     if (ctx->timing.clock)
       ETUDE_TRY(etude_timing_launch(ctx, plan, step, arguments));
     else

@@ -19,6 +19,7 @@ typedef struct etude_storage {
   uint64_t version; /* counts in-place writes */
   uint64_t history; /* counts those among them that gradients flow through */
   bool awaits_commit;
+  bool is_gradient;           /* was made a leaf's `grad` */
   bool lost;                  /* the run that was to write it failed */
   uint64_t made_in;           /* the region that made it, or 0: see recompute.h */
   struct etude_storage *twin; /* while that region is open */

@@ -35,6 +35,12 @@ static int configure(lua_State *L) {
   return 0;
 }
 
+static int deterministic_mode(lua_State *L) {
+  if (!lua_isboolean(L, 1)) etude_lua_wrong_type(L, 1, "true or false");
+  etude_context_set_deterministic(etude_lua_context(L), lua_toboolean(L, 1));
+  return 0;
+}
+
 static int info(lua_State *L) {
   const etude_context *ctx = etude_lua_context(L);
   const etude_backend *backend = ctx->backend;
@@ -49,6 +55,8 @@ static int info(lua_State *L) {
   lua_setfield(L, -2, "native_bfloat16");
   lua_pushboolean(L, ctx->eager);
   lua_setfield(L, -2, "eager");
+  lua_pushboolean(L, backend->deterministic);
+  lua_setfield(L, -2, "deterministic_mode");
 
   lua_newtable(L);
   for (int i = 0; etude_cpu_instruction_set(i); i++) {
@@ -125,6 +133,7 @@ static int now(lua_State *L) {
 void etude_lua_open_runtime(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"configure", configure},
+      {"deterministic_mode", deterministic_mode},
       {"info", info},
       {"stats", stats},
       {"flush", flush},

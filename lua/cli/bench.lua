@@ -34,6 +34,7 @@ function bench.declare(parser)
     :choices({ "fp32", "bf16" })
   engine.declare(parser)
   parser:option("--seconds", "How long to measure.", "5"):argname("S"):convert(positive_seconds)
+  parser:flag("--deterministic", "Train with deterministic_mode.")
   parser
     :option("--log", "Add SpeedMonitor, LRMonitor, and a File logger that writes here.")
     :argname("FILE")
@@ -108,7 +109,14 @@ local function print_json(fields)
   print("{" .. table.concat(members, ", ") .. "}")
 end
 
----@param options { workload: string, precision: string, seconds: number, log?: string }
+---@class etude.cli.BenchOptions
+---@field workload string
+---@field precision string
+---@field seconds number
+---@field deterministic? boolean
+---@field log? string
+
+---@param options etude.cli.BenchOptions
 ---@param host etude.cli.Host
 function bench.execute(options, host)
   local etude = engine.start(options)
@@ -129,6 +137,7 @@ function bench.execute(options, host)
     optimizers = workload.optimizer(etude),
     max_duration = ENDLESS,
     precision = options.precision == "bf16" and "amp_bf16" or "fp32",
+    deterministic_mode = options.deterministic,
     callbacks = callbacks,
     loggers = loggers,
     progress_bar = false,

@@ -15,6 +15,7 @@
 ---@field memory_bytes integer
 ---@field native_bfloat16 boolean Whether products run in bfloat16 itself, and so gain by it.
 ---@field eager boolean
+---@field deterministic_mode boolean
 
 ---@class etude.Stats
 ---@field plans_built integer
@@ -66,6 +67,7 @@
 ---@field batch_norm fun(x: etude.Tensor, options?: etude.BatchNormOptions): etude.Tensor
 ---@field is_grad_enabled fun(): boolean
 ---@field configure fun(settings?: etude.Settings) Must come before any tensor is made.
+---@field deterministic_mode fun(on: boolean) Whether results must not depend on the number of threads.
 ---@field info fun(): etude.Info
 ---@field stats fun(): etude.Stats
 ---@field flush fun() Starts what is on the tape.

@@ -152,15 +152,17 @@ static bool stream_cross_entropy_grad(const etude_stage_call *call, etude_tile t
     const float *logits = (const float *)in[LOGITS] + row * classes;
     const float *target = has_labels ? NULL : (const float *)in[TARGET] + row * classes;
     float *dx = (float *)call->arguments.out[0] + row * classes;
+    const int64_t label = has_labels ? ((const int64_t *)in[TARGET])[row] : -1;
+    const bool is_labelled = counts(label, classes, call->arguments.scalars[0].integer);
+    const float labelled_logit = is_labelled ? logits[label] : 0; /* dx may overwrite it */
     FOR_EACH_VECTOR(classes, {
       floats excess = exponential(load_lanes(logits + at, lanes) - log_sum_exp) * mass;
       if (target) excess -= load_weights(weight, at, lanes) * load_lanes(target + at, lanes);
       store_lanes(dx + at, excess * dloss, lanes);
     });
-    if (!has_labels) continue;
-    const int64_t label = ((const int64_t *)in[TARGET])[row];
-    if (counts(label, classes, call->arguments.scalars[0].integer))
-      dx[label] = (expf(logits[label] - log_sum_exp) * mass - (weight ? weight[label] : 1)) * dloss;
+    if (is_labelled)
+      dx[label] =
+          (expf(labelled_logit - log_sum_exp) * mass - (weight ? weight[label] : 1)) * dloss;
   }
   return true;
 }

@@ -81,12 +81,21 @@ local function start(workload)
   workload.loop:raise("after_load")
 end
 
+---The mode is the engine's, and another Trainer may have set its own.
+---@param options table
+local function set_determinism(options)
+  if options.deterministic_mode ~= nil then
+    etude.deterministic_mode(options.deterministic_mode)
+  end
+end
+
 ---@param given table
 function Trainer:init(given)
   local options = resolve(given)
   if options.seed then
     etude.seed(options.seed)
   end
+  set_determinism(options)
   local workload = new_workload(options)
   self._workload, self.state, self.logger = workload, workload.state, workload.logger
 
@@ -114,6 +123,7 @@ function Trainer:_open_workload(method)
   if workload.seed and workload.seed ~= native.get_seed() then
     native.set_seed(workload.seed) -- another Trainer has set its own
   end
+  set_determinism(workload.options)
   return workload
 end
 

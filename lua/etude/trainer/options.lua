@@ -124,6 +124,7 @@ options.TRAINER = tables.merge(SETTINGS, checkpoints.OPTIONS, {
   seed = option.integer({
     doc = "Seeds the run. To fix the initial weights too, call etude.seed first.",
   }),
+  deterministic_mode = option.boolean({ doc = "The same bits on any number of threads." }),
 })
 
 options.FIT = tables.merge(SETTINGS, {
