@@ -35,6 +35,15 @@ int etude_count_lanes(const etude_cpu *cpu, const etude_stage *stage) {
   return (int)(ways * etude_least(steps / ways / LEAST_LANE_STEPS, MOST_LANES_A_WAY));
 }
 
+void etude_stream_images_or_lines(const etude_cpu *cpu, etude_stage *stage, int64_t images,
+                                  int64_t lines, unsigned inputs, unsigned outputs) {
+  const bool is_shared = stage->nanoseconds >= ETUDE_SHARED_NANOSECONDS;
+  if (!is_shared || lines == 1 || etude_shares_evenly(images, etude_ways(cpu)))
+    etude_stage_slice(stage, images, inputs, outputs);
+  else
+    stage->rows = images * lines;
+}
+
 int64_t etude_count_parts(const etude_cpu *cpu, double nanoseconds) {
   const int threads = etude_threads_count(cpu->threads);
   if (threads == 1 || nanoseconds < ETUDE_SHARED_NANOSECONDS) return 1;
@@ -50,13 +59,24 @@ static void run_part(void *data, int64_t index, int worker) {
   job->range(job->call, first, etude_least(job->part_count, job->count - first));
 }
 
-void etude_split_on_threads(const etude_stage_call *call, int64_t count, int64_t grain,
-                            etude_range *range) {
-  const int64_t parts = etude_count_parts(call->cpu, call->stage->nanoseconds);
+static void split(const etude_stage_call *call, int64_t count, int64_t grain, double nanoseconds,
+                  etude_range *range) {
+  const int64_t parts = etude_count_parts(call->cpu, nanoseconds);
   if (parts == 1 || count <= grain) {
     range(call, 0, count);
     return;
   }
   split_job job = {call, range, count, etude_divide_up(count, parts * grain) * grain};
   etude_threads_run(call->cpu->threads, etude_divide_up(count, job.part_count), run_part, &job);
+}
+
+void etude_split_on_threads(const etude_stage_call *call, int64_t count, int64_t grain,
+                            etude_range *range) {
+  split(call, count, grain, call->stage->nanoseconds, range);
+}
+
+void etude_split_merging(const etude_stage_call *call, int64_t count, double nanoseconds_each,
+                         etude_range *range) {
+  enum { GRAIN = 16 };
+  split(call, count, GRAIN, nanoseconds_each * (double)count * (call->lanes - 1), range);
 }

@@ -20,6 +20,19 @@ int64_t etude_lane_steps(const etude_cpu *cpu, const etude_stage *stage);
 
 int etude_count_lanes(const etude_cpu *cpu, const etude_stage *stage);
 
+/** Makes a stage whose time is set stream by images, slicing these operands. If its images would
+ *  not go round, its rows are their lines instead, and it slices nothing. */
+void etude_stream_images_or_lines(const etude_cpu *cpu, etude_stage *stage, int64_t images,
+                                  int64_t lines, unsigned inputs, unsigned outputs);
+
+/** The lines of a tile of such a stage, counted from where its operands point. */
+static inline etude_tile etude_lines_of(const etude_stage *stage, etude_tile tile, int64_t lines) {
+  if (!stage->sliced_in[0]) return tile;
+  tile.first = 0;
+  tile.rows *= lines;
+  return tile;
+}
+
 /** How many parts to cut work into: 1, or a multiple of the thread count. */
 int64_t etude_count_parts(const etude_cpu *cpu, double nanoseconds);
 
@@ -27,6 +40,10 @@ typedef void etude_range(const etude_stage_call *call, int64_t first, int64_t co
 
 void etude_split_on_threads(const etude_stage_call *call, int64_t count, int64_t grain,
                             etude_range *range);
+
+/** For a `finish` that merges `count` items of every lane, each in about so many nanoseconds. */
+void etude_split_merging(const etude_stage_call *call, int64_t count, double nanoseconds_each,
+                         etude_range *range);
 
 /** Does items 0 to `count` - 1, in ranges that start at multiples of `grain`. */
 static inline void etude_split(const etude_stage_call *call, int64_t count, int64_t grain,

@@ -1,4 +1,5 @@
 /* The sums of batch normalisation. A lane's partial result is its totals, then its pixel count. */
+#include "cpu/split.h"
 #include "cpu/vector/line_sums.h"
 #include "cpu/vector/planners.h"
 
@@ -44,9 +45,9 @@ static bool stream_moments(const etude_stage_call *call, etude_tile tile) {
 }
 
 /* Merges the lanes by the rule of Chan, Golub and LeVeque. */
-static void finish_moments(const etude_stage_call *call) {
+static void merge_moments(const etude_stage_call *call, int64_t first, int64_t channels) {
   const feature_lines *lines = call->stage->state;
-  for (int64_t c = 0; c < lines->channels; c++) {
+  for (int64_t c = first; c < first + channels; c++) {
     double count = 0;
     double mean = 0;
     double squares = 0;
@@ -66,6 +67,14 @@ static void finish_moments(const etude_stage_call *call) {
   }
 }
 
+static int64_t channels_of(const etude_stage_call *call) {
+  return ((const feature_lines *)call->stage->state)->channels;
+}
+
+static void finish_moments(const etude_stage_call *call) {
+  etude_split_merging(call, channels_of(call), 8, merge_moments);
+}
+
 static etude_status begin_gradient_sums(const etude_stage_call *call) {
   const feature_lines *lines = call->stage->state;
   memcpy(call->shared, call->arguments.in[2], sizeof(float) * (size_t)lines->channels);
@@ -79,11 +88,11 @@ static bool stream_gradient_sums(const etude_stage_call *call, etude_tile tile) 
   return true;
 }
 
-static void finish_gradient_sums(const etude_stage_call *call) {
+static void merge_gradient_sums(const etude_stage_call *call, int64_t first, int64_t channels) {
   const feature_lines *lines = call->stage->state;
   const float *variance = call->arguments.in[3];
   const double eps = call->arguments.scalars[0].real;
-  for (int64_t c = 0; c < lines->channels; c++) {
+  for (int64_t c = first; c < first + channels; c++) {
     double plain = 0;
     double products = 0;
     for (int lane = 0; lane < call->lanes; lane++) {
@@ -93,6 +102,10 @@ static void finish_gradient_sums(const etude_stage_call *call) {
     ((float *)call->arguments.out[0])[c] = (float)(products / sqrt(variance[c] + eps));
     ((float *)call->arguments.out[1])[c] = (float)plain;
   }
+}
+
+static void finish_gradient_sums(const etude_stage_call *call) {
+  etude_split_merging(call, channels_of(call), 3, merge_gradient_sums);
 }
 
 etude_status ETUDE_ISA_NAME(plan_channel_sums)(etude_cpu *cpu, etude_stage *stage) {

@@ -65,6 +65,16 @@ ETUDE_INLINE floats exponential(floats x) {
   return zero_unless(counts, scaled_exponential(less_multiple_of_log2(x, biased), biased));
 }
 
+/** e^-size, for a size of at least 0, in fewer steps. A result that would be subnormal is 0. */
+ETUDE_INLINE floats decay(floats size) {
+  const floats limit = splat(87.3F);
+  const floats x = -smaller(limit, size);
+  const floats biased = multiply_add(x, splat((float)M_LOG2E), splat(ROUNDER));
+  /* The low bits of `biased` hold the exponent, and the shift drops the others. */
+  const floats power = zero_unless(~(size > limit), power_of_two((ints)biased));
+  return exponential_near_zero(less_multiple_of_log2(x, biased)) * power;
+}
+
 /** e^(-x^2 / 2). The square is kept in two parts, since its rounding would be magnified. */
 ETUDE_INLINE floats bell(floats x) {
   const ints counts = ~(magnitude(x) > 14.5F);
@@ -110,11 +120,20 @@ typedef struct logistic_point {
   floats value, slope;
 } logistic_point;
 
-ETUDE_INLINE logistic_point logistic(floats x) {
-  const floats odds = exponential(-magnitude(x));
+/** `odds` is e^-|x|. */
+ETUDE_INLINE logistic_point logistic_by_odds(floats x, floats odds) {
   const floats high = 1 / (1 + odds);
   const floats low = odds * high;
   return (logistic_point){choose(x < 0, low, high), low * high};
+}
+
+ETUDE_INLINE floats sigmoid(floats x) {
+  return logistic_by_odds(x, exponential(-magnitude(x))).value;
+}
+
+/** For a gate, which has no use for subnormal values. */
+ETUDE_INLINE logistic_point logistic(floats x) {
+  return logistic_by_odds(x, decay(magnitude(x)));
 }
 
 /** The standard normal distribution, given bell(x). Unlike 1 + erf, it keeps its left tail. */

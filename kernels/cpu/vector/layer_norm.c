@@ -1,5 +1,6 @@
 /* Layer and RMS norm, a row at a time. A row is fetched once: its later passes find it in cache. */
 #include "cpu/planning.h"
+#include "cpu/split.h"
 #include "cpu/vector/lanes.h"
 #include "cpu/vector/planners.h"
 
@@ -177,13 +178,18 @@ static bool stream_backward(const etude_stage_call *call, etude_tile tile) {
   return true;
 }
 
+static void merge_columns(const etude_stage_call *call, int64_t first, int64_t count) {
+  const column_sums all = column_sums_of(call, 0);
+  for (int lane = 1; lane < call->lanes; lane++) {
+    const column_sums own = column_sums_of(call, lane);
+    for (int64_t i = first; i < first + count; i++) all.totals[i] += own.totals[i] + own.recent[i];
+  }
+}
+
 static void finish_backward(const etude_stage_call *call) {
   const column_sums all = column_sums_of(call, 0);
   join_recent(all);
-  for (int lane = 1; lane < call->lanes; lane++) {
-    const column_sums own = column_sums_of(call, lane);
-    for (int64_t i = 0; i < 2 * all.padded; i++) all.totals[i] += own.totals[i] + own.recent[i];
-  }
+  etude_split_merging(call, 2 * all.padded, 0.5, merge_columns);
   const int64_t width = width_of(call);
   for (int output = SUM_DY_Z; output <= SUM_DY; output++) {
     float *sums = call->arguments.out[output];

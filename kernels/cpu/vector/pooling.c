@@ -1,5 +1,6 @@
 /* Pooling of channels-last images, with vectors across the channels. */
 #include "cpu/planning.h"
+#include "cpu/split.h"
 #include "cpu/vector/lanes.h"
 #include "cpu/vector/planners.h"
 
@@ -31,17 +32,19 @@ typedef struct pool_window {
 typedef void window_function(const etude_arguments *arguments, const pool_window *window,
                              const pool_plan *plan);
 
-ETUDE_INLINE void visit_windows(const etude_stage_call *call, int64_t image,
+/* Takes lines of y, counted through the images. */
+ETUDE_INLINE void visit_windows(const etude_stage_call *call, etude_tile lines,
                                 window_function *visit) {
   const pool_plan *plan = call->stage->state;
   pool_window window = {
-      .y_at = image * plan->y_count,
+      .y_at = lines.first * plan->outputs[WIDTH] * plan->channels,
       .row_step = plan->inputs[WIDTH] * plan->channels,
       .column_step = plan->channels,
       .image_width = plan->inputs[WIDTH],
   };
-  for (int64_t h = 0; h < plan->outputs[HEIGHT]; h++) {
-    const pool_span rows = plan->spans[h];
+  for (int64_t line = lines.first; line < lines.first + lines.rows; line++) {
+    const int64_t image = line / plan->outputs[HEIGHT];
+    const pool_span rows = plan->spans[line % plan->outputs[HEIGHT]];
     for (int64_t w = 0; w < plan->outputs[WIDTH]; w++, window.y_at += plan->channels) {
       const pool_span columns = plan->spans[plan->outputs[HEIGHT] + w];
       window.pixel = rows.first * plan->inputs[WIDTH] + columns.first;
@@ -52,6 +55,11 @@ ETUDE_INLINE void visit_windows(const etude_stage_call *call, int64_t image,
       visit(&call->arguments, &window, plan);
     }
   }
+}
+
+static etude_tile lines_in(const etude_stage_call *call, etude_tile tile) {
+  const pool_plan *plan = call->stage->state;
+  return etude_lines_of(call->stage, tile, plan->outputs[HEIGHT]);
 }
 
 /* Sums each row of the window apart, which keeps large windows accurate. */
@@ -144,7 +152,7 @@ static float *cleared_image(const etude_stage_call *call, int64_t image) {
 }
 
 static bool stream_average(const etude_stage_call *call, etude_tile tile) {
-  for (int64_t image = 0; image < tile.rows; image++) visit_windows(call, image, average_window);
+  visit_windows(call, lines_in(call, tile), average_window);
   return true;
 }
 
@@ -152,13 +160,14 @@ static bool stream_average_grad(const etude_stage_call *call, etude_tile tile) {
   const pool_plan *plan = call->stage->state;
   for (int64_t image = 0; image < tile.rows; image++) {
     if (!plan->partitions) cleared_image(call, image);
-    visit_windows(call, image, spread_window);
+    const etude_tile lines = {image * plan->outputs[HEIGHT], .rows = plan->outputs[HEIGHT]};
+    visit_windows(call, lines, spread_window);
   }
   return true;
 }
 
 static bool stream_max(const etude_stage_call *call, etude_tile tile) {
-  for (int64_t image = 0; image < tile.rows; image++) visit_windows(call, image, maximise_window);
+  visit_windows(call, lines_in(call, tile), maximise_window);
   return true;
 }
 
@@ -226,7 +235,8 @@ etude_status ETUDE_ISA_NAME(plan_pooling)(etude_cpu *cpu, etude_stage *stage) {
   *plan = (pool_plan){.channels = x[1], .inputs = {x[2], x[3]}, .outputs = {y[2], y[3]}};
   plan->x_count = x[1] * x[2] * x[3];
   plan->y_count = y[1] * y[2] * y[3];
-  etude_stage_slice(stage, x[0], ~0U, ~0U);
+  /* Windows may overlap, so a gradient needs whole images. */
+  if (is_grad) etude_stage_slice(stage, x[0], ~0U, ~0U);
   if (task->kernel == ETUDE_KERNEL_MAX_POOL_GRAD) {
     stage->nanoseconds = (double)x[0] * ((double)plan->y_count + (double)plan->x_count / LANES);
     stage->stream = stream_max_grad;
@@ -236,5 +246,6 @@ etude_status ETUDE_ISA_NAME(plan_pooling)(etude_cpu *cpu, etude_stage *stage) {
   stage->nanoseconds = (double)x[0] * (double)vectors;
   stage->stream = is_grad ? stream_average_grad : stream_average;
   if (task->kernel == ETUDE_KERNEL_MAX_POOL) stage->stream = stream_max;
+  if (!is_grad) etude_stream_images_or_lines(cpu, stage, x[0], y[2], ~0U, ~0U);
   return ETUDE_OK;
 }

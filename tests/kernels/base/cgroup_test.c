@@ -1,3 +1,4 @@
+#include "backend.h"
 #include "base/cores_cgroup.h"
 
 #include "support/cmocka.h"
@@ -123,6 +124,44 @@ static void skips_lines_that_it_cannot_read(void **state) {
   assert_int_equal(etude_cgroup_cores(root), 4);
 }
 
+/* The linker sends the back end's question through here, so that it reads a test's files. */
+static const char *root_for_backend = "";
+int64_t __real_etude_cgroup_cores(const char *root);
+int64_t __wrap_etude_cgroup_cores(const char *root);
+
+int64_t __wrap_etude_cgroup_cores(const char *root) {
+  return __real_etude_cgroup_cores(*root ? root : root_for_backend);
+}
+
+static int default_threads(const char *root) {
+  etude_error error = {0};
+  etude_backend *cpu = NULL;
+  root_for_backend = root;
+  const etude_backend_options options = {.allocator = &etude_system_allocator, .error = &error};
+  assert_int_equal(etude_cpu_open(&options, &cpu), ETUDE_OK);
+  root_for_backend = "";
+  const int threads = cpu->threads;
+  cpu->functions->close(cpu);
+  return threads;
+}
+
+static void a_quota_of_one_core_gives_one_thread(void **state) {
+  const char *root = *state;
+  if (default_threads(root) == 1) skip();
+
+  put(root, "proc/self/cgroup", "0::/\n");
+  put(root, "proc/self/mountinfo", v2_mount);
+  put(root, "sys/fs/cgroup/cpu.max", "100000 100000\n");
+  assert_int_equal(default_threads(root), 1);
+
+  put(root, "proc/self/cgroup", "3:cpu,cpuacct:/\n");
+  put(root, "proc/self/mountinfo", "33 30 0:29 / /v1 rw - cgroup cgroup rw,cpu,cpuacct\n");
+  assert_true(default_threads(root) > 1);
+  put(root, "v1/cpu.cfs_quota_us", "100000\n");
+  put(root, "v1/cpu.cfs_period_us", "100000\n");
+  assert_int_equal(default_threads(root), 1);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test_setup_teardown(finds_no_limit_without_control_groups, make_root,
@@ -134,6 +173,7 @@ int main(void) {
                                       remove_root),
       cmocka_unit_test_setup_teardown(reads_a_container_that_mounts_only_its_own_group, make_root,
                                       remove_root),
+      cmocka_unit_test_setup_teardown(a_quota_of_one_core_gives_one_thread, make_root, remove_root),
       cmocka_unit_test_setup_teardown(skips_lines_that_it_cannot_read, make_root, remove_root),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
-foreach(name cpu_backend elementary fusion norms vector_kernels widened)
+foreach(name cpu_backend division elementary fusion norms vector_kernels widened)
   etude_c_test(${name} etude_kernels program.c)
 endforeach()
+target_link_options(division_test PRIVATE LINKER:--wrap=etude_threads_run)
 
 add_subdirectory(products)

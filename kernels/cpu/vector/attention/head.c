@@ -65,10 +65,21 @@ attention_head ETUDE_ISA_NAME(open_head)(const etude_stage_call *call, int64_t i
   return head;
 }
 
+/* A head's rows lie too far apart for the processor to foresee. */
+static void prefetch_ahead(const attention_plan *plan, head_rows rows, int64_t row, int64_t end) {
+  enum { ROWS_AHEAD = 8 };
+  if (row + ROWS_AHEAD >= end) return;
+  const int64_t bytes = plan->widen ? sizeof(uint16_t) : sizeof(float);
+  const char *first = rows.first + (row + ROWS_AHEAD) * rows.stride * bytes;
+  for (int64_t at = 0; at < plan->width * bytes; at += ETUDE_CACHE_LINE)
+    __builtin_prefetch(first + at);
+}
+
 void ETUDE_ISA_NAME(read_rows)(float *to, const attention_plan *plan, head_rows from,
                                index_range rows) {
   const int64_t width = plan->width;
   for (int64_t row = rows.first; row < rows.first + rows.count; row++, to += plan->stride) {
+    prefetch_ahead(plan, from, row, rows.first + rows.count);
     if (plan->widen) {
       store(to + whole_vectors(width) - LANES, (floats){0});
       plan->widen(to, (const uint16_t *)from.first + row * from.stride, width);

@@ -17,15 +17,26 @@ enum {
   BLOCKED_COLUMNS = 48,
   /** With smaller weights, streaming gains more than blocks do. */
   BLOCKED_WEIGHT_BYTES = 128 * 1024,
+  DOT_PRODUCT_ROWS = 8,
   WINOGRAD_CHANNELS = 16,
   /** Fewer patches do not repay transforming the weights. */
   WINOGRAD_PATCHES = 24,
 };
 
+static bool has_large_weights(const matmul_sizes *sizes) {
+  return float_bytes(sizes->depth * sizes->columns) > BLOCKED_WEIGHT_BYTES;
+}
+
+static bool suits_dot_products(const matmul_sizes *sizes) {
+  return has_large_weights(sizes) && sizes->batch == 1 && sizes->rows <= DOT_PRODUCT_ROWS &&
+         sizes->a_depth == 1 && sizes->b_depth == 1;
+}
+
 static bool library_wins_matmul(const etude_task *task) {
   const matmul_sizes sizes = matmul_sizes_of(task);
   if (matmul_multiplies(&sizes) / (double)sizes.batch < LIBRARY_MULTIPLIES) return false;
   if (task->out[0].layout.dtype == ETUDE_BFLOAT16) return true;
+  if (suits_dot_products(&sizes)) return false;
   /* Our blocked product beats it with narrower vectors. With these it is yet to be measured. */
   if (LANES != 16 && sizes.rows >= BLOCKED_ROWS) return false;
   /* oneDNN packs its operands only for a large y, and a transposed a is slow without that. */
@@ -38,8 +49,8 @@ static bool library_wins_matmul(const etude_task *task) {
 
 static etude_stage_planner *matmul_planner(const etude_task *task) {
   const matmul_sizes sizes = matmul_sizes_of(task);
-  const bool is_large = float_bytes(sizes.depth * sizes.columns) > BLOCKED_WEIGHT_BYTES;
-  if (is_large && sizes.rows >= BLOCKED_ROWS && sizes.columns >= BLOCKED_COLUMNS)
+  if (suits_dot_products(&sizes)) return ETUDE_ISA_NAME(plan_dot_products);
+  if (has_large_weights(&sizes) && sizes.rows >= BLOCKED_ROWS && sizes.columns >= BLOCKED_COLUMNS)
     return ETUDE_ISA_NAME(plan_blocked_matmul);
   return ETUDE_ISA_NAME(plan_tiled_matmul);
 }

@@ -2,6 +2,7 @@
  * three kernels are sums of element-wise products of pixels. No padding is multiplied. */
 #include "cpu/vector/products/channel_blocks.h"
 #include "cpu/vector/products/kernels.h"
+#include "cpu/vector/products/multiply.h"
 #include "cpu/vector/products/taps.h"
 
 /* Weights, and a lane's sums for them, lie as one padded pixel for each tap, then the bias. */
@@ -77,7 +78,6 @@ static bool stream_convolution(const etude_stage_call *call, etude_tile tile) {
   const int64_t source_line = plan->width.source * plan->channels;
   const int64_t weight_line = plan->width.taps * plan->padded;
   line_work line = {
-      .target = call->arguments.out[0],
       .bias = packed + plan->taps * plan->padded,
       .columns = column_spans(call),
       .pixels = plan->width.target,
@@ -86,15 +86,15 @@ static bool stream_convolution(const etude_stage_call *call, etude_tile tile) {
       .down = strides_of(&plan->height, source_line, weight_line),
       .across = strides_of(&plan->width, plan->channels, plan->padded),
   };
-  for (int64_t n = 0; n < tile.rows; n++) {
-    for (int64_t h = 0; h < plan->height.target; h++, line.target += line.pixels * line.channels) {
-      const tap_span rows = span_of_one(&plan->height, h);
-      const int64_t first_line = n * plan->height.source + rows.source;
-      line.source = (const float *)call->arguments.in[0] + first_line * source_line;
-      line.weights = packed + rows.taps.first * weight_line;
-      line.tap_rows = rows.taps.count;
-      FOR_EACH_BLOCK(line.channels, convolve_line(line, part));
-    }
+  const etude_tile lines = etude_lines_of(call->stage, tile, plan->height.target);
+  for (int64_t at = lines.first; at < lines.first + lines.rows; at++) {
+    const tap_span rows = span_of_one(&plan->height, at % plan->height.target);
+    const int64_t first_line = at / plan->height.target * plan->height.source + rows.source;
+    line.target = (float *)call->arguments.out[0] + at * line.pixels * line.channels;
+    line.source = (const float *)call->arguments.in[0] + first_line * source_line;
+    line.weights = packed + rows.taps.first * weight_line;
+    line.tap_rows = rows.taps.count;
+    FOR_EACH_BLOCK(line.channels, convolve_line(line, part));
   }
   return true;
 }
@@ -140,28 +140,23 @@ static bool stream_weight_grad(const etude_stage_call *call, etude_tile tile) {
   const bool is_biased = has_output(call->stage->task, 1);
   float *totals = etude_lane_partial(call, tile.lane);
   if (tile.opens_lane) memset(totals, 0, call->stage->partial_bytes);
-  const float *dy = call->arguments.in[0];
-  const float *image = call->arguments.in[1];
-  for (int64_t n = 0; n < tile.rows;
-       n++, image += sizes->height.x * sizes->width.x * plan.channels) {
-    for (int64_t h = 0; h < sizes->height.y; h++, dy += sizes->width.y * plan.channels) {
-      const tap_span rows = span_of_one(&plan.height, h);
-      FOR_EACH_BLOCK(plan.channels, {
-        sum_line(&plan, totals, dy, image, rows, part);
-        if (is_biased) sum_bias(&plan, totals, dy, part);
-      });
-    }
+  const int64_t image_floats = sizes->height.x * sizes->width.x * plan.channels;
+  const etude_tile lines = etude_lines_of(call->stage, tile, sizes->height.y);
+  for (int64_t at = lines.first; at < lines.first + lines.rows; at++) {
+    const float *dy = (const float *)call->arguments.in[0] + at * sizes->width.y * plan.channels;
+    const float *image = (const float *)call->arguments.in[1] + at / sizes->height.y * image_floats;
+    const tap_span rows = span_of_one(&plan.height, at % sizes->height.y);
+    FOR_EACH_BLOCK(plan.channels, {
+      sum_line(&plan, totals, dy, image, rows, part);
+      if (is_biased) sum_bias(&plan, totals, dy, part);
+    });
   }
   return true;
 }
 
 static void finish_weight_grad(const etude_stage_call *call) {
   const depthwise *plan = call->stage->state;
-  float *totals = etude_lane_partial(call, 0);
-  for (int lane = 1; lane < call->lanes; lane++) {
-    const float *own = etude_lane_partial(call, lane);
-    for (int64_t i = 0; i < (plan->taps + 1) * plan->padded; i++) totals[i] += own[i];
-  }
+  const float *totals = sum_lanes(call, (plan->taps + 1) * plan->padded);
   float *weights = call->arguments.out[0];
   float *bias = call->arguments.out[1];
   for (int64_t c = 0; c < plan->channels; c++) {
@@ -186,12 +181,12 @@ etude_status ETUDE_ISA_NAME(plan_depthwise)(etude_cpu *cpu, etude_stage *stage) 
   const size_t weight_bytes = float_bytes((plan.taps + 1) * plan.padded);
   stage->nanoseconds = conv_multiplies(&sizes) / (2 * LANES);
   if (stage->task->kernel == ETUDE_KERNEL_CONV_WEIGHT_GRAD) {
-    etude_stage_slice(stage, sizes.batch, 3, 0);
+    etude_stream_images_or_lines(cpu, stage, sizes.batch, plan.height.target, 3, 0);
     stage->partial_bytes = weight_bytes;
     stage->stream = stream_weight_grad;
     stage->finish = finish_weight_grad;
   } else {
-    etude_stage_slice(stage, sizes.batch, 1, 1);
+    etude_stream_images_or_lines(cpu, stage, sizes.batch, plan.height.target, 1, 1);
     stage->shared_bytes = weight_bytes + etude_padded_bytes(plan.width.target, sizeof(tap_span));
     stage->begin = begin;
     stage->stream = stream_convolution;

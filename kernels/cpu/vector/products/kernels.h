@@ -11,6 +11,9 @@ etude_stage_planner ETUDE_ISA_NAME(plan_blocked_matmul);
 etude_stage_planner ETUDE_ISA_NAME(plan_direct_conv); /* and its input gradient */
 etude_stage_planner ETUDE_ISA_NAME(plan_direct_weight_grad);
 
+/** One matmul whose operands both lie along the depth. */
+etude_stage_planner ETUDE_ISA_NAME(plan_dot_products);
+
 /** All three kernels of a convolution without groups. */
 etude_stage_planner ETUDE_ISA_NAME(plan_blocked_conv);
 

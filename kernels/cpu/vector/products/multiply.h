@@ -44,15 +44,19 @@ typedef struct panel_product {
 /** May rewrite the product's axes. */
 void ETUDE_ISA_NAME(multiply)(panel_product *product);
 
-/** Adds every lane's partial result of `count` floats, in whole vectors, to the first. */
-static inline float *sum_lanes(const etude_stage_call *call, int64_t count) {
+static inline void sum_lanes_in_range(const etude_stage_call *call, int64_t first, int64_t count) {
   float *total = etude_lane_partial(call, 0);
   for (int lane = 1; lane < call->lanes; lane++) {
     const float *partial = etude_lane_partial(call, lane);
-    for (int64_t i = 0; i < count; i += LANES)
+    for (int64_t i = first; i < first + count; i += LANES)
       store(total + i, load(total + i) + load(partial + i));
   }
-  return total;
+}
+
+/** Adds every lane's partial result of `count` floats, in whole vectors, to the first. */
+static inline float *sum_lanes(const etude_stage_call *call, int64_t count) {
+  etude_split_merging(call, count, 0.2, sum_lanes_in_range);
+  return etude_lane_partial(call, 0);
 }
 
 static inline int64_t whole_vectors(int64_t columns) {

@@ -146,6 +146,13 @@ static void blocked_products_are_right(void **state) {
   check(state, plain(24, 1100, 33, BY_ROWS, BY_COLUMNS), ETUDE_FLOAT32);
 }
 
+static void dot_products_are_right(void **state) {
+  for (int64_t rows = 1; rows <= 8; rows += 3) {
+    check(state, plain(rows, 403, 90 + rows, BY_ROWS, BY_COLUMNS), ETUDE_FLOAT32);
+    check(state, plain(rows, 3, 12001, WIDE_ROWS, WIDE_COLUMNS), ETUDE_FLOAT32);
+  }
+}
+
 static void deterministic_mode_hides_the_threads(void **state) {
   const matmul_case cases[] = {
       plain(64, 64, 5000, BY_COLUMNS, BY_ROWS),  plain(530, 520, 700, BY_ROWS, BY_COLUMNS),
@@ -235,6 +242,7 @@ int main(void) {
       cmocka_unit_test(empty_sizes_give_nothing_or_the_bias),
       cmocka_unit_test(several_blocks_and_threads_are_right),
       cmocka_unit_test(blocked_products_are_right),
+      cmocka_unit_test(dot_products_are_right),
       cmocka_unit_test(deterministic_mode_hides_the_threads),
       cmocka_unit_test(large_sizes_are_right),
       cmocka_unit_test(streaming_changes_no_bit),

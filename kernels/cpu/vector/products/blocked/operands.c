@@ -81,25 +81,6 @@ static strided_matrix plain_block(const block_operand *from, index_range rows,
                           from->column_stride};
 }
 
-void ETUDE_ISA_NAME(copy_block)(float *to, int64_t stride, const block_operand *from,
-                                index_range rows, index_range columns) {
-  if (columns.count == 0) return;
-  if (from->windows.channels) {
-    const window_place first = place_of(&from->windows, columns.first);
-    for (int64_t i = 0; i < rows.count; i++)
-      copy_window(to + i * stride, from, corner_of(&from->windows, rows.first + i), first,
-                  columns.count);
-    return;
-  }
-  const strided_matrix block = plain_block(from, rows, columns);
-  if (lies_by_columns(from)) {
-    ETUDE_ISA_NAME(copy_matrix)(to, stride, &block);
-    return;
-  }
-  for (int64_t i = 0; i < rows.count; i++)
-    copy_run(to + i * stride, block.first + i * block.row_stride, columns.count);
-}
-
 upcoming_runs ETUDE_ISA_NAME(runs_of)(const block_operand *operand, index_range rows,
                                       index_range columns) {
   const image_windows *windows = &operand->windows;
@@ -122,6 +103,37 @@ upcoming_runs ETUDE_ISA_NAME(runs_of)(const block_operand *operand, index_range 
 static void prefetch_block(const block_operand *operand, index_range rows, index_range columns) {
   upcoming_runs runs = ETUDE_ISA_NAME(runs_of)(operand, rows, columns);
   prefetch_runs(&runs, runs.count);
+}
+
+/* Columns that lie far apart crowd each other out of the second cache, even once prefetched. */
+static void transpose_block(float *to, int64_t stride, const block_operand *from, index_range rows,
+                            index_range columns) {
+  enum { WIDTH = 16 };
+  for (int64_t done = 0; done < columns.count; done += WIDTH) {
+    const int64_t first = columns.first + done;
+    const int64_t left = columns.count - done;
+    prefetch_block(from, rows, (index_range){first + WIDTH, etude_least(WIDTH, left - WIDTH)});
+    const strided_matrix block =
+        plain_block(from, rows, (index_range){first, etude_least(WIDTH, left)});
+    ETUDE_ISA_NAME(copy_matrix)(to + done, stride, &block);
+  }
+}
+
+void ETUDE_ISA_NAME(copy_block)(float *to, int64_t stride, const block_operand *from,
+                                index_range rows, index_range columns) {
+  if (columns.count == 0) return;
+  if (from->windows.channels) {
+    const window_place first = place_of(&from->windows, columns.first);
+    for (int64_t i = 0; i < rows.count; i++)
+      copy_window(to + i * stride, from, corner_of(&from->windows, rows.first + i), first,
+                  columns.count);
+  } else if (lies_by_columns(from)) {
+    transpose_block(to, stride, from, rows, columns);
+  } else {
+    const strided_matrix block = plain_block(from, rows, columns);
+    for (int64_t i = 0; i < rows.count; i++)
+      copy_run(to + i * stride, block.first + i * block.row_stride, columns.count);
+  }
 }
 
 static void pack_by_columns(float *to, int64_t panel_floats, const block_operand *from,

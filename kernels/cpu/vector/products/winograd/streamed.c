@@ -12,7 +12,6 @@ typedef struct streamed_winograd {
   winograd_shape shape;
   int64_t block_patches;
   int64_t source_stride, target_stride, weight_stride; /* of the planes */
-  bool by_images; /* or else the stage's rows are rows of patches, and nothing is sliced */
 } streamed_winograd;
 
 static int64_t weight_floats(const streamed_winograd *plan) {
@@ -47,10 +46,10 @@ static etude_status prepare_weights(const etude_stage_call *call) {
   return clear_zeros(call);
 }
 
-static index_range patches_of(const streamed_winograd *plan, etude_tile tile) {
-  if (plan->by_images) return (index_range){0, tile.rows * patches_an_image(&plan->shape)};
-  const int64_t across = plan->shape.width.patches;
-  return (index_range){tile.first * across, tile.rows * across};
+static index_range patches_of(const etude_stage_call *call, etude_tile tile) {
+  const winograd_shape *shape = &((const streamed_winograd *)call->stage->state)->shape;
+  const etude_tile lines = etude_lines_of(call->stage, tile, shape->height.patches);
+  return (index_range){lines.first * shape->width.patches, lines.rows * shape->width.patches};
 }
 
 static plane_operands planes_of(const etude_stage_call *call, float *weights, int64_t patches) {
@@ -69,7 +68,7 @@ static bool stream_conv(const etude_stage_call *call, etude_tile tile) {
   const winograd_shape *shape = &plan->shape;
   const etude_arguments *arguments = &call->arguments;
   const float *bias = has_input(call->stage->task, 2) ? arguments->in[2] : NULL;
-  const index_range all = patches_of(plan, tile);
+  const index_range all = patches_of(call, tile);
   for (int64_t done = 0; done < all.count; done += plan->block_patches) {
     const index_range block = {all.first + done,
                                etude_least(plan->block_patches, all.count - done)};
@@ -81,21 +80,19 @@ static bool stream_conv(const etude_stage_call *call, etude_tile tile) {
   return true;
 }
 
-/* One of the stage's rows at a time, so that tiles change no bit. */
+/* A line of patches at a time, so that tiles change no bit. */
 static void add_to_bias(const etude_stage_call *call, etude_tile tile, float *sums) {
   const streamed_winograd *plan = call->stage->state;
   const winograd_axis height = plan->shape.height;
   const int64_t width = plan->shape.width.target;
   const int64_t channels = plan->shape.outputs;
-  for (int64_t i = 0; i < tile.rows; i++) {
-    index_range lines = {i * height.target, height.target};
-    if (!plan->by_images) {
-      const int64_t top = (tile.first + i) % height.patches * PATCH_SIDE;
-      lines.first = (tile.first + i) / height.patches * height.target + top;
-      lines.count = etude_least(PATCH_SIDE, height.target - top);
-    }
-    const float *dy = (const float *)call->arguments.in[0] + lines.first * width * channels;
-    ETUDE_ISA_NAME(add_pixels)(sums, dy, lines.count * width, channels, channels);
+  const etude_tile lines = etude_lines_of(call->stage, tile, height.patches);
+  for (int64_t at = lines.first; at < lines.first + lines.rows; at++) {
+    const int64_t top = at % height.patches * PATCH_SIDE;
+    const int64_t first = (at / height.patches * height.target + top) * width;
+    const int64_t pixels = etude_least(PATCH_SIDE, height.target - top) * width;
+    const float *dy = (const float *)call->arguments.in[0] + first * channels;
+    ETUDE_ISA_NAME(add_pixels)(sums, dy, pixels, channels, channels);
   }
 }
 
@@ -106,7 +103,7 @@ static bool stream_weight_grad(const etude_stage_call *call, etude_tile tile) {
   const void *const *in = call->arguments.in;
   float *sums = etude_lane_partial(call, tile.lane);
   if (tile.opens_lane) memset(sums, 0, call->stage->partial_bytes);
-  const index_range all = patches_of(plan, tile);
+  const index_range all = patches_of(call, tile);
   for (int64_t done = 0; done < all.count; done += plan->block_patches) {
     const index_range block = {all.first + done,
                                etude_least(plan->block_patches, all.count - done)};
@@ -142,12 +139,9 @@ etude_status ETUDE_ISA_NAME(plan_streamed_winograd)(etude_cpu *cpu, etude_stage 
       .source_stride = plane_stride(block, shape.inputs),
       .target_stride = plane_stride(block, shape.outputs),
       .weight_stride = shape.inputs * shape.outputs + ETUDE_CACHE_LINE / (int64_t)sizeof(float),
-      .by_images = etude_shares_evenly(shape.batch, useful_ways(cpu, stage)),
   };
-  if (plan.by_images)
-    etude_stage_slice(stage, shape.batch, sums ? 3 : 1, sums ? 0 : 1);
-  else
-    stage->rows = shape.batch * shape.height.patches;
+  etude_stream_images_or_lines(cpu, stage, shape.batch, shape.height.patches, sums ? 3 : 1,
+                               sums ? 0 : 1);
 
   stage->scratch_bytes = float_bytes(PLANES * (plan.source_stride + plan.target_stride));
   stage->shared_bytes = float_bytes(zero_floats(&shape) + (sums ? 0 : 2 * weight_floats(&plan)));
