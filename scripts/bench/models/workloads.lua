@@ -58,7 +58,11 @@ local workloads = {
       target = etude.randint(0, 4, { 3, 128, 128 }),
     }
   end),
-  ["bert-padded"] = variant("gpt2", model_of("bert", { task = "classify", num_hidden_layers = 4 }), padded_sentences),
+  ["bert-padded"] = variant(
+    "gpt2",
+    model_of("bert", { task = "classify", num_hidden_layers = 4 }),
+    padded_sentences
+  ),
   ["gpt-small-5x201"] = variant("gpt-small", standard["gpt-small"].model, function()
     return { input = etude.randint(0, 256, { 5, 201 }), target = etude.randint(0, 256, { 5, 201 }) }
   end),

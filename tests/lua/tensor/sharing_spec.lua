@@ -42,8 +42,10 @@ local function random_network(seed)
   math.randomseed(seed)
   local layers, leaves = {}, {}
   for index = 1, 14 do
-    local own = { matrix = leaf({ WIDTH, WIDTH }, 0.1), gain = leaf({ WIDTH }), shift = leaf({ WIDTH }) }
-    layers[index] = { apply = LAYERS[math.random(#LAYERS)], own = own, offset = leaf({ ROWS, WIDTH }) }
+    local own =
+      { matrix = leaf({ WIDTH, WIDTH }, 0.1), gain = leaf({ WIDTH }), shift = leaf({ WIDTH }) }
+    layers[index] =
+      { apply = LAYERS[math.random(#LAYERS)], own = own, offset = leaf({ ROWS, WIDTH }) }
     for _, tensor in ipairs({ own.matrix, own.gain, own.shift, layers[index].offset }) do
       leaves[#leaves + 1] = tensor
     end
@@ -79,13 +81,15 @@ local function chain(depth, side, activation)
   end
   local input = etude.randn({ TENSOR_BYTES // 4 // side, side })
   etude.synchronize()
-  etude.scope(function()
-    local x = input
-    for _, weight in ipairs(weights) do
-      x = activation(etude.linear(x, weight))
-    end
-    return x:sum()
-  end):backward()
+  etude
+    .scope(function()
+      local x = input
+      for _, weight in ipairs(weights) do
+        x = activation(etude.linear(x, weight))
+      end
+      return x:sum()
+    end)
+    :backward()
   etude.synchronize()
   return digest(weights[1].grad)
 end
@@ -116,9 +120,11 @@ describe("a plan", function()
   it("writes the gradient of the logits over them", function()
     local planned = run(false, function()
       local x, weight = etude.randn({ 1024, 16 }), leaf({ 4096, 16 })
-      etude.scope(function()
-        return etude.cross_entropy(etude.linear(x, weight), etude.arange(1024))
-      end):backward()
+      etude
+        .scope(function()
+          return etude.cross_entropy(etude.linear(x, weight), etude.arange(1024))
+        end)
+        :backward()
       return digest(weight.grad)
     end)
     assert.is_true(planned.arena < 24 * TENSOR_BYTES, planned.arena)

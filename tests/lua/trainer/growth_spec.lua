@@ -13,7 +13,10 @@ local function cost(make_model, make_samples, batch_size)
   model.train_metrics = {}
   local trainer = etude.Trainer({
     model = model,
-    train_dataloader = etude.data.Loader(etude.data.tensors(make_samples()), { batch_size = batch_size }),
+    train_dataloader = etude.data.Loader(
+      etude.data.tensors(make_samples()),
+      { batch_size = batch_size }
+    ),
     max_duration = "4ba",
     callbacks = {
       batch_end = function()
@@ -41,13 +44,16 @@ local function resnet_cost(blocks, batch_size, samples)
 end
 
 describe("a step", function()
-  it("takes at most ten times the memory and the launches at ten times the batch or depth", function()
-    local small = resnet_cost(1, 8)
-    for _, large in ipairs({ resnet_cost(1, 80), resnet_cost(10, 8) }) do
-      assert.is_true(large.arena > small.arena and large.arena <= 10 * small.arena)
-      assert.is_true(large.launches <= 10 * small.launches)
+  it(
+    "takes at most ten times the memory and the launches at ten times the batch or depth",
+    function()
+      local small = resnet_cost(1, 8)
+      for _, large in ipairs({ resnet_cost(1, 80), resnet_cost(10, 8) }) do
+        assert.is_true(large.arena > small.arena and large.arena <= 10 * small.arena)
+        assert.is_true(large.launches <= 10 * small.launches)
+      end
     end
-  end)
+  )
 
   it("costs the same at ten times the data set", function()
     local small, large = resnet_cost(1, 8, 80), resnet_cost(1, 8, 800)
@@ -83,11 +89,21 @@ describe("a model written from plain layers", function()
       return { input = etude.randint(0, 64, { 4, 64 }), target = etude.randint(0, 64, { 4, 64 }) }
     end
     local ours = cost(function()
-      return etude.models.gpt2({ vocab_size = 64, n_positions = 64, n_embd = 64, n_head = 4, n_layer = 2, dropout = 0 })
+      return etude.models.gpt2({
+        vocab_size = 64,
+        n_positions = 64,
+        n_embd = 64,
+        n_head = 4,
+        n_layer = 2,
+        dropout = 0,
+      })
     end, tokens, 4)
     local theirs = cost(function()
       return plain.transformer(64, 2)
     end, tokens, 4)
-    assert.is_true(theirs.launches <= ours.launches, theirs.launches .. " against " .. ours.launches)
+    assert.is_true(
+      theirs.launches <= ours.launches,
+      theirs.launches .. " against " .. ours.launches
+    )
   end)
 end)
