@@ -5,7 +5,7 @@
 #include "cpu/stage.h"
 
 /** Shorter work stays on the calling thread: handing it over, and its data with it, costs more. */
-enum { ETUDE_SHARED_NANOSECONDS = 12000 };
+enum { ETUDE_SHARED_NANOSECONDS = 40000 };
 
 /** For how many threads sums are cut. That decides their rounding, so it is fixed in deterministic
  *  mode. Whatever else can affect a result's bits must depend on this, never on the threads. */

@@ -29,8 +29,10 @@ static inline char *worker_scratch(const etude_stage_call *call, int worker) {
 }
 
 static inline int64_t busy_among(const etude_stage *stage, int threads) {
-  const double parts = 2 * stage->nanoseconds / ETUDE_SHARED_NANOSECONDS;
-  return parts >= threads ? threads : etude_greatest(1, (int64_t)parts);
+  enum { LEAST_PART_NANOSECONDS = 6000 };
+  if (stage->nanoseconds < ETUDE_SHARED_NANOSECONDS) return 1;
+  const double parts = stage->nanoseconds / LEAST_PART_NANOSECONDS;
+  return parts >= threads ? threads : (int64_t)parts;
 }
 
 /** How many threads a stage can keep busy. */
