@@ -42,6 +42,7 @@ struct etude_threads { /* NOLINT(clang-analyzer-optin.performance.Padding): agai
   const etude_allocator *allocator;
   int count, running;
   bool started;
+  bool spins; /* not where a spinning thread would take the core of one with work */
   worker workers[];
 };
 
@@ -71,6 +72,7 @@ static void relax(void) {
 
 static bool spin_until(condition *holds, etude_threads *pool) {
   if (holds(pool)) return true;
+  if (!pool->spins) return false;
   const int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
   do {
     for (int spin = 0; spin < SPINS_PER_CLOCK_READING; spin++) {
@@ -123,6 +125,8 @@ static void *serve(void *argument) {
 
 /* If the system refuses a thread, those that we have do its share. */
 static void start_workers(etude_threads *pool) {
+  pool->spins = pool->count <= etude_usable_cores();
+
   /* Threads inherit the mask, and signals are for the host's own threads. */
   sigset_t all;
   sigset_t previous;

@@ -9,7 +9,8 @@ local trial = require("lua.tensor.operators.trial")
 local NOT_OPERATORS = [[
   autocast backward configure describe dim dtype enable_grad flush info is_contiguous
   is_floating_point is_grad_enabled is_tensor item keep needs_grad no_grad now numel requires_grad
-  scope shape size stats synchronize tensor totable with_random_key autocast_dtype deterministic_mode
+  scope shape size stats synchronize tensor totable with_random_key autocast_dtype
+  deterministic_mode
 ]]
 
 local LAYOUTS = { "row_major", "channels_last", "transposed", "sliced" }
