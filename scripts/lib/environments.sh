@@ -84,6 +84,15 @@ prepare_readers() {
   check_python ETUDE_READERS_PYTHON mlflow
 }
 
+# Debian has only 2.6. Etude needs the OpenMP build.
+prepare_onednn3() {
+  if [[ -z ${ETUDE_ONEDNN3:-} ]]; then
+    has_command micromamba || fail "install micromamba, or name oneDNN 3's folder in ETUDE_ONEDNN3"
+    ETUDE_ONEDNN3=$(cached_environment onednn3 make_with_conda 'onednn=3.*=omp*')
+  fi
+  export ETUDE_ONEDNN3
+}
+
 # The versions are pinned, since a new one would find fault with code that has not changed.
 prepare_linters() {
   local linters=(stylua=2.5.2 lua-language-server=3.17.1 ruff=0.16.9) folder
