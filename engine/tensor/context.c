@@ -83,10 +83,12 @@ etude_status etude_context_configure(etude_context *ctx, const etude_settings *s
   return ETUDE_OK;
 }
 
-void etude_context_set_deterministic(etude_context *ctx, bool deterministic) {
-  if (ctx->backend->deterministic == deterministic) return;
+etude_status etude_context_set_deterministic(etude_context *ctx, bool deterministic) {
+  if (ctx->backend->deterministic == deterministic) return ETUDE_OK;
+  ETUDE_TRY(etude_tape_run(ctx));
   etude_plan_cache_evict_all(ctx);
   ctx->backend->deterministic = deterministic;
+  return ETUDE_OK;
 }
 
 etude_status etude_context_open(const etude_allocator *allocator, const etude_settings *settings,

@@ -79,8 +79,9 @@ etude_status etude_context_open(const etude_allocator *allocator, const etude_se
 /** Changes the back end, which needs there to be no tensors. On failure the old one stays. */
 etude_status etude_context_configure(etude_context *ctx, const etude_settings *settings);
 
-/** Makes what runs from now on give the same bits on any number of threads, or stops that. */
-void etude_context_set_deterministic(etude_context *ctx, bool deterministic);
+/** Makes what is recorded from now on give the same bits on any number of threads, or stops that.
+ *  A change runs the tape first. */
+etude_status etude_context_set_deterministic(etude_context *ctx, bool deterministic);
 
 /** Release every tensor first. Accepts NULL. */
 void etude_context_close(etude_context *ctx);

@@ -101,6 +101,7 @@ static int choose_dropped(remaking *self) {
     if (planned->home != ETUDE_HOME_ARENA || planned->bytes < LEAST_BYTES ||
         history->gap_end - history->gap_start < LEAST_GAP)
       continue;
+    if (history->gap_start == at) continue; /* its first making would be in vain */
     const int length = chain_length(self, buffer, history->gap_end, LONGEST_CHAIN);
     history->is_dropped = length > 0;
     added += length;

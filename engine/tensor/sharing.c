@@ -30,6 +30,8 @@ static bool is_read_only_in_step_with(const etude_plan *plan, const etude_step *
 static void find_host_among_inputs(etude_plan *plan, int step, const etude_task *task) {
   etude_buffer_plan *result = &plan->buffers[task->out[0].buffer];
   if (result->home != ETUDE_HOME_ARENA || result->first_step != step) return;
+  /* The arena frees a place when its last occupant ends, so no two may end together. */
+  if (result->last_step == step) return;
   if (result->bytes < LEAST_GUEST_BYTES || !etude_spans_buffer(plan, &task->out[0])) return;
   for (int i = 0; i < task->inputs; i++) {
     const int buffer = task->in[i].buffer;

@@ -71,23 +71,25 @@ static bool is_pointwise_conv(const etude_task *task, const etude_operand *weigh
 }
 
 static sample_operands operands_to_cut(const etude_task *task) {
-  const sample_operands none = {0, 0};
+  const sample_operands none = {ETUDE_NONE, ETUDE_NONE};
   switch (task->kernel) {
   case ETUDE_KERNEL_MAP:
-    return (sample_operands){~0U, 1};
+    return (sample_operands){ETUDE_ALL, ETUDE_FIRST};
   case ETUDE_KERNEL_MOMENTS:
-    return (sample_operands){1, 0};
+    return (sample_operands){ETUDE_FIRST, ETUDE_NONE};
   case ETUDE_KERNEL_BATCH_NORM:
-    return (sample_operands){1, 1};
+    return (sample_operands){ETUDE_FIRST, ETUDE_FIRST};
   case ETUDE_KERNEL_BATCH_NORM_SUMS:
-    return (sample_operands){3, 0};
+    return (sample_operands){ETUDE_FIRST_TWO, ETUDE_NONE};
   case ETUDE_KERNEL_BATCH_NORM_GRAD:
-    return (sample_operands){3, 1};
+    return (sample_operands){ETUDE_FIRST_TWO, ETUDE_FIRST};
   case ETUDE_KERNEL_CONV:
   case ETUDE_KERNEL_CONV_INPUT_GRAD:
-    return is_pointwise_conv(task, &task->in[1]) ? (sample_operands){1, 1} : none;
+    return is_pointwise_conv(task, &task->in[1]) ? (sample_operands){ETUDE_FIRST, ETUDE_FIRST}
+                                                 : none;
   case ETUDE_KERNEL_CONV_WEIGHT_GRAD:
-    return is_pointwise_conv(task, &task->out[0]) ? (sample_operands){3, 0} : none;
+    return is_pointwise_conv(task, &task->out[0]) ? (sample_operands){ETUDE_FIRST_TWO, ETUDE_NONE}
+                                                  : none;
   default:
     return none;
   }

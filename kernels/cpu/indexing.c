@@ -106,7 +106,7 @@ etude_status etude_plan_gather(etude_cpu *cpu, etude_stage *stage) {
   const index_plan plan = plan_of(y, &task->in[1].layout, &task->in[0].layout, axis);
   stage->nanoseconds = nanoseconds_of(&plan);
   if (plan.nest.row_count) {
-    etude_stage_slice(stage, y->shape[0], axis == 0 ? 2 : 3, 1);
+    etude_stage_slice(stage, y->shape[0], axis == 0 ? 1U << INDEX : ETUDE_FIRST_TWO, ETUDE_FIRST);
     etude_stage_collect_faults(stage);
     stage->stream = stream_gather;
   } else {
@@ -192,7 +192,7 @@ etude_status etude_plan_one_hot(etude_cpu *cpu, etude_stage *stage) {
   (void)cpu;
   const etude_layout *y = &stage->task->out[0].layout;
   if (etude_numel(y) == 0) return ETUDE_OK;
-  etude_stage_slice(stage, y->shape[0], 1, 1);
+  etude_stage_slice(stage, y->shape[0], ETUDE_FIRST, ETUDE_FIRST);
   etude_stage_collect_faults(stage);
   stage->nanoseconds = (double)y->shape[0] * (4 + 0.1 * (double)y->shape[1]);
   stage->stream = stream_one_hot;

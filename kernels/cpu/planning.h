@@ -17,6 +17,9 @@ void etude_stage_close(etude_cpu *cpu, etude_stage *stage);
 /** Gives the stage a state of `bytes`: a copy of `state`, or zeros if that is NULL. */
 etude_status etude_stage_keep(etude_cpu *cpu, etude_stage *stage, const void *state, size_t bytes);
 
+/** Sets of operands, with a bit for each. */
+enum { ETUDE_NONE = 0, ETUDE_FIRST = 1, ETUDE_FIRST_TWO = 3, ETUDE_ALL = 0xFF };
+
 /** Slices each operand whose bit is set, unless it is absent or immediate. */
 void etude_stage_slice(etude_stage *stage, int64_t rows, unsigned inputs, unsigned outputs);
 

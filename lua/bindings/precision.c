@@ -30,10 +30,11 @@ static int autocast_dtype(lua_State *L) {
 }
 
 static int forecast(lua_State *L) {
-  size_t bytes = 0;
-  etude_lua_check(L, etude_tape_forecast(etude_lua_context(L), &bytes));
-  lua_pushinteger(L, (lua_Integer)bytes);
-  return 1;
+  etude_forecast peak = {0};
+  etude_lua_check(L, etude_tape_forecast(etude_lua_context(L), &peak));
+  lua_pushinteger(L, (lua_Integer)peak.bytes);
+  lua_pushinteger(L, (lua_Integer)peak.lent_bytes);
+  return 2;
 }
 
 void etude_lua_open_precision(lua_State *L) {

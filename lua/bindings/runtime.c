@@ -37,7 +37,8 @@ static int configure(lua_State *L) {
 
 static int deterministic_mode(lua_State *L) {
   if (!lua_isboolean(L, 1)) etude_lua_wrong_type(L, 1, "true or false");
-  etude_context_set_deterministic(etude_lua_context(L), lua_toboolean(L, 1));
+  etude_lua_before_run(L);
+  etude_lua_check(L, etude_context_set_deterministic(etude_lua_context(L), lua_toboolean(L, 1)));
   return 0;
 }
 

@@ -58,8 +58,7 @@ static int run_errand(lua_State *L) {
     lua_pushinteger(L, task->index + 1);
     lua_call(L, 2, 2);
     take_results(L, loop->trainer, task);
-    /* The last batch's outputs are garbage now, and the tape that is to run can reuse their room.
-     */
+    /* The last batch's outputs are garbage now, and the coming run can reuse their room. */
     if (task->which == ETUDE_ACTION_MEASURE) etude_lua_before_run(L);
   }
   etude_lua_self(L); /* a coroutine that the errand ran may be gone */

@@ -25,7 +25,7 @@ if length then
   end
 else
   local data = etude.data.tensors({
-    input = etude.randn({ 1, 3, 32, 32 }):expand({ samples, 3, 32, 32 }),
+    input = etude.randn({ samples, 3, 32, 32 }),
     target = etude.randint(0, 10, { samples }),
   })
   etude

@@ -74,7 +74,7 @@ growth() {
 compare_growth() {
   growth "the batch" "64 3 640" "640 3 640"
   growth "the depth" "64 3 640" "64 30 640"
-  growth "the data set" "64 3 64000" "64 3 640000"
+  growth "the data set" "64 3 5000" "64 3 50000"
   growth "attention's length" "0 0 0 800" "0 0 0 8000"
 }
 

@@ -95,6 +95,7 @@ local function describe_case(case, subject)
     etude.save_model(folder.path .. "/model", model, { example = batch })
     for _, program in ipairs({ false, true }) do
       local loaded = etude.load_model(folder.path .. "/model", { program = program })
+      -- A program may fold weights, which rounds differently, by a share of the outputs' size.
       local largest = math.max(1, expected:abs():max():item())
       assert.is_near(0, (loaded(batch) - expected):abs():max():item(), 1e-5 * largest)
     end

@@ -88,7 +88,7 @@ etude_status ETUDE_ISA_NAME(plan_arg_reduce)(etude_cpu *cpu, etude_stage *stage)
   stage->nanoseconds = (double)etude_numel(x) * (plan.stride == 1 ? 0.3 : 1);
   stage->run = run;
   if (axis != 0) {
-    etude_stage_slice(stage, x->shape[0], 1, 1);
+    etude_stage_slice(stage, x->shape[0], ETUDE_FIRST, ETUDE_FIRST);
     stage->stream = stream;
   }
   return etude_stage_keep(cpu, stage, &plan, sizeof plan);

@@ -95,7 +95,7 @@ etude_status ETUDE_ISA_NAME(plan_batch_norm)(etude_cpu *cpu, etude_stage *stage)
   const etude_layout *x = &stage->task->in[0].layout;
   const feature_lines lines = lines_of(x, etude_numel(x) / x->shape[1]);
   const bool is_forward = stage->task->kernel == ETUDE_KERNEL_BATCH_NORM;
-  etude_stage_slice(stage, x->shape[0], is_forward ? 1 : 3, 1);
+  etude_stage_slice(stage, x->shape[0], is_forward ? ETUDE_FIRST : ETUDE_FIRST_TWO, ETUDE_FIRST);
   stage->nanoseconds = (double)etude_numel(x) * (is_forward ? 1.0 : 1.5) / LANES;
   stage->shared_bytes = etude_padded_bytes(CONSTANTS * lines.padded, sizeof(float));
   stage->begin = is_forward ? begin_forward : begin_backward;

@@ -72,7 +72,8 @@ static int64_t channels_of(const etude_stage_call *call) {
 }
 
 static void finish_moments(const etude_stage_call *call) {
-  etude_split_merging(call, channels_of(call), 8, merge_moments);
+  enum { NANOSECONDS_EACH = 8 };
+  etude_split_merging(call, channels_of(call), NANOSECONDS_EACH, merge_moments);
 }
 
 static etude_status begin_gradient_sums(const etude_stage_call *call) {
@@ -105,7 +106,8 @@ static void merge_gradient_sums(const etude_stage_call *call, int64_t first, int
 }
 
 static void finish_gradient_sums(const etude_stage_call *call) {
-  etude_split_merging(call, channels_of(call), 3, merge_gradient_sums);
+  enum { NANOSECONDS_EACH = 3 };
+  etude_split_merging(call, channels_of(call), NANOSECONDS_EACH, merge_gradient_sums);
 }
 
 etude_status ETUDE_ISA_NAME(plan_channel_sums)(etude_cpu *cpu, etude_stage *stage) {
@@ -113,7 +115,7 @@ etude_status ETUDE_ISA_NAME(plan_channel_sums)(etude_cpu *cpu, etude_stage *stag
   const etude_layout *x = &stage->task->in[0].layout;
   const feature_lines lines = lines_of(x, etude_numel(x) / x->shape[0] / x->shape[1]);
   const bool is_moments = stage->task->kernel == ETUDE_KERNEL_MOMENTS;
-  etude_stage_slice(stage, x->shape[0], is_moments ? 1 : 3, 0);
+  etude_stage_slice(stage, x->shape[0], is_moments ? ETUDE_FIRST : ETUDE_FIRST_TWO, ETUDE_NONE);
   stage->nanoseconds = (double)(etude_numel(x) + 4 * x->shape[0] * lines.width) / LANES;
   stage->shared_bytes = etude_padded_bytes(lines.padded, sizeof(float));
   stage->scratch_bytes = etude_padded_bytes(2 * lines.padded, sizeof(float));

@@ -191,7 +191,7 @@ etude_status ETUDE_ISA_NAME(plan_group_norm)(etude_cpu *cpu, etude_stage *stage)
   stage->scratch_bytes =
       (size_t)lines.padded * (DOUBLE_LINES * sizeof(double) + FLOAT_LINES * sizeof(float));
   if (task->kernel == ETUDE_KERNEL_GROUP_NORM) {
-    etude_stage_slice(stage, x->shape[0], 1U << X, ~0U);
+    etude_stage_slice(stage, x->shape[0], 1U << X, ETUDE_ALL);
     stage->stream = stream_forward;
   } else {
     etude_stage_slice(stage, x->shape[0], ~(1U << GRAD_WEIGHT), 1U << DX);

@@ -28,7 +28,7 @@ etude_status ETUDE_ISA_NAME(plan_integer_sum)(etude_cpu *cpu, etude_stage *stage
     return ETUDE_OK;
   if (count < 2 || !etude_is_dense(x) || x->shape[0] * x->strides[0] != count) return ETUDE_OK;
 
-  etude_stage_slice(stage, x->shape[0], 1, 0);
+  etude_stage_slice(stage, x->shape[0], ETUDE_FIRST, ETUDE_NONE);
   stage->nanoseconds = (double)count * 0.2;
   stage->partial_bytes = etude_padded_bytes(1, sizeof(uint64_t));
   stage->stream = stream;

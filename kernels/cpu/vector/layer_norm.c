@@ -189,7 +189,8 @@ static void merge_columns(const etude_stage_call *call, int64_t first, int64_t c
 static void finish_backward(const etude_stage_call *call) {
   const column_sums all = column_sums_of(call, 0);
   join_recent(all);
-  etude_split_merging(call, 2 * all.padded, 0.5, merge_columns);
+  const double nanoseconds_each = 0.5;
+  etude_split_merging(call, 2 * all.padded, nanoseconds_each, merge_columns);
   const int64_t width = width_of(call);
   for (int output = SUM_DY_Z; output <= SUM_DY; output++) {
     float *sums = call->arguments.out[output];
@@ -205,7 +206,7 @@ etude_status ETUDE_ISA_NAME(plan_layer_norm)(etude_cpu *cpu, etude_stage *stage)
   const int64_t *shape = task->in[0].layout.shape;
   stage->nanoseconds = (double)shape[0] * (20 + 1.5 * (double)shape[1] / LANES);
   if (task->kernel == ETUDE_KERNEL_LAYER_NORM) {
-    etude_stage_slice(stage, shape[0], 1U << X, ~0U);
+    etude_stage_slice(stage, shape[0], 1U << X, ETUDE_ALL);
     stage->stream = stream_forward;
     return ETUDE_OK;
   }

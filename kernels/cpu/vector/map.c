@@ -271,7 +271,7 @@ etude_status ETUDE_ISA_NAME(plan_map)(etude_cpu *cpu, etude_stage *stage) {
   stage->nanoseconds = (double)plan.nest.count * nanoseconds_each(task, &plan);
   stage->run = run;
   if (plan.nest.row_count) {
-    etude_stage_slice(stage, y->shape[0], ~0U, ~0U);
+    etude_stage_slice(stage, y->shape[0], ETUDE_ALL, ETUDE_ALL);
     stage->tile_rows = etude_divide_up(LANES, plan.nest.row_count);
     stage->stream = stream;
   }

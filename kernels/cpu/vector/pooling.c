@@ -236,7 +236,7 @@ etude_status ETUDE_ISA_NAME(plan_pooling)(etude_cpu *cpu, etude_stage *stage) {
   plan->x_count = x[1] * x[2] * x[3];
   plan->y_count = y[1] * y[2] * y[3];
   /* Windows may overlap, so a gradient needs whole images. */
-  if (is_grad) etude_stage_slice(stage, x[0], ~0U, ~0U);
+  if (is_grad) etude_stage_slice(stage, x[0], ETUDE_ALL, ETUDE_ALL);
   if (task->kernel == ETUDE_KERNEL_MAX_POOL_GRAD) {
     stage->nanoseconds = (double)x[0] * ((double)plan->y_count + (double)plan->x_count / LANES);
     stage->stream = stream_max_grad;
@@ -246,6 +246,6 @@ etude_status ETUDE_ISA_NAME(plan_pooling)(etude_cpu *cpu, etude_stage *stage) {
   stage->nanoseconds = (double)x[0] * (double)vectors;
   stage->stream = is_grad ? stream_average_grad : stream_average;
   if (task->kernel == ETUDE_KERNEL_MAX_POOL) stage->stream = stream_max;
-  if (!is_grad) etude_stream_images_or_lines(cpu, stage, x[0], y[2], ~0U, ~0U);
+  if (!is_grad) etude_stream_images_or_lines(cpu, stage, x[0], y[2], ETUDE_ALL, ETUDE_ALL);
   return ETUDE_OK;
 }

@@ -131,7 +131,7 @@ etude_status ETUDE_ISA_NAME(plan_dropout)(etude_cpu *cpu, etude_stage *stage) {
   stage->nanoseconds = (double)nest.count * 1.5;
   stage->run = run_dropout;
   if (nest.row_count) {
-    etude_stage_slice(stage, y->shape[0], 1, 1);
+    etude_stage_slice(stage, y->shape[0], ETUDE_FIRST, ETUDE_FIRST);
     stage->stream = stream_dropout;
   }
   return etude_stage_keep(cpu, stage, &nest, sizeof nest);

@@ -193,7 +193,7 @@ static void choose_form(etude_stage *stage, reduce_plan *plan, int64_t rows, boo
     const int64_t abreast =
         etude_least(etude_divide_up(NARROWEST_PERIOD, width), plan->length.size / 8 + 1);
     plan->period = width * abreast;
-    etude_stage_slice(stage, rows, 1, 0);
+    etude_stage_slice(stage, rows, ETUDE_FIRST, ETUDE_NONE);
     stage->partial_bytes = etude_padded_bytes(plan->period, sizeof(double));
     stage->stream = stream_across_rows;
     stage->finish = finish_across_rows;
@@ -201,7 +201,7 @@ static void choose_form(etude_stage *stage, reduce_plan *plan, int64_t rows, boo
   }
   stage->run = run;
   if (may_stream && keeps_rows && plan->outer.size > 1) {
-    etude_stage_slice(stage, rows, 1, 1);
+    etude_stage_slice(stage, rows, ETUDE_FIRST, ETUDE_FIRST);
     stage->stream = stream_within_rows;
   }
 }

@@ -229,7 +229,7 @@ etude_status ETUDE_ISA_NAME(plan_resize)(etude_cpu *cpu, etude_stage *stage) {
   plan.make_lines = is_forward ? bilinear_lines : gradient_lines;
   if (only_copies) plan.make_lines = nearest_lines;
 
-  etude_stage_slice(stage, x->shape[0], 1, 1);
+  etude_stage_slice(stage, x->shape[0], ETUDE_FIRST, ETUDE_FIRST);
   stage->nanoseconds =
       (double)(etude_numel(x) + etude_numel(y)) / (double)etude_least(plan.channels, LANES);
   stage->scratch_bytes = only_copies ? 0 : 2 * sizeof(float) * (size_t)scratch_floats(&plan);

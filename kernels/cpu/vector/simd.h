@@ -20,6 +20,9 @@
 
 #define ETUDE_INLINE static inline __attribute__((always_inline))
 
+/** For a loop of a constant count that must vanish, so that its arrays become registers. */
+#define UNROLLED _Pragma("GCC unroll 16")
+
 enum { LANES = ETUDE_LANES };
 
 typedef float floats __attribute__((vector_size(4 * ETUDE_LANES)));

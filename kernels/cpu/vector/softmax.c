@@ -187,7 +187,7 @@ etude_status ETUDE_ISA_NAME(plan_softmax)(etude_cpu *cpu, etude_stage *stage) {
     whole_inputs = 1U << 3;
   }
   const int64_t *shape = x->layout.shape;
-  etude_stage_slice(stage, shape[0], ~whole_inputs, ~0U);
+  etude_stage_slice(stage, shape[0], ~whole_inputs, ETUDE_ALL);
   stage->nanoseconds = (double)shape[0] * (20 + 5.0 * (double)shape[1] / LANES);
   return ETUDE_OK;
 }

@@ -67,7 +67,9 @@ local function peak_of(workload, batch, size, training)
   functions.flush()
   collectgarbage()
   functions.scope(record, workload, microbatches.cut(batch, rows, 1, size), training)
-  local peak = native.forecast() + moments + (size < rows and gradients or 0)
+  local peak, lent = native.forecast()
+  -- A later microbatch makes its gradients beside the sums so far, which have no memory to lend.
+  peak = peak + moments + (size < rows and gradients + lent or 0)
   if training then
     model:zero_grad()
   end

@@ -1,4 +1,4 @@
----The workloads of `etude bench`, and more with other shapes. peers.py has PyTorch's twins.
+---The workloads of `etude bench`, and more with other shapes. twins.py has PyTorch's twins.
 local etude = require("etude")
 local standard = require("etude.cli.workloads")
 

@@ -6,25 +6,25 @@
 
 enum { THREADS = 64 };
 
-static int64_t most_parts;
+static int64_t fewest_parts;
 
 void __wrap_etude_threads_run(etude_threads *threads, int64_t parts, etude_part *part, void *job);
 
 void __wrap_etude_threads_run(etude_threads *threads, int64_t parts, etude_part *part, void *job) {
   (void)threads;
-  if (parts > most_parts) most_parts = parts;
+  if (!fewest_parts || parts < fewest_parts) fewest_parts = parts;
   for (int64_t index = 0; index < parts; index++) part(job, index, (int)(index % THREADS));
 }
 
-/* The last round of parts may leave some threads idle. */
+/* Every job of the task counts. The last round of parts may leave some threads idle. */
 static void expect_most_threads_busy(program *p) {
   etude_backend *cpu = open_cpu(NULL, THREADS);
-  most_parts = 0;
+  fewest_parts = 0;
   outcome result = run_program(p, cpu, false);
   free_outcome(&result);
   cpu->functions->close(cpu);
   free_program(p);
-  assert_in_range(most_parts, THREADS * 3 / 4, INT32_MAX);
+  assert_in_range(fewest_parts, THREADS * 3 / 4, INT32_MAX);
 }
 
 typedef struct layer {
@@ -95,10 +95,26 @@ static void linear_layers_of_one_sequence_occupy_many_threads(void **state) {
   }
 }
 
+static void attention_and_layer_norm_of_one_sequence_occupy_many_threads(void **state) {
+  (void)state;
+  const etude_layout rows = FLOATS(256, 768);
+  program *p = new_program();
+  add_task(p, ETUDE_KERNEL_LAYER_NORM, (etude_attributes){0}, OPERANDS(uniform(p, rows, 0, 1)),
+           OPERANDS(blank(p, rows), blank(p, FLOATS(256)), blank(p, FLOATS(256))));
+  expect_most_threads_busy(p);
+
+  p = new_program();
+  const etude_operand heads = uniform(p, FLOATS(1, 12, 256, 64), 0, 1);
+  add_task(p, ETUDE_KERNEL_ATTENTION, (etude_attributes){0}, OPERANDS(heads, heads, heads),
+           OPERANDS(blank(p, heads.layout), blank(p, FLOATS(1, 12, 256))));
+  expect_most_threads_busy(p);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(convolutions_of_one_image_occupy_many_threads),
       cmocka_unit_test(batch_norm_of_one_image_occupies_many_threads),
+      cmocka_unit_test(attention_and_layer_norm_of_one_sequence_occupy_many_threads),
       cmocka_unit_test(linear_layers_of_one_sequence_occupy_many_threads),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,8 +1,9 @@
 -- The planner's ways of saving memory only act on large tensors, so these are 1 MiB each.
 local etude = require("etude")
+local suite = require("support.suite")
 
 local ROWS, WIDTH, TENSOR_BYTES = 2048, 128, 1 << 20
-local SEEDS = 12
+local SEEDS = suite.long and 100 or 10
 
 local function leaf(shape, scale)
   return (etude.randn(shape) * (scale or 1)):detach():requires_grad()
@@ -35,6 +36,7 @@ local LAYERS = {
   function(x, p) return (x * p.gain + p.shift):tanh() * x end,
   function(x, p) return (x * 2):add_(p.shift):sin() end,
   function(x) return (x + 1):t():sigmoid():t() - x:flip(1) end,
+  function(x, p) return etude.checkpoint(function(y) return etude.linear(y:gelu(), p.matrix):tanh() end, x) end,
   function(x) return etude.dropout(x:sigmoid(), 0.1):bfloat16():float() end,
 }
 
@@ -44,8 +46,12 @@ local function random_network(seed)
   for index = 1, 14 do
     local own =
       { matrix = leaf({ WIDTH, WIDTH }, 0.1), gain = leaf({ WIDTH }), shift = leaf({ WIDTH }) }
-    layers[index] =
-      { apply = LAYERS[math.random(#LAYERS)], own = own, offset = leaf({ ROWS, WIDTH }) }
+    layers[index] = {
+      apply = LAYERS[math.random(#LAYERS)],
+      own = own,
+      branches = math.random(4) == 1,
+      offset = leaf({ ROWS, WIDTH }),
+    }
     for _, tensor in ipairs({ own.matrix, own.gain, own.shift, layers[index].offset }) do
       leaves[#leaves + 1] = tensor
     end
@@ -53,18 +59,29 @@ local function random_network(seed)
   local input, labels = etude.randn({ ROWS, WIDTH }), etude.randint(0, WIDTH, { ROWS })
   etude.synchronize()
 
-  local loss = etude.scope(function()
-    local x = input
+  -- Some layers start a branch that lies unread until the end.
+  local function forward()
+    local x, branches = input, {}
     for index, layer in ipairs(layers) do
+      local normed = layer.branches and etude.layer_norm(x)
       x = layer.apply(index % 3 == 1 and x + layer.offset or x, layer.own)
+      branches[#branches + 1] = normed and normed * 0.5 or nil
+    end
+    for _, branch in ipairs(branches) do
+      x = x + branch
     end
     return etude.cross_entropy(x, labels)
-  end)
-  -- No gradient needs a shift, so it may change before backward. What is made again must not see it.
-  for index = 1, #layers, 2 do
-    etude.no_grad(layers[index].own.shift.add_, layers[index].own.shift, 1)
   end
-  loss:backward()
+
+  local loss
+  for _ = 1, 1 + seed % 2 do -- a second pass adds to the gradients
+    loss = etude.scope(forward)
+    -- No gradient needs a shift, so it may change first. What is made again must not see that.
+    for index = 1, #layers, 2 do
+      etude.no_grad(layers[index].own.shift.add_, layers[index].own.shift, 1)
+    end
+    loss:backward()
+  end
 
   local digests = { digest(loss) }
   for index, tensor in ipairs(leaves) do
@@ -94,15 +111,36 @@ local function chain(depth, side, activation)
   return digest(weights[1].grad)
 end
 
+local function long_skip()
+  local input, weight = etude.randn({ 512, 512 }), leaf({ 512, 512 }, 0.04)
+  etude.synchronize()
+  local loss = etude.scope(function()
+    local start = etude.linear(input, weight)
+    local normed = etude.layer_norm(start)
+    local x = etude.linear(start, weight)
+    local skip = normed * 0.5
+    for _ = 1, 10 do
+      x = etude.linear(x, weight):tanh()
+    end
+    return (x + skip):square():mean()
+  end)
+  loss:backward()
+  return { digest(loss), digest(weight.grad) }
+end
+
 describe("a plan", function()
   it("gives the bits of eager execution, whatever it makes again or shares", function()
     local added = 0
     for seed = 1, SEEDS do
       local eager, planned = run(true, random_network, seed), run(false, random_network, seed)
       assert.are.same(eager.digests, planned.digests, "seed " .. seed)
-      added = added + planned.tasks - eager.tasks
+      added = added + math.max(planned.tasks - eager.tasks, 0)
     end
     assert.is_true(added > SEEDS, "little was made again")
+  end)
+
+  it("keeps a value that rests from the moment it is made", function()
+    assert.are.same(run(true, long_skip).digests, run(false, long_skip).digests)
   end)
 
   it("keeps one of a layer's two activations", function()

@@ -84,6 +84,13 @@ describe("deterministic_mode", function()
     assert.are.same({ "true", "false" }, seen)
   end)
 
+  it("leaves what was recorded before it to the mode of that time", function()
+    local before = etude.stats().launches
+    local _ = etude.ones({ 4 }) + 1
+    etude.deterministic_mode(true)
+    assert.is_true(etude.stats().launches > before)
+  end)
+
   it("takes only a boolean", function()
     assert.error_matches(function()
       etude.deterministic_mode("yes")

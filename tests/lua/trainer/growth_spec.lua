@@ -44,16 +44,17 @@ local function resnet_cost(blocks, batch_size, samples)
 end
 
 describe("a step", function()
-  it(
-    "takes at most ten times the memory and the launches at ten times the batch or depth",
-    function()
-      local small = resnet_cost(1, 8)
-      for _, large in ipairs({ resnet_cost(1, 80), resnet_cost(10, 8) }) do
-        assert.is_true(large.arena > small.arena and large.arena <= 10 * small.arena)
-        assert.is_true(large.launches <= 10 * small.launches)
-      end
-    end
-  )
+  it("takes few more launches, and at most ten times the memory, at ten times the batch", function()
+    local small, large = resnet_cost(1, 16), resnet_cost(1, 160)
+    assert.is_true(large.arena > small.arena and large.arena <= 10 * small.arena)
+    assert.is_true(large.launches <= 1.25 * small.launches)
+  end)
+
+  it("takes at most ten times the memory and the launches at ten times the depth", function()
+    local small, large = resnet_cost(1, 8), resnet_cost(10, 8)
+    assert.is_true(large.arena > small.arena and large.arena <= 10 * small.arena)
+    assert.is_true(large.launches <= 10 * small.launches)
+  end)
 
   it("costs the same at ten times the data set", function()
     local small, large = resnet_cost(1, 8, 80), resnet_cost(1, 8, 800)

@@ -1,3 +1,4 @@
+local command = require("support.command")
 local etude = require("etude")
 local runs = require("support.runs")
 local data, nn = etude.data, etude.nn
@@ -155,6 +156,32 @@ describe("the microbatch size 'auto'", function()
       runs.weights((run({ device_train_microbatch_size = size }))),
       runs.weights(fitted)
     )
+  end)
+
+  it("allows for later microbatches, in which the gradients have no memory to lend", function()
+    local source = [[
+      local etude = require("etude")
+      local nn, layers = etude.nn, {}
+      for index = 1, 3 do
+        layers[index] = nn.Sequential({ nn.Linear(1024, 1024), nn.Tanh() })
+      end
+      local rows = etude.randn({ 1, 1024 }):expand({ 2048, 1024 })
+      local samples = etude.data.tensors({ input = rows, target = rows })
+      etude.Trainer({
+        model = etude.Regressor(nn.Sequential(layers)),
+        train_dataloader = etude.data.Loader(samples, { batch_size = 2048 }),
+        optimizers = etude.optim.AdamW({ lr = 1e-3 }),
+        max_duration = "2ba",
+        device_train_microbatch_size = "auto",
+        memory_limit = arg[1] .. "mb",
+      }):fit()
+      print((etude.stats().arena_bytes + etude.stats().pool_bytes) / 2 ^ 20)
+    ]]
+    for limit = 84, 96, 4 do
+      local status, output, complaints = command.run_source(source, { arguments = { limit } })
+      assert.are.equal(0, status, complaints)
+      assert.is_true(tonumber(output) <= limit, output .. " MiB in " .. limit)
+    end
   end)
 
   it("takes the whole batch if that fits", function()

@@ -181,12 +181,14 @@ etude_status ETUDE_ISA_NAME(plan_depthwise)(etude_cpu *cpu, etude_stage *stage) 
   const size_t weight_bytes = float_bytes((plan.taps + 1) * plan.padded);
   stage->nanoseconds = conv_multiplies(&sizes) / (2 * LANES);
   if (stage->task->kernel == ETUDE_KERNEL_CONV_WEIGHT_GRAD) {
-    etude_stream_images_or_lines(cpu, stage, sizes.batch, plan.height.target, 3, 0);
+    etude_stream_images_or_lines(cpu, stage, sizes.batch, plan.height.target, ETUDE_FIRST_TWO,
+                                 ETUDE_NONE);
     stage->partial_bytes = weight_bytes;
     stage->stream = stream_weight_grad;
     stage->finish = finish_weight_grad;
   } else {
-    etude_stream_images_or_lines(cpu, stage, sizes.batch, plan.height.target, 1, 1);
+    etude_stream_images_or_lines(cpu, stage, sizes.batch, plan.height.target, ETUDE_FIRST,
+                                 ETUDE_FIRST);
     stage->shared_bytes = weight_bytes + etude_padded_bytes(plan.width.target, sizeof(tap_span));
     stage->begin = begin;
     stage->stream = stream_convolution;

@@ -4,8 +4,6 @@
 #include "cpu/vector/products/kernels.h"
 #include "cpu/vector/products/sizes.h"
 
-#define UNROLLED _Pragma("GCC unroll 8")
-
 enum { STREAMS = 4 };
 
 ETUDE_INLINE void add_vector(floats *sums, const float *a, const float *b, int64_t step,

@@ -3,9 +3,6 @@
 
 enum { MAX_TILE_ROWS = 10 };
 
-/* Loops over a tile must vanish, so that its arrays become registers. */
-#define UNROLLED _Pragma("GCC unroll 10")
-
 /** A place on the three axes of rows. */
 typedef struct row_cursor {
   int64_t middle, inner;

@@ -55,7 +55,8 @@ static inline void sum_lanes_in_range(const etude_stage_call *call, int64_t firs
 
 /** Adds every lane's partial result of `count` floats, in whole vectors, to the first. */
 static inline float *sum_lanes(const etude_stage_call *call, int64_t count) {
-  etude_split_merging(call, count, 0.2, sum_lanes_in_range);
+  const double nanoseconds_each = 0.2;
+  etude_split_merging(call, count, nanoseconds_each, sum_lanes_in_range);
   return etude_lane_partial(call, 0);
 }
 

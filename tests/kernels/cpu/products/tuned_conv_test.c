@@ -170,6 +170,7 @@ static void other_float_types_are_right(void **state) {
     check(state, random_case(&seed), ETUDE_FLOAT16);
     check(state, random_case(&seed), ETUDE_FLOAT64);
   }
+  /* Widened, this one goes by Winograd, so a result may round to the neighbouring bfloat16. */
   check_within(state, square(8, 16, 32, 8, 3, 1, 1), ETUDE_BFLOAT16, 0.04);
   check(state, grouped(square(3, 1, 1, 9, 3, 1, 1), 16), ETUDE_BFLOAT16);
 }

@@ -2,8 +2,6 @@
 
 #include "cpu/vector/lanes.h"
 
-#define UNROLLED _Pragma("GCC unroll 6")
-
 enum { STEPS_AT_ONCE = 4, LINE_FLOATS = ETUDE_CACHE_LINE / sizeof(float) };
 
 typedef floats tile_sums[TILE_ROWS][PANEL_VECTORS];

@@ -5,8 +5,6 @@
 
 #include "cpu/vector/simd.h"
 
-#define UNROLLED _Pragma("GCC unroll 6")
-
 #define NEAR 0.625F
 #define FAR 1.5F
 #define NEAR_2 (NEAR * NEAR)

@@ -1,7 +1,5 @@
 #include "cpu/vector/products/winograd/planes.h"
 
-#define UNROLLED _Pragma("GCC unroll 8")
-
 enum { MOST_ROWS = 8, MOST_VECTORS = 2, STEPS_AT_ONCE = 4 };
 
 typedef struct tile_product {

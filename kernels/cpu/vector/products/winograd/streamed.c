@@ -140,8 +140,9 @@ etude_status ETUDE_ISA_NAME(plan_streamed_winograd)(etude_cpu *cpu, etude_stage 
       .target_stride = plane_stride(block, shape.outputs),
       .weight_stride = shape.inputs * shape.outputs + ETUDE_CACHE_LINE / (int64_t)sizeof(float),
   };
-  etude_stream_images_or_lines(cpu, stage, shape.batch, shape.height.patches, sums ? 3 : 1,
-                               sums ? 0 : 1);
+  etude_stream_images_or_lines(cpu, stage, shape.batch, shape.height.patches,
+                               sums ? ETUDE_FIRST_TWO : ETUDE_FIRST,
+                               sums ? ETUDE_NONE : ETUDE_FIRST);
 
   stage->scratch_bytes = float_bytes(PLANES * (plan.source_stride + plan.target_stride));
   stage->shared_bytes = float_bytes(zero_floats(&shape) + (sums ? 0 : 2 * weight_floats(&plan)));
