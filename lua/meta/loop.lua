@@ -35,4 +35,4 @@
 ---@field loop fun(workload: etude.Workload): etude.Loop
 ---@field event_names fun(): string[]
 ---@field parse_time fun(text: string): number?, any The value and the unit, or nil and the problem.
----@field forecast fun(): integer, integer The tape's peak, and what its gradients lend, in bytes. It throws the tape away.
+---@field forecast fun(): integer, integer The tape's peak bytes, and those lent. It throws the tape away.

@@ -5,8 +5,14 @@ local plain = require("models.plain")
 
 local STEPS = 8
 
-local batch_size, blocks, samples, length =
-  tonumber(arg[1]), tonumber(arg[2]), tonumber(arg[3]), tonumber(arg[4])
+---@param position integer
+---@return integer
+local function count_at(position)
+  return assert(math.tointeger(arg[position]))
+end
+
+local batch_size, blocks, samples = count_at(1), count_at(2), count_at(3)
+local length = arg[4] and count_at(4)
 local least, last_end = math.huge, etude.now()
 
 local function note_step()
@@ -30,7 +36,7 @@ else
   })
   etude
     .Trainer({
-      model = plain.resnet(blocks --[[@as integer]]),
+      model = plain.resnet(blocks),
       train_dataloader = etude.data.Loader(data, { batch_size = batch_size, shuffle = true }),
       max_duration = etude.Time(STEPS, "ba"),
       callbacks = { batch_end = note_step },

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154 # compare sets $scratch
 # The comparisons of scripts/bench/compare that set Etude against itself.
 
 LARGE_WORKLOADS=(resnet56 resnet50 gpt-small gpt2)

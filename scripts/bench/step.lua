@@ -11,5 +11,5 @@ local function peak_memory_bytes()
   return math.tointeger(status:read("a"):match("VmHWM:%s*(%d+)")) * 1024
 end
 
-local host = { peak_memory_bytes = peak_memory_bytes } --[[@as etude.cli.Host]]
+local host = { peak_memory_bytes = peak_memory_bytes } --[[@as any]]
 bench.execute({ workload = name, precision = "fp32", seconds = assert(tonumber(seconds)) }, host)

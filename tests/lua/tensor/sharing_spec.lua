@@ -30,13 +30,19 @@ local LAYERS = {
   function(x, p) return etude.linear(x, p.matrix) end,
   function(x, p) return etude.linear(x, p.matrix):relu() end,
   function(x, p) return etude.linear(x:gelu(), p.matrix) end,
-  function(x, p) return x + etude.linear(etude.layer_norm(x, { weight = p.gain, bias = p.shift }), p.matrix) end,
-  function(x, p) return etude.linear(etude.batch_norm(x, { training = true, bias = p.shift }):silu(), p.matrix) end,
+  function(x, p)
+    return x + etude.linear(etude.layer_norm(x, { weight = p.gain, bias = p.shift }), p.matrix)
+  end,
+  function(x, p)
+    return etude.linear(etude.batch_norm(x, { training = true, bias = p.shift }):silu(), p.matrix)
+  end,
   function(x, p) return etude.batch_norm(x, { training = true, weight = p.gain }):relu() end,
   function(x, p) return (x * p.gain + p.shift):tanh() * x end,
   function(x, p) return (x * 2):add_(p.shift):sin() end,
   function(x) return (x + 1):t():sigmoid():t() - x:flip(1) end,
-  function(x, p) return etude.checkpoint(function(y) return etude.linear(y:gelu(), p.matrix):tanh() end, x) end,
+  function(x, p)
+    return etude.checkpoint(function(y) return etude.linear(y:gelu(), p.matrix):tanh() end, x)
+  end,
   function(x) return etude.dropout(x:sigmoid(), 0.1):bfloat16():float() end,
 }
 

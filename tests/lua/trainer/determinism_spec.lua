@@ -26,8 +26,10 @@ local function train(name, model, samples, options)
   options.model, options.max_duration, options.progress_bar = model, "2ba", false
   options.deterministic_mode = arg[1] == "on"
   options.optimizers = etude.optim.AdamW({ lr = 1e-3 })
-  options.algorithms = etude.algorithms.GradientClipping({ clipping_type = "norm", clipping_threshold = 0.1 })
-  options.train_dataloader = etude.data.Loader(etude.data.tensors(samples), { batch_size = #samples.input })
+  options.algorithms =
+    etude.algorithms.GradientClipping({ clipping_type = "norm", clipping_threshold = 0.1 })
+  options.train_dataloader =
+    etude.data.Loader(etude.data.tensors(samples), { batch_size = #samples.input })
   etude.Trainer(options):fit()
   local hash = 0
   for _, parameter in ipairs(model:parameters()) do
@@ -39,12 +41,14 @@ local function train(name, model, samples, options)
 end
 
 local gpt = { vocab_size = 300, n_positions = 64, n_embd = 128, n_head = 4, n_layer = 1 }
+local thin = { width_multiplier = 0.25, depth_multiplier = 0.1, num_classes = 4 }
+local shallow = { channels = 3, image_size = 16, multipliers = { 1, 2 } }
 train("resnet", models.resnet({ depth = 20, num_classes = 4 }), images(16, 16))
-train("efficientnet", models.efficientnet({ width_multiplier = 0.25, depth_multiplier = 0.1, num_classes = 4 }), images(3, 64))
+train("efficientnet", models.efficientnet(thin), images(3, 64))
 train("unet", models.unet({ channels = 3, widths = { 16, 64 } }), images(2, 32, { 2, 32, 32 }))
 train("gpt2", models.gpt2(gpt), tokens(7, 61), { device_train_microbatch_size = 4 })
 train("gpt2-bf16", models.gpt2(gpt), tokens(5, 64), { precision = "amp_bf16" })
-train("diffusion", models.diffusion({ channels = 3, image_size = 16, multipliers = { 1, 2 } }), images(6, 16))
+train("diffusion", models.diffusion(shallow), images(6, 16))
 ]]
 
 local function hashes(mode, threads)

@@ -58,7 +58,7 @@ static void multiply_block(const blocked_product *product, const product_box *bo
   (memory->b, line.panel_floats, &product->b, box->depth, box->columns, memory->spare_row);
 
   const int64_t strip_rows = lies_by_columns(&product->a) ? STRIP_ROWS : TILE_ROWS;
-  const int64_t tiles = strip_rows / TILE_ROWS * etude_divide_up(line.columns, PANEL);
+  const int64_t tiles = strip_rows / TILE_ROWS * etude_greatest(line.columns / PANEL, 1);
   const int64_t end = box->rows.first + box->rows.count;
   product_box strip = *box;
   for (int64_t first = box->rows.first; first < end; first += strip_rows) {
