@@ -124,7 +124,8 @@ function bench.execute(options, host)
 
   local workload = workloads[options.workload]
   local model = workload.model(etude)
-  model.train_metrics = {} -- PyTorch's step, which this is compared with, computes none
+  -- PyTorch's step, which this is compared with, computes no metric.
+  model.train_metrics, model.metrics = {}, {}
   local stopwatch = new_stopwatch(etude.now, options.seconds)
   local callbacks, loggers = { stopwatch }, {}
   if options.log then

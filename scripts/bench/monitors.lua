@@ -24,7 +24,7 @@ local function new_runner(watched)
   local batch, callbacks = workload.batch(etude), etude.callbacks
   local rows = batch.input:size(1)
   local model = workload.model(etude)
-  model.train_metrics = {}
+  model.train_metrics, model.metrics = {}, {}
   local trainer = etude.Trainer({
     model = model,
     train_dataloader = etude.data.Loader(etude.data.tensors(batch), { batch_size = rows }),

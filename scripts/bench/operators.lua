@@ -31,7 +31,7 @@ local function kind_of(row)
 end
 
 local model, batch = workload.model(etude), workload.batch(etude)
-model.train_metrics = {}
+model.train_metrics, model.metrics = {}, {}
 
 -- The profiler's schedule starts again with each epoch, so this one has many batches.
 local loader = {

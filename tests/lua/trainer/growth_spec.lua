@@ -10,7 +10,7 @@ local function cost(make_model, make_samples, batch_size)
   collectgarbage()
   etude.configure({ device = "cpu", threads = 2, eager = false })
   local model, marks = make_model(), {}
-  model.train_metrics = {}
+  model.train_metrics, model.metrics = {}, {}
   local trainer = etude.Trainer({
     model = model,
     train_dataloader = etude.data.Loader(
