@@ -3,7 +3,7 @@ local etude = require("etude")
 local suite = require("support.suite")
 
 local ROWS, WIDTH, TENSOR_BYTES = 2048, 128, 1 << 20
-local SEEDS = suite.long and 100 or 10
+local SEEDS = suite.long and 100 or suite.sanitized and 3 or 10
 
 local function leaf(shape, scale)
   return (etude.randn(shape) * (scale or 1)):detach():requires_grad()

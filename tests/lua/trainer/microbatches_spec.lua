@@ -1,7 +1,10 @@
 local command = require("support.command")
 local etude = require("etude")
 local runs = require("support.runs")
+local suite = require("support.suite")
 local data, nn = etude.data, etude.nn
+
+local it_unsanitized = suite.it_if(not suite.sanitized, "too slow under a sanitizer")
 
 local function trained(options)
   local trainer = runs.classifier(options)
@@ -158,7 +161,7 @@ describe("the microbatch size 'auto'", function()
     )
   end)
 
-  it("allows for later microbatches, in which the gradients have no memory to lend", function()
+  it_unsanitized("allows for later microbatches, whose gradients lend no memory", function()
     local source = [[
       local etude = require("etude")
       local nn, layers = etude.nn, {}
