@@ -6,6 +6,7 @@ option(ETUDE_WITH_ZLIB "Read gzipped files" ON)
 option(ETUDE_WITH_CURL "Download data sets and models (libcurl and OpenSSL)" ON)
 option(ETUDE_WITH_IMAGES "Read JPEG and PNG files (libjpeg-turbo and libpng)" ON)
 option(ETUDE_WITH_TOKENIZERS "BPE and WordPiece (PCRE2 and utf8proc)" ON)
+option(ETUDE_WITH_CUDA "Build the plug-in for NVIDIA GPUs, if CUDA 13 and cuDNN 9 are found" ON)
 option(ETUDE_BUILD_TESTS "Build the tests (cmocka and busted)" OFF)
 option(ETUDE_WARNINGS_AS_ERRORS "Stop at any compiler warning" OFF)
 set(ETUDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
@@ -21,8 +22,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${ETUDE_WARNINGS_AS_ERRORS})
 
 add_compile_definitions(_GNU_SOURCE)
-add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
-                    -Wvla -ffp-contract=off -fno-math-errno)
+set(warnings -Wall -Wextra -Wshadow -Wconversion -Wvla)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${warnings};-ffp-contract=off;-fno-math-errno>"
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
 if(ETUDE_SANITIZE)
   add_compile_options(-fsanitize=${ETUDE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
@@ -31,6 +33,8 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
+
+include(kernels/cuda/toolkit.cmake)
 
 add_subdirectory(kernels)
 add_subdirectory(engine)

@@ -11,6 +11,9 @@
 #include "base/status.h"
 #include "catalog.h"
 
+/** Rises with any change to this file or the catalog, so that a stale plug-in is refused. */
+enum { ETUDE_BACKEND_VERSION = 1 };
+
 enum {
   ETUDE_MAX_INPUTS = 8,
   ETUDE_MAX_OUTPUTS = 5,
@@ -107,11 +110,28 @@ typedef struct etude_backend_functions {
   void (*discard)(etude_backend *backend, etude_prepared *prepared);
 
   /** Queues a group, with one set of arguments for each task, which may be reused on return. The
-   *  workspace is aligned device memory that holds rubbish. Takes no device memory, and nothing
-   *  from the allocator; a library may take small handles from the system for the call. */
+   *  workspace is aligned device memory that holds rubbish. Takes no device memory, and in a steady
+   *  step nothing from the allocator; a library may take small handles from the system. */
   etude_status (*launch)(etude_backend *backend, etude_prepared *prepared,
                          const etude_arguments *arguments, void *workspace);
+  /** Follows the last launch of a plan, and starts whatever was held back until then. A launch that
+   *  fails may drop all that is held back. NULL if nothing ever is. */
+  etude_status (*submit)(etude_backend *backend);
 } etude_backend_functions;
+
+/** What has passed between the host and a device that is apart from it. */
+typedef struct etude_traffic {
+  int64_t calls;          /* of kernels and libraries, alone or within a graph */
+  int64_t submissions;    /* of a call alone, or of a graph */
+  int64_t calls_updated;  /* within a graph, since their arguments had changed */
+  int64_t host_waits;
+  int64_t bytes_uploaded, bytes_downloaded;
+} etude_traffic;
+
+typedef struct etude_modes {
+  bool deterministic; /* results must not depend on `threads` */
+  bool tf32;          /* float32 products may round their operands to 10 bits of fraction */
+} etude_modes;
 
 /** The first member of each back end's own state. */
 struct etude_backend {
@@ -120,10 +140,11 @@ struct etude_backend {
   const char *instruction_set; /* NULL where there is no choice */
   const char *libraries;       /* such as "oneDNN 2.6.3"; NULL for none */
   int threads;
-  size_t memory_bytes;  /* all that the device has */
-  bool native_bfloat16; /* products run in bfloat16 itself, and are not widened first */
-  /** The engine's to set, while nothing is prepared. Results must then not depend on `threads`. */
-  bool deterministic;
+  size_t memory_bytes;   /* all that the device has */
+  size_t conv_alignment; /* in bytes, of a convolution's images and weights; 0 for any */
+  bool native_bfloat16, native_float16; /* products run in that type, and are not widened first */
+  etude_traffic traffic;
+  etude_modes modes; /* the engine's to set, while nothing is prepared */
 };
 
 /** The allocator and the error outlive the back end. */
@@ -141,6 +162,14 @@ etude_backend_open etude_reference_open;
 
 /** Vector kernels and oneDNN, on the thread pool. */
 etude_backend_open etude_cpu_open;
+
+/** An NVIDIA GPU, through the plug-in. Fails, saying why, if either is missing. */
+etude_backend_open etude_gpu_open;
+
+enum { ETUDE_GPU_TEXT_BYTES = 384 };
+
+/** Describes the GPU that would be opened, without taking any of its memory. */
+etude_status etude_gpu_find(etude_error *error, char text[ETUDE_GPU_TEXT_BYTES]);
 
 /** The instruction sets that `cpu` can use on this processor, widest first; NULL after the last. */
 const char *etude_cpu_instruction_set(int index);

@@ -63,7 +63,8 @@ typedef enum etude_kernel {
   ETUDE_KERNEL_MATMUL,
 
   /* Cross-correlation, by `stride`, `padding`, `dilation` and `groups`. Weights are
-   * [O, C / groups, KH, KW], dense and channels-last. Only N may be 0.
+   * [O, C / groups, KH, KW], dense and channels-last. They and the images have the back end's
+   * `conv_alignment`. Only N may be 0.
    * in: image x, w, dense bias? [O]; out: image y. */
   ETUDE_KERNEL_CONV,
   /* in: image dy, w; out: image dx. */

@@ -19,7 +19,7 @@ static etude_tensor *new_gradient(etude_context *ctx, const etude_edge *edge) {
 
 static void gradient(etude_context *ctx, const etude_origin *node, etude_tensor *dy,
                      etude_tensor **din) {
-  dy = etude_as_channels_last(ctx, dy);
+  dy = etude_as_conv_operand(ctx, dy);
   const bool wants_bias = node->edge_count > BIAS && node->edges[BIAS].wanted;
   if (node->edges[WEIGHT].wanted) {
     din[WEIGHT] = new_gradient(ctx, &node->edges[WEIGHT]);
@@ -82,8 +82,8 @@ etude_tensor *etude_conv2d(etude_context *ctx, etude_tensor *x, etude_tensor *we
   windowed.window[1] = (int32_t)filters[3];
   etude_call call = {.op = &conv2d_op, .attributes = geometry};
   call.out[0] = etude_new_windowed(ctx, "conv2d", x, filters[0], &windowed);
-  call.in[WEIGHT] = etude_as_channels_last(ctx, weight);
+  call.in[WEIGHT] = etude_as_conv_operand(ctx, weight);
   call.in[BIAS] = bias ? etude_as_dense(ctx, bias) : NULL;
-  call.in[X] = etude_as_channels_last(ctx, x);
+  call.in[X] = etude_as_conv_operand(ctx, x);
   return etude_record(ctx, &call);
 }

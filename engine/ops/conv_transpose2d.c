@@ -16,7 +16,7 @@ static const etude_op weight_grad_op = {
 
 static void gradient(etude_context *ctx, const etude_origin *node, etude_tensor *dy,
                      etude_tensor **din) {
-  dy = etude_as_channels_last(ctx, dy);
+  dy = etude_as_conv_operand(ctx, dy);
   const etude_call calls[] = {
       [X] = {.op = &input_grad_op, .in = {dy, node->in[WEIGHT].value}},
       [WEIGHT] = {.op = &weight_grad_op, .in = {node->in[X].value, dy}},
@@ -94,8 +94,8 @@ etude_tensor *etude_conv_transpose2d(etude_context *ctx, etude_tensor *x, etude_
       !etude_require_same_type(ctx, name, x, "bias", bias))
     return etude_invalid(ctx);
 
-  call.in[WEIGHT] = etude_as_channels_last(ctx, weight);
-  call.in[X] = etude_as_channels_last(ctx, x);
+  call.in[WEIGHT] = etude_as_conv_operand(ctx, weight);
+  call.in[X] = etude_as_conv_operand(ctx, x);
   etude_tensor *y = etude_record(ctx, &call);
   return bias ? etude_add(ctx, y, etude_reshape(ctx, bias, 3, per_channel)) : y;
 }

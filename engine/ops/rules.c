@@ -121,6 +121,13 @@ bool etude_require_filters(etude_context *ctx, const char *op, const etude_tenso
   return !etude_failed(ctx);
 }
 
+etude_tensor *etude_as_conv_operand(etude_context *ctx, etude_tensor *x) {
+  x = etude_as_channels_last(ctx, x);
+  const size_t alignment = ctx->backend->conv_alignment;
+  const size_t offset = (size_t)x->offset * etude_dtype_bytes(x->layout.dtype);
+  return alignment && offset % alignment ? etude_clone(ctx, x) : x;
+}
+
 etude_tensor *etude_as_rows(etude_context *ctx, etude_tensor *x, int axis) {
   etude_layout others = x->layout;
   others.shape[axis] = 1;

@@ -1,6 +1,7 @@
 #include "tensor/context.h"
 
 #include "base/threads.h"
+#include "tensor/moving.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,7 +10,7 @@
 static const struct {
   const char *name;
   etude_backend_open *open;
-} devices[] = {{"cpu", etude_cpu_open}, {"reference", etude_reference_open}};
+} devices[] = {{"cpu", etude_cpu_open}, {"gpu", etude_gpu_open}, {"reference", etude_reference_open}};
 
 static const char *environment(const char *name) {
   const char *value = getenv(name); // NOLINT(concurrency-mt-unsafe): we never set one
@@ -25,7 +26,7 @@ static etude_status find_device(etude_context *ctx, const char *name, etude_back
     return ETUDE_OK;
   }
   return etude_fail(&ctx->error, ETUDE_ERR_ARGUMENT,
-                    "there is no device '%s'; the devices are cpu and reference", name);
+                    "there is no device '%s'; the devices are cpu, gpu and reference", name);
 }
 
 static etude_status choose_threads(etude_context *ctx, int wanted, int *threads) {
@@ -51,10 +52,6 @@ static void close_backend(etude_context *ctx) {
 }
 
 etude_status etude_context_configure(etude_context *ctx, const etude_settings *settings) {
-  if (ctx->live_storages)
-    return etude_fail(&ctx->error, ETUDE_ERR_ARGUMENT,
-                      "the device and its threads must be chosen before any tensor is made");
-
   etude_choices choices = ctx->choices;
   if (settings->open)
     choices.open = settings->open;
@@ -75,19 +72,20 @@ etude_status etude_context_configure(etude_context *ctx, const etude_settings *s
   etude_backend *backend = NULL;
   ETUDE_TRY(choices.open(&options, &backend));
 
-  backend->deterministic = ctx->backend && ctx->backend->deterministic;
-  close_backend(ctx);
-  ctx->backend = backend;
+  if (ctx->backend)
+    ETUDE_TRY(etude_move_to_backend(ctx, backend));
+  else
+    ctx->backend = backend;
   ctx->choices = choices;
   ctx->eager = settings->eager;
   return ETUDE_OK;
 }
 
-etude_status etude_context_set_deterministic(etude_context *ctx, bool deterministic) {
-  if (ctx->backend->deterministic == deterministic) return ETUDE_OK;
+etude_status etude_context_set_modes(etude_context *ctx, etude_modes modes) {
+  if (memcmp(&ctx->backend->modes, &modes, sizeof modes) == 0) return ETUDE_OK;
   ETUDE_TRY(etude_tape_run(ctx));
   etude_plan_cache_evict_all(ctx);
-  ctx->backend->deterministic = deterministic;
+  ctx->backend->modes = modes;
   return ETUDE_OK;
 }
 

@@ -16,7 +16,7 @@
 /** What is left 0 stays as it was last given. If it never was, it comes from the environment
  *  variable beside it, or else is the default. `eager` always counts, once the context is open. */
 typedef struct etude_settings {
-  const char *device;          /* ETUDE_DEVICE: "cpu" or "reference" */
+  const char *device;          /* ETUDE_DEVICE: "cpu", "gpu" or "reference" */
   const char *instruction_set; /* ETUDE_ISA */
   int threads;                 /* ETUDE_THREADS */
   bool eager;                  /* ETUDE_EAGER=1: run each operator alone and at once */
@@ -69,19 +69,18 @@ struct etude_context {
   uint64_t origins_made; /* orders the gradient graph */
   uint64_t backward_passes;
   bool met_new_leaf; /* the last backward reached a leaf that the one before did not */
-  size_t live_storages;
+  etude_storage *newest_storage; /* of all that live */
 };
 
 /** The caller owns *out. A failure is explained in `error`. */
 etude_status etude_context_open(const etude_allocator *allocator, const etude_settings *settings,
                                 etude_error *error, etude_context **out);
 
-/** Changes the back end, which needs there to be no tensors. On failure the old one stays. */
+/** Changes the back end, and moves every tensor to the new one. On failure the old one stays. */
 etude_status etude_context_configure(etude_context *ctx, const etude_settings *settings);
 
-/** Makes what is recorded from now on give the same bits on any number of threads, or stops that.
- *  A change runs the tape first. */
-etude_status etude_context_set_deterministic(etude_context *ctx, bool deterministic);
+/** They hold for what is recorded from now on, so a change runs the tape first. */
+etude_status etude_context_set_modes(etude_context *ctx, etude_modes modes);
 
 /** Release every tensor first. Accepts NULL. */
 void etude_context_close(etude_context *ctx);

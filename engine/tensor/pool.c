@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 /* Eight classes to each doubling waste at most an eighth of a block. */
 enum { CLASS_BITS = 3, CLASS_STEPS = 1 << CLASS_BITS };
@@ -70,6 +71,22 @@ void *etude_pool_take(etude_context *ctx, size_t bytes) {
   return address;
 }
 
+/* With the lowest address last, which block is taken next does not depend on the order in which
+ * they came back. So a repeated step finds the same addresses, and a GPU can replay it. */
+static void insert_in_order(void **addresses, size_t count, void *address) {
+  size_t place = 0;
+  for (size_t end = count; place < end;) {
+    const size_t middle = (place + end) / 2;
+    if ((uintptr_t)addresses[middle] > (uintptr_t)address)
+      place = middle + 1;
+    else
+      end = middle;
+  }
+  memmove((void *)&addresses[place + 1], (void *)&addresses[place],
+          (count - place) * sizeof *addresses);
+  addresses[place] = address;
+}
+
 void etude_pool_give_back(etude_context *ctx, void *address, size_t bytes) {
   etude_pool *pool = &ctx->pool;
   const int size_class = class_of(bytes);
@@ -78,7 +95,7 @@ void etude_pool_give_back(etude_context *ctx, void *address, size_t bytes) {
     ctx->backend->functions->release(ctx->backend, address, class_bytes(size_class));
     return;
   }
-  pool->spare[size_class].items[pool->spare[size_class].count++] = address;
+  insert_in_order(pool->spare[size_class].items, pool->spare[size_class].count++, address);
   pool->spare_bytes += class_bytes(size_class);
 }
 

@@ -8,8 +8,8 @@ enum { NO_BUFFER = -1 };
 
 static etude_status explain_shortage(etude_context *ctx, size_t bytes) {
   const etude_tape *tape = &ctx->tape;
-  etude_explain(&ctx->error, "out of memory: %s more are needed, beside %s of stored tensors",
-                etude_describe_bytes((double)bytes).text,
+  etude_explain(&ctx->error, "out of memory: %s more are needed on the %s, beside %s of stored tensors",
+                etude_describe_bytes((double)bytes).text, ctx->backend->name,
                 etude_describe_bytes((double)ctx->pool.live_bytes).text);
   if (tape->largest_bytes)
     etude_explain(&ctx->error, "%s; the largest new tensor takes %s and comes from %s",
@@ -111,7 +111,8 @@ static etude_status launch_steps(etude_context *ctx, const etude_plan *plan) {
       ETUDE_TRY(ctx->backend->functions->launch(ctx->backend, step->prepared, arguments,
                                                 ctx->pool.arena + step->workspace_offset));
   }
-  return ETUDE_OK;
+  etude_backend *backend = ctx->backend;
+  return backend->functions->submit ? backend->functions->submit(backend) : ETUDE_OK;
 }
 
 static etude_status plan_and_launch(etude_context *ctx) {

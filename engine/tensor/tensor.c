@@ -11,8 +11,9 @@ etude_tensor *etude_tensor_retain(etude_tensor *tensor) {
 void etude_storage_free_if_unused(etude_context *ctx, etude_storage *storage) {
   if (storage->holders || storage->buffer != ETUDE_OFF_TAPE) return;
   if (storage->address) etude_pool_give_back(ctx, storage->address, storage->bytes);
+  if (storage->older) storage->older->newer = storage->newer;
+  *(storage->newer ? &storage->newer->older : &ctx->newest_storage) = storage->older;
   etude_free(&ctx->allocator, storage);
-  ctx->live_storages--;
 }
 
 void etude_tensor_release(etude_context *ctx, etude_tensor *tensor) {
@@ -89,8 +90,10 @@ etude_tensor *etude_new(etude_context *ctx, etude_layout layout) {
       .bytes = etude_tensor_bytes(tensor),
       .holders = 1,
       .buffer = ETUDE_OFF_TAPE,
+      .older = ctx->newest_storage,
   };
-  ctx->live_storages++;
+  if (ctx->newest_storage) ctx->newest_storage->newer = tensor->storage;
+  ctx->newest_storage = tensor->storage;
   return tensor;
 }
 

@@ -23,6 +23,7 @@ typedef struct etude_storage {
   bool lost;                  /* the run that was to write it failed */
   uint64_t made_in;           /* the region that made it, or 0: see recompute.h */
   struct etude_storage *twin; /* while that region is open */
+  struct etude_storage *older, *newer;
 } etude_storage;
 
 struct etude_tensor {

@@ -3,11 +3,13 @@
 #ifndef ETUDE_BASE_RANDOM_H
 #define ETUDE_BASE_RANDOM_H
 
+#include "base/portable.h"
+
 #include <math.h>
 #include <stdint.h>
 
 /** SplitMix64's output number `index` from state `key`. Also folds a word into a key. */
-static inline uint64_t etude_hash(uint64_t key, uint64_t index) {
+ETUDE_PORTABLE uint64_t etude_hash(uint64_t key, uint64_t index) {
   uint64_t z = key + UINT64_C(0x9E3779B97F4A7C15) * (index + 1);
   z = (z ^ (z >> 30)) * UINT64_C(0xBF58476D1CE4E5B9);
   z = (z ^ (z >> 27)) * UINT64_C(0x94D049BB133111EB);
@@ -15,18 +17,18 @@ static inline uint64_t etude_hash(uint64_t key, uint64_t index) {
 }
 
 /** In [0, 1), from the top 24 bits, so that float32 holds it exactly. */
-static inline float etude_bits_to_uniform(uint64_t bits) {
+ETUDE_PORTABLE float etude_bits_to_uniform(uint64_t bits) {
   return (float)(int32_t)(bits >> 40) * 0x1p-24F;
 }
 
 /** Standard normal, by Box and Muller from two 24-bit fields. */
-static inline double etude_bits_to_normal(uint64_t bits) {
+ETUDE_PORTABLE double etude_bits_to_normal(uint64_t bits) {
   const double radius = sqrt(-2 * log(1.0 - etude_bits_to_uniform(bits)));
   return radius * cos(2 * M_PI * etude_bits_to_uniform(bits << 24));
 }
 
 /** In [0, count). The bias is at most count / 2^64. */
-static inline uint64_t etude_bits_below(uint64_t bits, uint64_t count) {
+ETUDE_PORTABLE uint64_t etude_bits_below(uint64_t bits, uint64_t count) {
   return (uint64_t)(((__uint128_t)bits * count) >> 64);
 }
 

@@ -13,7 +13,7 @@ typedef struct split_job {
 
 int etude_ways(const etude_cpu *cpu) {
   enum { DETERMINISTIC_WAYS = 16 };
-  return cpu->backend->deterministic ? DETERMINISTIC_WAYS : etude_threads_count(cpu->threads);
+  return cpu->backend->modes.deterministic ? DETERMINISTIC_WAYS : etude_threads_count(cpu->threads);
 }
 
 bool etude_shares_evenly(int64_t rows, int64_t threads) {

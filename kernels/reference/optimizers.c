@@ -1,6 +1,6 @@
 /* The updates of weights, and the check that gates them. */
+#include "base/rectifier.h"
 #include "reference/kernel.h"
-#include "reference/reference.h"
 
 #include <math.h>
 
@@ -53,13 +53,6 @@ static double sgd_direction(const kernel_call *call, int64_t i, double g, double
   const double b = step == 1 ? g : momentum * load(velocity, i) + (1 - dampening) * g;
   store(velocity, i, b);
   return is_nesterov ? g + momentum * b : b;
-}
-
-double etude_adam_rectifier(double beta2, double step) {
-  const double longest = 2 / (1 - beta2) - 1;
-  const double length = longest - 2 * step * pow(beta2, step) / (1 - pow(beta2, step));
-  if (length <= 5) return 0;
-  return sqrt((length - 4) * (length - 2) * longest / ((longest - 4) * (longest - 2) * length));
 }
 
 static double adam_direction(const kernel_call *call, int64_t i, double g, double step) {

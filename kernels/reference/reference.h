@@ -8,8 +8,4 @@
 void etude_reference_run(const etude_task *task, const etude_arguments *arguments,
                          etude_fault *fault);
 
-/** RAdam's correction for the variance of its step size (Liu et al., 2020), at a step from 1. It is
- *  0 until that variance can be estimated. */
-double etude_adam_rectifier(double beta2, double step);
-
 #endif

@@ -25,9 +25,9 @@ static int configure(lua_State *L) {
       .eager = etude_lua_optional_flag(L, EAGER, etude_lua_context(L)->eager),
   };
 
-  /* Tensors that are merely not yet collected are no reason to refuse. */
+  /* Tensors that are merely not yet collected need not be moved. */
   etude_context *ctx = etude_lua_context(L);
-  if (ctx->live_storages) {
+  if (ctx->newest_storage) {
     etude_lua_check(L, etude_wait(ctx));
     lua_gc(L, LUA_GCCOLLECT);
   }
@@ -35,11 +35,40 @@ static int configure(lua_State *L) {
   return 0;
 }
 
-static int deterministic_mode(lua_State *L) {
+/* `mode` points into `modes`. */
+static int set_mode(lua_State *L, const etude_modes *modes, bool *mode) {
   if (!lua_isboolean(L, 1)) etude_lua_wrong_type(L, 1, "true or false");
+  *mode = lua_toboolean(L, 1);
   etude_lua_before_run(L);
-  etude_lua_check(L, etude_context_set_deterministic(etude_lua_context(L), lua_toboolean(L, 1)));
+  etude_lua_check(L, etude_context_set_modes(etude_lua_context(L), *modes));
   return 0;
+}
+
+static int deterministic_mode(lua_State *L) {
+  etude_modes modes = etude_lua_context(L)->backend->modes;
+  return set_mode(L, &modes, &modes.deterministic);
+}
+
+static int allow_tf32(lua_State *L) {
+  etude_modes modes = etude_lua_context(L)->backend->modes;
+  return set_mode(L, &modes, &modes.tf32);
+}
+
+static int find_gpu(lua_State *L) {
+  etude_error error;
+  char text[ETUDE_GPU_TEXT_BYTES];
+  if (etude_gpu_find(&error, text) == ETUDE_OK) {
+    lua_pushstring(L, text);
+    return 1;
+  }
+  lua_pushnil(L);
+  lua_pushstring(L, error.message);
+  return 2;
+}
+
+static void set_flag(lua_State *L, const char *name, bool value) {
+  lua_pushboolean(L, value);
+  lua_setfield(L, -2, name);
 }
 
 static int info(lua_State *L) {
@@ -52,12 +81,11 @@ static int info(lua_State *L) {
   etude_lua_set_text(L, "libraries", backend->libraries);
   etude_lua_set_count(L, "threads", backend->threads);
   etude_lua_set_count(L, "memory_bytes", (int64_t)backend->memory_bytes);
-  lua_pushboolean(L, backend->native_bfloat16);
-  lua_setfield(L, -2, "native_bfloat16");
-  lua_pushboolean(L, ctx->eager);
-  lua_setfield(L, -2, "eager");
-  lua_pushboolean(L, backend->deterministic);
-  lua_setfield(L, -2, "deterministic_mode");
+  set_flag(L, "native_bfloat16", backend->native_bfloat16);
+  set_flag(L, "native_float16", backend->native_float16);
+  set_flag(L, "eager", ctx->eager);
+  set_flag(L, "deterministic_mode", backend->modes.deterministic);
+  set_flag(L, "allow_tf32", backend->modes.tf32);
 
   lua_newtable(L);
   for (int i = 0; etude_cpu_instruction_set(i); i++) {
@@ -81,6 +109,14 @@ static int stats(lua_State *L) {
   etude_lua_set_count(L, "pool_bytes", (int64_t)ctx->pool.live_bytes);
   etude_lua_set_count(L, "spare_bytes", (int64_t)ctx->pool.spare_bytes);
   etude_lua_set_count(L, "device_allocations", (int64_t)ctx->pool.device_allocations);
+
+  const etude_traffic *traffic = &ctx->backend->traffic;
+  etude_lua_set_count(L, "gpu_calls", traffic->calls);
+  etude_lua_set_count(L, "gpu_submissions", traffic->submissions);
+  etude_lua_set_count(L, "gpu_calls_updated", traffic->calls_updated);
+  etude_lua_set_count(L, "host_waits", traffic->host_waits);
+  etude_lua_set_count(L, "bytes_uploaded", traffic->bytes_uploaded);
+  etude_lua_set_count(L, "bytes_downloaded", traffic->bytes_downloaded);
   return 1;
 }
 
@@ -135,6 +171,8 @@ void etude_lua_open_runtime(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"configure", configure},
       {"deterministic_mode", deterministic_mode},
+      {"allow_tf32", allow_tf32},
+      {"find_gpu", find_gpu},
       {"info", info},
       {"stats", stats},
       {"flush", flush},

@@ -20,7 +20,7 @@ end
 
 ---@param parser table
 function engine.declare(parser)
-  parser:option("--device", "cpu or reference. Default: ETUDE_DEVICE, or cpu."):argname("D")
+  parser:option("--device", "cpu, gpu or reference. Default: ETUDE_DEVICE, or cpu."):argname("D")
   parser
     :option("--threads", "Compute threads. Default: ETUDE_THREADS, or one for each core.")
     :argname("N")

@@ -8,7 +8,9 @@ local GIBIBYTE = 1 << 30
 
 ---@param options { device?: string, threads?: integer }
 function info.execute(options)
-  local facts = engine.start(options).info()
+  local etude = engine.start(options)
+  local facts = etude.info()
+  local gpu, why_not = etude.find_gpu()
   local rows = {
     { "version", facts.version },
     { "lua", _VERSION },
@@ -19,6 +21,7 @@ function info.execute(options)
     { "threads", facts.threads },
     { "memory", ("%.1f GiB"):format(facts.memory_bytes / GIBIBYTE) },
     { "execution", facts.eager and "eager" or "planned" },
+    { "gpu", gpu or ("none (%s)"):format(why_not) },
   }
   for _, row in ipairs(rows) do
     local value = row[2] ~= "" and row[2] or "none"

@@ -14,8 +14,10 @@
 ---@field threads integer
 ---@field memory_bytes integer
 ---@field native_bfloat16 boolean Whether products run in bfloat16 itself, and so gain by it.
+---@field native_float16 boolean
 ---@field eager boolean
 ---@field deterministic_mode boolean
+---@field allow_tf32 boolean
 
 ---@class etude.Stats
 ---@field plans_built integer
@@ -27,6 +29,12 @@
 ---@field pool_bytes integer
 ---@field spare_bytes integer
 ---@field device_allocations integer
+---@field gpu_calls integer Of kernels and libraries, alone or within a graph.
+---@field gpu_submissions integer Of a call alone, or of a graph.
+---@field gpu_calls_updated integer Within a graph, since their arguments had changed.
+---@field host_waits integer For the GPU.
+---@field bytes_uploaded integer To the GPU.
+---@field bytes_downloaded integer
 
 ---@class etude.Settings
 ---@field device? string
@@ -66,7 +74,9 @@
 ---@field adaptive_avg_pool2d fun(x: etude.Tensor, size: etude.Pair): etude.Tensor
 ---@field batch_norm fun(x: etude.Tensor, options?: etude.BatchNormOptions): etude.Tensor
 ---@field is_grad_enabled fun(): boolean
----@field configure fun(settings?: etude.Settings) Must come before any tensor is made.
+---@field configure fun(settings?: etude.Settings) Tensors that exist move with it.
+---@field allow_tf32 fun(on: boolean) Whether a GPU may run float32 products on tensor cores.
+---@field find_gpu fun(): string?, string? Describes the GPU, or gives nil and the reason.
 ---@field deterministic_mode fun(on: boolean) Whether results must not depend on the number of threads.
 ---@field info fun(): etude.Info
 ---@field stats fun(): etude.Stats

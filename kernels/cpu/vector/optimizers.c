@@ -1,9 +1,9 @@
 /* The updates of weights, each in one pass, and the check that gates them. */
+#include "base/rectifier.h"
 #include "cpu/planning.h"
 #include "cpu/split.h"
 #include "cpu/vector/lanes.h"
 #include "cpu/vector/planners.h"
-#include "reference/reference.h"
 
 enum { GRAIN = 256 };
 enum { WEIGHTS, STEPS, STATE };

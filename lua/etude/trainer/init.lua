@@ -81,11 +81,17 @@ local function start(workload)
   workload.loop:raise("after_load")
 end
 
----The mode is the engine's, and another Trainer may have set its own.
+---These are the engine's, and another Trainer may have set its own.
 ---@param options table
-local function set_determinism(options)
+local function set_engine(options)
+  if options.device and options.device ~= etude.info().device then
+    etude.configure({ device = options.device })
+  end
   if options.deterministic_mode ~= nil then
     etude.deterministic_mode(options.deterministic_mode)
+  end
+  if options.allow_tf32 ~= nil then
+    etude.allow_tf32(options.allow_tf32)
   end
 end
 
@@ -95,7 +101,7 @@ function Trainer:init(given)
   if options.seed then
     etude.seed(options.seed)
   end
-  set_determinism(options)
+  set_engine(options)
   local workload = new_workload(options)
   self._workload, self.state, self.logger = workload, workload.state, workload.logger
 
@@ -123,7 +129,7 @@ function Trainer:_open_workload(method)
   if workload.seed and workload.seed ~= native.get_seed() then
     native.set_seed(workload.seed) -- another Trainer has set its own
   end
-  set_determinism(workload.options)
+  set_engine(workload.options)
   return workload
 end
 

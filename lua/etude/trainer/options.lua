@@ -125,6 +125,11 @@ options.TRAINER = tables.merge(SETTINGS, checkpoints.OPTIONS, {
     doc = "Seeds the run. To fix the initial weights too, call etude.seed first.",
   }),
   deterministic_mode = option.boolean({ doc = "The same bits on any number of threads." }),
+  device = option.choice({
+    choices = { "cpu", "gpu", "reference" },
+    doc = "Moves the engine there, with all of its tensors.",
+  }),
+  allow_tf32 = option.boolean({ doc = "Lets a GPU run float32 products on tensor cores." }),
 })
 
 options.FIT = tables.merge(SETTINGS, {

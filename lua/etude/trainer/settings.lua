@@ -73,9 +73,7 @@ end
 local function set_precision(workload, precision)
   workload.compute_type = COMPUTE_TYPES[precision]
   workload.loop:set_precision(workload.compute_type)
-  local is_native = precision == "fp32"
-    or precision == "amp_bf16" and native.functions.info().native_bfloat16
-  if not is_native then
+  if precision ~= "fp32" and not native.functions.info()["native_" .. workload.compute_type] then
     errors.warn(
       "this device has no %s arithmetic, so %s will be slower than fp32",
       workload.compute_type,

@@ -72,7 +72,7 @@ static int tear_down(void **state) {
   etude_optimizer_close(run->ctx, run->optimizer);
   etude_tensor_release(run->ctx, run->w);
   assert_int_equal(etude_wait(run->ctx), 0);
-  assert_int_equal(run->ctx->live_storages, 0);
+  assert_null(run->ctx->newest_storage);
   etude_context_close(run->ctx);
   test_free(run);
   return 0;

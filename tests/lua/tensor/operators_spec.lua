@@ -10,7 +10,7 @@ local NOT_OPERATORS = [[
   autocast backward configure describe dim dtype enable_grad flush info is_contiguous
   is_floating_point is_grad_enabled is_tensor item keep needs_grad no_grad now numel requires_grad
   scope shape size stats synchronize tensor totable with_random_key autocast_dtype
-  deterministic_mode
+  deterministic_mode allow_tf32 find_gpu
 ]]
 
 local LAYOUTS = { "row_major", "channels_last", "transposed", "sliced" }

@@ -171,7 +171,7 @@ void check_deterministic_bits(void **state, const etude_task *task, const char *
     const etude_backend_options options = {&etude_system_allocator, &all->error, threads[i], NULL};
     etude_backend *backend = NULL;
     assert_int_equal(etude_cpu_open(&options, &backend), ETUDE_OK);
-    backend->deterministic = true;
+    backend->modes.deterministic = true;
     results[i] = with_outputs(task, inputs);
     run(all, backend, task, 1, &results[i]);
     expect_near(backend, task, name, &results[i], &results[0], 0);
