@@ -1,4 +1,4 @@
-pkg_search_module(LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
+pkg_search_module(LUA REQUIRED IMPORTED_TARGET GLOBAL lua5.4 lua-5.4 lua54 lua>=5.4)
 
 file(GLOB_RECURSE lua_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      etude/*.lua cli/*.lua ${PROJECT_SOURCE_DIR}/models/*.lua ${PROJECT_SOURCE_DIR}/algorithms/*.lua)

@@ -4,6 +4,8 @@
 
 #include "gpu/doubles/doubles.h"
 
+#include <library_types.h>
+
 enum { DOUBLES_X, DOUBLES_W, DOUBLES_Y, DOUBLES_OPERANDS };
 enum { DOUBLES_AXES = 4, DOUBLES_SIDES = 2 };
 

@@ -141,7 +141,8 @@ cudaError_t cudaMalloc(void **devPtr, size_t size) {
 
   if (__asan_poison_memory_region && !doubles_settings.dry) {
     __asan_poison_memory_region(address - GAP_BYTES, GAP_BYTES + size + GAP_BYTES);
-    __asan_unpoison_memory_region(address, size);
+    const size_t lacking = (size_t)doubles_settings.short_by;
+    __asan_unpoison_memory_region(address, size > lacking ? size - lacking : 0);
   }
   doubles_unlock_memory();
   doubles_scribble(address, size);

@@ -1,5 +1,5 @@
 /* Opening the back end, its faults, and the updates that they gate. */
-#include "kernels/cpu/program.h"
+#include "kernels/program.h"
 #include "support/cmocka.h"
 
 #include <float.h>

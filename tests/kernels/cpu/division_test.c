@@ -1,7 +1,7 @@
 /* How finely one sample's work is divided. The linker sends the pool's jobs through this file,
  * which counts their parts, so no test needs the cores that it plans for. */
 #include "base/threads.h"
-#include "kernels/cpu/program.h"
+#include "kernels/program.h"
 #include "support/cmocka.h"
 
 enum { THREADS = 64 };

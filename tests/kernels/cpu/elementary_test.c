@@ -1,6 +1,6 @@
 /* The vector functions against the C library's, in float64. */
 #include "base/random.h"
-#include "kernels/cpu/program.h"
+#include "kernels/program.h"
 #include "support/cmocka.h"
 
 #include <float.h>

@@ -1,4 +1,4 @@
-#include "kernels/cpu/program.h"
+#include "kernels/program.h"
 #include "support/cmocka.h"
 
 static const etude_attributes plain = {0};

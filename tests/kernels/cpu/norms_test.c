@@ -1,5 +1,5 @@
 /* The tuned norms and resizing, at sizes that fill tiles, lanes and stretches. */
-#include "kernels/cpu/program.h"
+#include "kernels/program.h"
 #include "support/cmocka.h"
 
 static const double EPS = 1e-5;

@@ -1,5 +1,5 @@
 /* The paths that the tuned kernels choose by layout and type, against the reference. */
-#include "kernels/cpu/program.h"
+#include "kernels/program.h"
 #include "support/cmocka.h"
 
 #include <math.h>

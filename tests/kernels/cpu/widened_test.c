@@ -1,6 +1,6 @@
 /* The float32 stages on 16-bit operands. Only tuned stages can join a group, so a count of groups
  * also shows that none of its tasks fell to the reference. */
-#include "kernels/cpu/program.h"
+#include "kernels/program.h"
 #include "support/cmocka.h"
 
 #include <math.h>

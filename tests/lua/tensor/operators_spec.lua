@@ -13,22 +13,6 @@ local NOT_OPERATORS = [[
   deterministic_mode allow_tf32 find_gpu
 ]]
 
-local LAYOUTS = { "row_major", "channels_last", "transposed", "sliced" }
-
--- Each shape in every layout as float32, and in every other type with the layouts in turn.
-local function cases_of(row)
-  local cases = {}
-  for number, shapes in ipairs(row.shapes) do
-    for _, layout in ipairs(LAYOUTS) do
-      cases[#cases + 1] = trial.new(row, shapes, "float32", layout)
-    end
-    for turn, dtype in ipairs({ "float64", table.unpack(row.types or {}) }) do
-      cases[#cases + 1] = trial.new(row, shapes, dtype, LAYOUTS[(number + turn) % #LAYOUTS + 1])
-    end
-  end
-  return cases
-end
-
 local function instruction_sets()
   local sets = etude.info().instruction_sets
   if pcall(etude.configure, { device = "cpu", instruction_set = "wide" }) then
@@ -63,7 +47,7 @@ describe("each operator", function()
 
   for _, row in ipairs(rows) do
     it(row[2] .. " agrees with the reference, and with finite differences", function()
-      local cases, expected = cases_of(row), {}
+      local cases, expected = trial.cases_of(row), {}
       etude.configure({ device = "reference" })
       for number, case in ipairs(cases) do
         expected[number] = trial.run(case)
@@ -85,7 +69,7 @@ describe("each operator", function()
     local cases, requests = {}, {}
     for _, row in ipairs(rows) do
       local expression = row.torch or row[2]:gsub(":", "."):gsub("etude", "torch")
-      for _, case in ipairs(row.torch ~= false and cases_of(row) or {}) do
+      for _, case in ipairs(row.torch ~= false and trial.cases_of(row) or {}) do
         cases[#cases + 1] = case
         requests[#cases] = { expression = expression, inputs = case.inputs }
       end

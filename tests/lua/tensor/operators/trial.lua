@@ -7,6 +7,7 @@ local trial = {}
 
 local TOLERANCES = { float64 = 1e-9, float32 = 3e-5, float16 = 2e-2, bfloat16 = 1e-1 }
 local STEP, PROBES = 1e-6, 12
+local LAYOUTS = { "row_major", "channels_last", "transposed", "sliced" }
 
 function trial.new(row, shapes, dtype, layout)
   local source = "local etude, a, b, c, d, e = ...; return " .. row[2]
@@ -20,6 +21,20 @@ function trial.new(row, shapes, dtype, layout)
   end
   new.name = ("%s on %s %s %s"):format(row[2], layout, dtype, table.concat(names, " "))
   return new
+end
+
+-- Each shape in every layout as float32, and in every other type with the layouts in turn.
+function trial.cases_of(row)
+  local cases = {}
+  for number, shapes in ipairs(row.shapes) do
+    for _, layout in ipairs(LAYOUTS) do
+      cases[#cases + 1] = trial.new(row, shapes, "float32", layout)
+    end
+    for turn, dtype in ipairs({ "float64", table.unpack(row.types or {}) }) do
+      cases[#cases + 1] = trial.new(row, shapes, dtype, LAYOUTS[(number + turn) % #LAYOUTS + 1])
+    end
+  end
+  return cases
 end
 
 local function read(x)

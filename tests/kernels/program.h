@@ -1,6 +1,6 @@
 /* Short programs of tasks over seeded data, run on a back end much as the engine would. */
-#ifndef ETUDE_TESTS_CPU_PROGRAM_H
-#define ETUDE_TESTS_CPU_PROGRAM_H
+#ifndef ETUDE_TESTS_KERNELS_PROGRAM_H
+#define ETUDE_TESTS_KERNELS_PROGRAM_H
 
 #include "backend.h"
 
@@ -16,7 +16,6 @@ typedef struct program {
 
 typedef struct outcome {
   void *data[MOST_BUFFERS]; /* NULL for a buffer that was transient */
-  int groups;
   etude_fault fault;
 } outcome;
 
@@ -31,6 +30,10 @@ extern const etude_operand absent;
 
 program *new_program(void);
 void free_program(program *self);
+
+size_t bytes_of(const etude_layout *layout);
+/** The host's memory, to be freed. */
+void *rubbish(size_t bytes, size_t alignment);
 
 /** A new buffer of values from `low` up to `high`. */
 etude_operand uniform(program *self, etude_layout layout, double low, double high);
@@ -51,13 +54,16 @@ etude_operand add_reduce(program *self, etude_reduction kind, etude_layout y, et
 /** Each instruction set that runs here, the one for tests included; NULL after the last. */
 const char *testable_instruction_set(int index);
 etude_backend *open_cpu(const char *instruction_set, int threads);
+/** Stays open, since that takes long. */
+etude_backend *shared_gpu(void);
 
 /** With `fuses`, whatever a group reads of its own outputs is transient unless needed later. */
 outcome run_program(const program *self, etude_backend *backend, bool fuses);
 void free_outcome(outcome *result);
+int groups_on(const program *self, etude_backend *backend);
 
 /** Holds every instruction set to the reference, on 1 to 3 threads, and groups to their tasks'
- *  bits. Returns the number of groups on the last back end. */
+ *  bits. If ETUDE_DEVICE is "gpu", it holds that instead. Returns the CPU's number of groups. */
 int check_program(const program *self, double tolerance);
 
 #endif
