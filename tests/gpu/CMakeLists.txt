@@ -30,3 +30,12 @@ etude_emulated_plugin(doubles)
 if(NOT ETUDE_SANITIZE)
   etude_emulated_plugin(doubles_for_races -fsanitize=thread -g1)
 endif()
+
+etude_c_test(kernels etude_test_programs)
+set(programs gpu/kernels)
+foreach(name fusion norms vector_kernels widened)
+  add_test(NAME gpu/${name} COMMAND ${name}_test)
+  list(APPEND programs gpu/${name})
+endforeach()
+set_tests_properties(${programs} PROPERTIES ENVIRONMENT
+                     "ETUDE_DEVICE=gpu;ETUDE_CUDA_PLUGIN=$<TARGET_FILE:doubles>")

@@ -20,7 +20,7 @@ template <class T> struct moment_sums {
   static constexpr int GUESSED_ROWS = 4;
   array x;
   columns shape;
-  Real *mean, *variance;
+  array mean, variance;
 
   INLINE lanes<Real> guess(int64_t batch, piece at) const {
     lanes<Real> average = {};
@@ -44,17 +44,10 @@ template <class T> struct moment_sums {
     const double count = double(larger(shape.rows, 1));
     const double miss = sums[0] / count;
     const double spread = sums[1] / count - miss * miss;
-    mean[batch * shape.length + column] = Real(guess(batch, {column, 1})[0] + miss);
-    variance[batch * shape.length + column] = Real(spread < 0 ? 0 : spread);
+    store(mean, batch * shape.length + column, guess(batch, {column, 1})[0] + miss);
+    store(variance, batch * shape.length + column, spread < 0 ? 0 : spread);
   }
 };
-
-template <class Real>
-void moments_as(etude_cuda_job *job, array x, columns shape, array mean, array variance) {
-  queue_column_sums(job, shape,
-                    moment_sums<Real>{x, shape, reinterpret_cast<Real *>(mean.address),
-                                      reinterpret_cast<Real *>(variance.address)});
-}
 
 template <class Real> struct by_channel {
   const Real *mean, *variance;
@@ -122,8 +115,10 @@ __global__ void update_running(const __grid_constant__ batch<running_update> p) 
 } // namespace
 
 void column_moments(etude_cuda_job *job, array x, columns shape, array mean, array variance) {
-  (x.dtype == ETUDE_FLOAT64 ? moments_as<double> : moments_as<float>)(job, x, shape, mean,
-                                                                      variance);
+  if (x.dtype == ETUDE_FLOAT64)
+    queue_column_sums(job, shape, moment_sums<double>{x, shape, mean, variance});
+  else
+    queue_column_sums(job, shape, moment_sums<float>{x, shape, mean, variance});
 }
 
 void moments(const call &c) {

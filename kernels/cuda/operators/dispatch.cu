@@ -57,7 +57,7 @@ implementation *implementation_of(etude_kernel kernel) {
 
 tensor tensor_of(const etude_operand &operand, const void *address) {
   if (operand.buffer == ETUDE_ABSENT) return {};
-  if (operand.buffer == ETUDE_IMMEDIATE) return {&operand.layout, nullptr};
+  if (operand.buffer == ETUDE_IMMEDIATE) return {&operand.layout, nullptr, true};
   return {&operand.layout, static_cast<char *>(const_cast<void *>(address))};
 }
 

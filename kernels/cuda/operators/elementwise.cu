@@ -13,14 +13,14 @@ bool is_narrow_float(etude_dtype dtype) {
 etude_dtype data_type(const call &c) {
   if (c.out[0].dtype() != ETUDE_BOOL) return c.out[0].dtype();
   for (const tensor &input : c.in)
-    if (input.address) return input.dtype();
+    if (input.has_elements()) return input.dtype();
   return ETUDE_INT64;
 }
 
 computing computing_of_copy(tensor from, tensor to) {
   if (!from.is_float() && !to.is_float()) return computing::INTEGER;
   const bool float_holds_it = is_narrow_float(from.dtype()) || from.dtype() <= ETUDE_UINT8;
-  if (is_narrow_float(to.dtype()) && (float_holds_it || !from.address)) return computing::FLOAT;
+  if (is_narrow_float(to.dtype()) && (float_holds_it || from.is_immediate)) return computing::FLOAT;
   return float_holds_it && to.dtype() == ETUDE_BOOL ? computing::FLOAT : computing::DOUBLE;
 }
 
@@ -103,7 +103,7 @@ int walks_needed(const call &c) {
   const etude_layout &y = *c.out[0].layout;
   int count = c.kernel == ETUDE_KERNEL_DROPOUT;
   for (int i = 0; i < data_inputs(c); i++)
-    count += c.in[i].address && !walk_of(y, c.in[i].layout->strides).is_flat();
+    count += c.in[i].has_elements() && !walk_of(y, c.in[i].layout->strides).is_flat();
   return count + !walk_of(y, y.strides).is_flat();
 }
 
@@ -120,7 +120,7 @@ void add_step(chain &program, const call &c, unsigned carried) {
     else if (carried >> i & 1)
       step.in[i].source = CARRIED;
     else
-      step.in[i] = c.in[i].address ? stored_operand(program, c, c.in[i]) : immediate_operand(c, i);
+      step.in[i] = c.in[i].is_immediate ? immediate_operand(c, i) : stored_operand(program, c, c.in[i]);
   }
 
   if (c.kernel == ETUDE_KERNEL_DROPOUT) {
@@ -139,7 +139,7 @@ void elementwise(const call &c) {
 
 void fill_with_zeros(etude_cuda_job *job, tensor y) {
   const etude_layout number = {ETUDE_INT64, 0, {}, {}};
-  run_map(job, ETUDE_MAP_COPY, y, {&number, nullptr});
+  run_map(job, ETUDE_MAP_COPY, y, {&number, nullptr, true});
 }
 
 void spread_bias(etude_cuda_job *job, tensor y, tensor bias, int axis, bool adds) {

@@ -15,13 +15,9 @@ struct strands {
   int steps[ETUDE_MAX_GROUP], walks[ETUDE_MAX_GROUP];
 };
 
-/* Only which operands have an address matters here. */
 call call_without_arguments(const etude_task &task) {
-  static char somewhere;
   etude_cuda_job job = {};
-  etude_arguments arguments = {};
-  for (const void *&input : arguments.in) input = &somewhere;
-  call c = call_of(&job, task, arguments);
+  call c = call_of(&job, task, {});
   c.job = nullptr;
   c.scalars = nullptr;
   return c;

@@ -40,7 +40,8 @@ template <class Real> __global__ void apply_lines(const __grid_constant__ channe
  *  or in the gradient sum(dy * z) and sum(dy). */
 template <class Real> struct grouping {
   rows sets;
-  const Real *first_sums, *second_sums, *weight, *bias;
+  array first_sums, second_sums;
+  const Real *weight, *bias;
   Real *mean, *scale;
   double eps;
   channel_lines<Real> lines;
@@ -63,10 +64,11 @@ template <class Term> INLINE double mean_of_channels(const member &self, Term te
 template <class Real> __global__ void forward_lines(const __grid_constant__ grouping<Real> p) {
   if (p.sets.is_idle()) return;
   const member self = p.sets.template own_member<double>();
-  const double mean = mean_of_channels(self, [&](int64_t place) { return p.first_sums[place]; });
+  const auto channel_mean = [&](int64_t place) { return p.first_sums.template at<double>(place); };
+  const double mean = mean_of_channels(self, channel_mean);
   const double variance = mean_of_channels(self, [&](int64_t place) {
-    const double deviation = p.first_sums[place] - mean;
-    return p.second_sums[place] + deviation * deviation;
+    const double deviation = channel_mean(place) - mean;
+    return p.second_sums.template at<double>(place) + deviation * deviation;
   });
   const double scale = rsqrt(variance + p.eps);
 
@@ -86,8 +88,8 @@ template <class Real> __global__ void backward_lines(const __grid_constant__ gro
   if (p.sets.is_idle()) return;
   const member self = p.sets.template own_member<double>();
   const double positions = double(p.lines.shape.height * p.lines.shape.width);
-  const auto weighted_mean = [&](const Real *sums) {
-    const auto term = [&](int64_t place) { return double(sums[place]) * p.weight_at(place); };
+  const auto weighted_mean = [&](array sums) {
+    const auto term = [&](int64_t place) { return double(sums.at<Real>(place)) * p.weight_at(place); };
     return mean_of_channels(self, term) / positions;
   };
   const double mean_dz_z = weighted_mean(p.first_sums);
@@ -128,9 +130,11 @@ template <class Real> void forward_as(const call &c) {
   enum { Y, MEAN, SCALE };
   const channel_lines<Real> lines = new_lines<Real>(c.job, c.in[X], {}, c.out[Y]);
   const pixels &shape = lines.shape;
-  const Real *means = take<Real>(c.job, shape.samples * shape.channels);
-  const Real *variances = take<Real>(c.job, shape.samples * shape.channels);
-  column_moments(c.job, lines.x, columns_of(shape), plain<Real>(means), plain<Real>(variances));
+
+  /* In double, or a large mean would hide how the channels differ. */
+  const array means = take_array(c.job, ETUDE_FLOAT64, shape.samples * shape.channels);
+  const array variances = take_array(c.job, ETUDE_FLOAT64, shape.samples * shape.channels);
+  column_moments(c.job, lines.x, columns_of(shape), means, variances);
 
   const grouping<Real> p = {sets_of(c, shape),
                             means,
@@ -163,16 +167,16 @@ template <class Real> void backward_as(const call &c) {
   queue_column_sums(c.job, columns_of(shape), sums);
 
   const grouping<Real> p = {
-      sets, sums.sum_dy_z, sums.sum_dy, elements_of<Real>(c.in[WEIGHT]), nullptr, mean, scale, 0,
+      sets, plain<Real>(sums.sum_dy_z), plain<Real>(sums.sum_dy), elements_of<Real>(c.in[WEIGHT]), nullptr, mean, scale, 0,
       lines};
   queue<backward_lines<Real>>(c.job, sets.size(), p);
   queue<apply_lines<Real>>(c.job, shape.size<Real>(), lines);
 
   const columns over_samples = {1, shape.samples, shape.channels};
   if (c.out[SUM_DY_Z].layout)
-    sum_columns(c.job, plain<Real>(sums.sum_dy_z), over_samples, c.out[SUM_DY_Z].data(), 1);
+    sum_columns(c.job, p.first_sums, over_samples, c.out[SUM_DY_Z].data(), 1);
   if (c.out[SUM_DY].layout)
-    sum_columns(c.job, plain<Real>(sums.sum_dy), over_samples, c.out[SUM_DY].data(), 1);
+    sum_columns(c.job, p.second_sums, over_samples, c.out[SUM_DY].data(), 1);
 }
 
 } // namespace

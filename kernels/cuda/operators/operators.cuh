@@ -7,11 +7,15 @@
 
 namespace etude_cuda {
 
-/** An absent one has no layout, and an immediate has no address. */
+/** An absent one has no layout. An immediate has no address, nor has one that stays in registers. */
 struct tensor {
   const etude_layout *layout;
   char *address;
+  bool is_immediate = false;
 
+  bool has_elements() const {
+    return layout && !is_immediate;
+  }
   array data() const {
     return {address, layout ? layout->dtype : ETUDE_FLOAT32};
   }
@@ -96,7 +100,7 @@ void spread_bias(etude_cuda_job *job, tensor y, tensor bias, int axis, bool adds
 /** y [batches, length] = the sums of x's columns, divided by `divisor`. */
 void sum_columns(etude_cuda_job *job, array x, columns shape, array y, double divisor);
 
-/** The mean and biased variance of each column, as statistics [batches, length]. */
+/** The mean and biased variance of each column, as [batches, length] of any float type. */
 void column_moments(etude_cuda_job *job, array x, columns shape, array mean, array variance);
 
 } // namespace etude_cuda
