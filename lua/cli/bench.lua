@@ -1,6 +1,7 @@
 ---`etude bench`: times the Trainer's step on one random batch, and prints a line of JSON.
 local Histogram = require("etude.cli.histogram")
 local engine = require("etude.cli.engine")
+local failure = require("etude.cli.failure")
 local workloads = require("etude.cli.workloads")
 
 local bench = { summary = "Time a training step, and print the figures as JSON." }
@@ -8,6 +9,7 @@ local bench = { summary = "Time a training step, and print the figures as JSON."
 local WARM_UP_STEPS, LEAST_STEPS = 2, 3
 local ENDLESS = "1e15ba"
 local MEBIBYTE = 1 << 20
+local PRECISIONS = { fp32 = "fp32", tf32 = "fp32", bf16 = "amp_bf16", fp16 = "amp_fp16" }
 
 ---@param text string
 ---@return number?
@@ -31,7 +33,15 @@ function bench.declare(parser)
   parser:argument("workload", "The model, batch and optimizer."):choices(names)
   parser
     :option("--precision", "The type of matmuls and convolutions.", "fp32")
-    :choices({ "fp32", "bf16" })
+    :choices({ "fp32", "tf32", "bf16", "fp16" })
+  parser
+    :option("--batch-size", "Samples in a step, in place of the workload's own number.")
+    :argname("N")
+    :convert(engine.whole_number("--batch-size", 1))
+  parser
+    :option("--length", "Tokens in a sample, likewise.")
+    :argname("N")
+    :convert(engine.whole_number("--length", 1))
   engine.declare(parser)
   parser:option("--seconds", "How long to measure.", "5"):argname("S"):convert(positive_seconds)
   parser:flag("--deterministic", "Train with deterministic_mode.")
@@ -72,10 +82,9 @@ local function new_stopwatch(now, seconds)
 end
 
 ---@param etude etude
----@param workload etude.cli.Workload
+---@param batch table
 ---@return table
-local function new_loader(etude, workload)
-  local batch = workload.batch(etude)
+local function new_loader(etude, batch)
   return etude.data.Loader(etude.data.tensors(batch), { batch_size = batch.input:size(1) })
 end
 
@@ -113,6 +122,8 @@ end
 ---@field workload string
 ---@field precision string
 ---@field seconds number
+---@field batch_size? integer
+---@field length? integer
 ---@field deterministic? boolean
 ---@field log? string
 
@@ -123,7 +134,11 @@ function bench.execute(options, host)
   etude.seed(0)
 
   local workload = workloads[options.workload]
+  if options.length and not workload.has_length then
+    failure.usage(("--length is for the workloads of tokens, and not for %s"):format(options.workload))
+  end
   local model = workload.model(etude)
+  local batch = workload.batch(etude, options.batch_size, options.length)
   -- PyTorch's step, which this is compared with, computes no metric.
   model.train_metrics, model.metrics = {}, {}
   local stopwatch = new_stopwatch(etude.now, options.seconds)
@@ -134,10 +149,11 @@ function bench.execute(options, host)
   end
   local trainer = etude.Trainer({
     model = model,
-    train_dataloader = new_loader(etude, workload),
+    train_dataloader = new_loader(etude, batch),
     optimizers = workload.optimizer(etude),
     max_duration = ENDLESS,
-    precision = options.precision == "bf16" and "amp_bf16" or "fp32",
+    precision = PRECISIONS[options.precision],
+    allow_tf32 = options.precision == "tf32",
     deterministic_mode = options.deterministic,
     callbacks = callbacks,
     loggers = loggers,
@@ -149,6 +165,7 @@ function bench.execute(options, host)
   print_json({
     { "workload", options.workload },
     { "precision", options.precision },
+    { "input", batch.input:describe() },
     { "threads", info.threads },
     { "seconds", options.seconds },
     { "etude", info.version },

@@ -1,16 +1,21 @@
 ---What `etude bench` trains. The optimizers' settings are spelt out to match PyTorch's.
 
+---@alias etude.cli.BatchMaker fun(etude: etude, rows?: integer, length?: integer): table
+
 ---@class etude.cli.Workload
----@field batch fun(etude: etude): table Random samples, as many as a step takes.
+---@field batch etude.cli.BatchMaker Random samples, as many as a step takes.
+---@field has_length? boolean
 ---@field model fun(etude: etude): table
 ---@field optimizer fun(etude: etude): table
 
 ---@param shape integer[]
 ---@param classes integer
----@return fun(etude: etude): table
+---@return etude.cli.BatchMaker
 local function labelled(shape, classes)
-  return function(etude)
-    return { input = etude.randn(shape), target = etude.randint(0, classes, { shape[1] }) }
+  return function(etude, rows)
+    rows = rows or shape[1]
+    local input = etude.randn({ rows, table.unpack(shape, 2) })
+    return { input = input, target = etude.randint(0, classes, { rows }) }
   end
 end
 
@@ -31,10 +36,11 @@ end
 ---@return etude.cli.Workload
 local function gpt(shape, options)
   return {
-    batch = function(etude)
-      local tokens = options.vocab_size
-      return { input = etude.randint(0, tokens, shape), target = etude.randint(0, tokens, shape) }
+    batch = function(etude, rows, length)
+      local tokens, sizes = options.vocab_size, { rows or shape[1], length or shape[2] }
+      return { input = etude.randint(0, tokens, sizes), target = etude.randint(0, tokens, sizes) }
     end,
+    has_length = true,
     model = function(etude)
       return etude.models.gpt2(options)
     end,

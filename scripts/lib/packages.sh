@@ -6,7 +6,7 @@
   BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkgconf liblua5.4-dev lua5.4 lua-argparse
     libdnnl-dev zlib1g-dev libcurl4-openssl-dev libssl-dev ca-certificates dataset-fashion-mnist
     libjansson-dev libjpeg-dev libpng-dev libpcre2-dev libutf8proc-dev)
-  TEST_PACKAGES=(locales libcmocka-dev lua-busted lua-socket bsdutils)
+  TEST_PACKAGES=(g++ locales libcmocka-dev lua-busted lua-socket bsdutils)
   LINT_PACKAGES=(git jq clang-format clang-tidy libomp-dev lua-check shellcheck)
 }
 
@@ -30,6 +30,7 @@ has_apt() {
 is_present() {
   case $1 in
     gcc) has_command "${CC:-cc}" ;;
+    g++) has_command "${CXX:-c++}" ;;
     libc6-dev) has_header stdio.h ;;
     ninja-build) has_command ninja ;;
     pkgconf) has_command pkg-config ;;
@@ -64,6 +65,7 @@ is_present() {
 describe_package() {
   case $1 in
     gcc) echo "a C compiler" ;;
+    g++) echo "a C++20 compiler" ;;
     libc6-dev) echo "the C library's headers" ;;
     ninja-build) echo "Ninja" ;;
     cmake) echo "CMake 3.25 or later" ;;

@@ -98,6 +98,19 @@ static void scans_cross_threads(void **state) {
   }
 }
 
+static void norms_cross_threads(void **state) {
+  (void)state;
+  program *p = new_program();
+  const etude_operand x = uniform(p, FLOATS(19, 2051), -1, 3);
+  const etude_operand mean = blank(p, FLOATS(19));
+  const etude_operand scale = blank(p, FLOATS(19));
+  add_task(p, ETUDE_KERNEL_LAYER_NORM, plain, OPERANDS(x), OPERANDS(blank(p, x.layout), mean, scale));
+  add_task(p, ETUDE_KERNEL_LAYER_NORM_GRAD, plain,
+           OPERANDS(uniform(p, x.layout, -1, 1), x, absent, mean, scale),
+           OPERANDS(blank(p, x.layout), blank(p, FLOATS(2051))));
+  check(p, 1e-5);
+}
+
 static void long_reductions_are_split(void **state) {
   (void)state;
   program *p = new_program();
@@ -268,6 +281,7 @@ int main(int count, char **arguments) {
       cmocka_unit_test(attention_spans_tiles_of_queries),
       cmocka_unit_test(sorting_merges_runs_and_keeps_equals_in_order),
       cmocka_unit_test(scans_cross_threads),
+      cmocka_unit_test(norms_cross_threads),
       cmocka_unit_test(long_reductions_are_split),
       cmocka_unit_test(products_take_either_order),
       cmocka_unit_test(large_odd_products_are_padded),

@@ -4,33 +4,42 @@ local suite = require("support.suite")
 
 local gpu = {}
 
-local plugin = os.getenv("ETUDE_CUDA_PLUGIN")
-local open_doubles = plugin and package.loadlib(plugin, "luaopen_doubles")
+gpu.plugin = os.getenv("ETUDE_CUDA_PLUGIN")
+local open_doubles = gpu.plugin and package.loadlib(gpu.plugin, "luaopen_doubles")
 
 gpu.doubles = open_doubles and open_doubles()
 gpu.it = suite.it_if(etude.find_gpu(), "needs CUDA")
-gpu.it_on_doubles = suite.it_if(gpu.doubles, "needs the doubles")
+gpu.it_long = suite.it_if(etude.find_gpu() and suite.long, "needs CUDA and --long")
+gpu.it_on_doubles = suite.it_if(gpu.doubles, "needs CUDA's libraries, for the doubles")
 
--- Returns what the function returns on that device. The doubles take the settings, if given.
-function gpu.on(device, settings, run)
-  if not run then
-    settings, run = nil, settings
+local function restore()
+  if gpu.doubles then
+    gpu.doubles.configure()
   end
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      if settings then
-        gpu.doubles.configure()
-      end
-      collectgarbage()
-      etude.configure({ device = "cpu" })
-    end,
-  })
-  if settings then
+  etude.allow_tf32(false)
+  etude.configure({ device = "cpu", eager = false })
+end
+
+-- Returns what the function returns on a newly opened GPU. The settings are for the doubles.
+function gpu.run(run, settings)
+  local _ <close> = setmetatable({}, { __close = restore })
+  if gpu.doubles then
     gpu.doubles.configure(settings)
   end
-  collectgarbage()
-  etude.configure({ device = device })
+  etude.configure({ device = "gpu" })
   return run()
+end
+
+-- Returns a function that gives how far each of these counts has risen since now.
+function gpu.rises_in(counts)
+  local before = counts()
+  return function()
+    local rises = counts()
+    for name, count in pairs(rises) do
+      rises[name] = count - before[name]
+    end
+    return rises
+  end
 end
 
 return gpu

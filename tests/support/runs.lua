@@ -86,7 +86,8 @@ function runs.largest_difference(a, b)
   local largest = 0
   for name, values in pairs(a) do
     for index, value in ipairs(values) do
-      largest = math.max(largest, math.abs(value - b[name][index]))
+      local difference = math.abs(value - b[name][index])
+      largest = math.max(largest, difference == difference and difference or math.huge)
     end
   end
   return largest

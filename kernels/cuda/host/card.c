@@ -43,7 +43,7 @@ static etude_status choose(etude_error *error, int *ordinal, struct cudaDevicePr
   if (result != cudaErrorNoDevice) ETUDE_TRY(etude_cuda_check(error, result, "cudaGetDeviceCount"));
   if (!etude_cuda_succeeded(result) || count == 0)
     return etude_fail(error, ETUDE_ERR_DEVICE,
-                      "the NVIDIA driver finds no GPU; does CUDA_VISIBLE_DEVICES hide it?");
+                      "the NVIDIA driver finds no GPU, or CUDA_VISIBLE_DEVICES hides it");
 
   ETUDE_TRY(etude_cuda_check(error, cudaGetDevice(ordinal), "cudaGetDevice"));
   ETUDE_TRY(etude_cuda_check(error, cudaGetDeviceProperties(properties, *ordinal),

@@ -2,7 +2,7 @@
  * libraries' descriptors, and cuDNN's heuristics, are the real ones.
  *
  * They are stricter than a GPU: they abort at what it would leave undefined or would silently wait
- * for. They prove our logic, and not NVIDIA's: contracts_test.c holds both to the same claims.
+ * for. They prove our logic, and not NVIDIA's: contracts.cu holds both to the same claims.
  * One thread may use them at a time. */
 #ifndef ETUDE_TESTS_GPU_DOUBLES_DOUBLES_H
 #define ETUDE_TESTS_GPU_DOUBLES_DOUBLES_H

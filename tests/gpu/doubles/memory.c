@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { NOT_A_NUMBER = 0xFF, ALIGNMENT = 256, GAP_BYTES = 256, PAGE_BYTES = 64 << 10 };
+enum { NOT_A_NUMBER = 0xFF, ALIGNMENT = 256, GAP_BYTES = 256, PAGE_BYTES = 2 << 20 };
 enum { MOST_BLOCKS = 1 << 17, MOST_FILLED_BYTES = 4 << 20 };
 
 static const size_t REGION_BYTES = (size_t)128 << 30;
@@ -111,10 +111,17 @@ void doubles_lock_memory(void) {
   set_unlocked(false);
 }
 
+/* Huge pages make the locking quick. */
+static void reserve_region(void) {
+  char *mapped = mmap(NULL, REGION_BYTES + PAGE_BYTES, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (mapped == MAP_FAILED) doubles_abort("there are no addresses for the device's memory");
+  region = mapped + (round_up((uintptr_t)mapped, PAGE_BYTES) - (uintptr_t)mapped);
+  (void)madvise(region, REGION_BYTES, MADV_HUGEPAGE);
+}
+
 static char *first_fit(size_t bytes) {
-  if (!region)
-    region = mmap(NULL, REGION_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (region == MAP_FAILED) doubles_abort("there are no addresses for the device's memory");
+  if (!region) reserve_region();
   char *start = region + GAP_BYTES;
   for (size_t i = 0; i < device.count && start + bytes + GAP_BYTES > device.items[i].address; i++)
     start = device.items[i].address + round_up(device.items[i].bytes, ALIGNMENT) + GAP_BYTES;

@@ -57,6 +57,16 @@ describe("etude bench", function()
     end)
   end
 
+  it("takes other sizes of batch, and a length only for tokens", function()
+    local sizes = { "--batch-size", "3", "--length", "5", "--seconds", "0.01" }
+    local _, stdout, stderr = command.run({ "bench", "gpt-small", table.unpack(sizes) })
+    assert.are.equal("int64[3, 5]", assert(json.decode(stdout), stderr).input)
+
+    local status, _, complaint = command.run({ "bench", "mlp", table.unpack(sizes) })
+    assert.are.equal(2, status)
+    assert.matches("--length is for the workloads of tokens", complaint, 1, true)
+  end)
+
   it("takes bfloat16, and a log with the monitors' values", function()
     local folder <close> = command.temporary_folder()
     local flags = { "--precision", "bf16", "--seconds", "0.05", "--log", folder.path .. "/log.txt" }

@@ -184,7 +184,7 @@ describe("Profiler", function()
     etude.synchronize()
     native.time_launches(false)
     local launches, is_fused =
-      native.take_launches(), etude.info().device == "cpu" and not etude.info().eager
+      native.take_launches(), etude.info().device ~= "reference" and not etude.info().eager
     assert.are.same(is_fused and { "exp", "tanh" } or { "exp" }, launches[1].operators)
     assert.are.equal(y:describe(), launches[1].result)
   end)
