@@ -121,9 +121,9 @@ typedef struct etude_backend_functions {
 
 /** What has passed between the host and a device that is apart from it. */
 typedef struct etude_traffic {
-  int64_t calls;          /* of kernels and libraries, alone or within a graph */
-  int64_t submissions;    /* of a call alone, or of a graph */
-  int64_t calls_updated;  /* within a graph, since their arguments had changed */
+  int64_t calls;         /* of kernels and libraries, alone or within a graph */
+  int64_t submissions;   /* of a call alone, or of a graph */
+  int64_t calls_updated; /* within a graph, since their arguments had changed */
   int64_t host_waits;
   int64_t bytes_uploaded, bytes_downloaded;
 } etude_traffic;

@@ -10,7 +10,8 @@
 static const struct {
   const char *name;
   etude_backend_open *open;
-} devices[] = {{"cpu", etude_cpu_open}, {"gpu", etude_gpu_open}, {"reference", etude_reference_open}};
+} devices[] = {
+    {"cpu", etude_cpu_open}, {"gpu", etude_gpu_open}, {"reference", etude_reference_open}};
 
 static const char *environment(const char *name) {
   const char *value = getenv(name); // NOLINT(concurrency-mt-unsafe): we never set one

@@ -68,7 +68,7 @@ struct etude_context {
   uint64_t regions_opened, traces_begun;
   uint64_t origins_made; /* orders the gradient graph */
   uint64_t backward_passes;
-  bool met_new_leaf; /* the last backward reached a leaf that the one before did not */
+  bool met_new_leaf;             /* the last backward reached a leaf that the one before did not */
   etude_storage *newest_storage; /* of all that live */
 };
 

@@ -8,7 +8,8 @@ enum { NO_BUFFER = -1 };
 
 static etude_status explain_shortage(etude_context *ctx, size_t bytes) {
   const etude_tape *tape = &ctx->tape;
-  etude_explain(&ctx->error, "out of memory: %s more are needed on the %s, beside %s of stored tensors",
+  etude_explain(&ctx->error,
+                "out of memory: %s more are needed on the %s, beside %s of stored tensors",
                 etude_describe_bytes((double)bytes).text, ctx->backend->name,
                 etude_describe_bytes((double)ctx->pool.live_bytes).text);
   if (tape->largest_bytes)

@@ -9,8 +9,9 @@ etude_tensor *etude_from_host(etude_context *ctx, etude_layout layout, const voi
   etude_storage *storage = tensor->storage;
   storage->address = etude_pool_take(ctx, storage->bytes);
   if (!storage->address)
-    return etude_abandon(ctx, etude_fail(&ctx->error, ETUDE_ERR_MEMORY, "out of memory for %s on the %s",
- etude_describe(&layout).text, ctx->backend->name));
+    return etude_abandon(ctx,
+                         etude_fail(&ctx->error, ETUDE_ERR_MEMORY, "out of memory for %s on the %s",
+                                    etude_describe(&layout).text, ctx->backend->name));
   if (!storage->bytes) return tensor;
 
   ctx->tape.uploaded_bytes += storage->bytes;

@@ -74,7 +74,8 @@ typedef struct etude_cuda_product {
   void *y;
 } etude_cuda_product;
 
-/** False if cuBLASLt cannot add this bias itself. Then nothing is queued, and nothing has failed. */
+/** False if cuBLASLt cannot add this bias itself. Then nothing is queued, and nothing has failed.
+ */
 bool etude_cuda_queue_product(etude_cuda_job *job, const etude_cuda_product *product);
 
 /** The sizes are those of the forward pass, in N, C, H, W order. None is 0. */

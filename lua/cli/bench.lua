@@ -135,7 +135,9 @@ function bench.execute(options, host)
 
   local workload = workloads[options.workload]
   if options.length and not workload.has_length then
-    failure.usage(("--length is for the workloads of tokens, and not for %s"):format(options.workload))
+    failure.usage(
+      ("--length is for the workloads of tokens, and not for %s"):format(options.workload)
+    )
   end
   local model = workload.model(etude)
   local batch = workload.batch(etude, options.batch_size, options.length)

@@ -119,7 +119,13 @@ void an_update_of_a_graph_spares_the_launches_before_it(void ** /*state*/) {
   OK(cudaGraphLaunch(ready, bench.stream));
   appending changed = {bench.device, 9};
   void *first = &changed;
-  const cudaKernelNodeParams update = {const_cast<void *>(static_cast<const void *>(ETUDE_CUDA_HANDLE(append))), dim3(1), dim3(COUNT), 0, &first, nullptr};
+  const cudaKernelNodeParams update = {
+      const_cast<void *>(static_cast<const void *>(ETUDE_CUDA_HANDLE(append))),
+      dim3(1),
+      dim3(COUNT),
+      0,
+      &first,
+      nullptr};
   OK(cudaGraphExecKernelNodeSetParams(ready, second, &update));
   OK(cudaGraphLaunch(ready, bench.stream));
 
@@ -166,11 +172,13 @@ struct product {
     cublasLtMatmulPreference_t wishes = nullptr;
     const uint32_t alignment = 16;
     OK(cublasLtMatmulPreferenceCreate(&wishes));
-    for (auto name : {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
-                      CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES})
+    for (auto name :
+         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+          CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES})
       OK(cublasLtMatmulPreferenceSetAttribute(wishes, name, &alignment, sizeof alignment));
     int found = 0;
-    OK(cublasLtMatmulAlgoGetHeuristic(handle, operation, operand, operand, result, result, wishes, 1, &choice, &found));
+    OK(cublasLtMatmulAlgoGetHeuristic(handle, operation, operand, operand, result, result, wishes,
+                                      1, &choice, &found));
     assert_int_equal(found, 1);
     OK(cublasLtMatmulPreferenceDestroy(wishes));
   }

@@ -104,7 +104,8 @@ static void norms_cross_threads(void **state) {
   const etude_operand x = uniform(p, FLOATS(19, 2051), -1, 3);
   const etude_operand mean = blank(p, FLOATS(19));
   const etude_operand scale = blank(p, FLOATS(19));
-  add_task(p, ETUDE_KERNEL_LAYER_NORM, plain, OPERANDS(x), OPERANDS(blank(p, x.layout), mean, scale));
+  add_task(p, ETUDE_KERNEL_LAYER_NORM, plain, OPERANDS(x),
+           OPERANDS(blank(p, x.layout), mean, scale));
   add_task(p, ETUDE_KERNEL_LAYER_NORM_GRAD, plain,
            OPERANDS(uniform(p, x.layout, -1, 1), x, absent, mean, scale),
            OPERANDS(blank(p, x.layout), blank(p, FLOATS(2051))));
@@ -215,7 +216,8 @@ static void add_update(program *p, etude_kernel rule, etude_attributes by, etude
   const etude_operand out[] = {uniform(p, gradient.layout, -1, 1), count_from(p, 8 * by.variant),
                                uniform(p, state, 1, 2), uniform(p, state, 0, 1),
                                uniform(p, state, 0, 1)};
-  etude_scalar *scalars = add_task(p, rule, by, 1, &gradient, rule == ETUDE_KERNEL_SGD ? 3 : 5, out);
+  etude_scalar *scalars =
+      add_task(p, rule, by, 1, &gradient, rule == ETUDE_KERNEL_SGD ? 3 : 5, out);
   static const double values[] = {0.1, 0.01, 0.99, 0.9, 0.8, 1e-6};
   for (size_t i = 0; i < ETUDE_COUNT_OF(values); i++) scalars[i].real = values[i];
 }
@@ -265,8 +267,10 @@ static void chains_interleave_and_reuse_their_steps(void **state) {
   const etude_layout wide = FLOATS(13, 21);
   const etude_layout narrow = typed(wide, ETUDE_BFLOAT16);
   const etude_operand bias = broadcast(uniform(p, FLOATS(1, 21), 0, 1), &wide);
-  const etude_operand sum = add_map(p, ETUDE_MAP_ADD, wide, OPERANDS(uniform(p, wide, -2, 2), bias));
-  const etude_operand other = add_map(p, ETUDE_MAP_NEG, FLOATS(5), OPERANDS(uniform(p, FLOATS(5), 0, 1)));
+  const etude_operand sum =
+      add_map(p, ETUDE_MAP_ADD, wide, OPERANDS(uniform(p, wide, -2, 2), bias));
+  const etude_operand other =
+      add_map(p, ETUDE_MAP_NEG, FLOATS(5), OPERANDS(uniform(p, FLOATS(5), 0, 1)));
   const etude_operand bent = add_map(p, ETUDE_MAP_TANH, wide, OPERANDS(sum));
   add_map(p, ETUDE_MAP_EXP, other.layout, OPERANDS(other));
   const etude_operand less = add_map(p, ETUDE_MAP_LT, typed(wide, ETUDE_BOOL), OPERANDS(bent, sum));

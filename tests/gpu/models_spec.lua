@@ -61,4 +61,3 @@ describe("cuDNN, for an H100, plans every convolution", function()
     end)
   end
 end)
-

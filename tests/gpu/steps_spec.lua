@@ -82,7 +82,17 @@ describe("a step in bfloat16", function()
       local step = counts.read
       local calls = step.graph_nodes + step.launches
       local line = "\n%s: %d calls in %d graphs and %d launches, %d updated; %d bytes in, %d out\n"
-      io.write(line:format(case.name, calls, step.graph_launches, step.launches, step.node_updates, step.bytes_to_device, step.bytes_to_host))
+      io.write(
+        line:format(
+          case.name,
+          calls,
+          step.graph_launches,
+          step.launches,
+          step.node_updates,
+          step.bytes_to_device,
+          step.bytes_to_host
+        )
+      )
 
       assert.are.equal(0, counts.within.host_waits)
       assert.are.equal(1, counts.ended.host_waits, "the batch's end looks at the fault flag")
@@ -118,7 +128,8 @@ describe("attention", function()
   gpu.it_long("goes through many heads in parts", function()
     local function gradient()
       etude.seed(1)
-      local q, keys = etude.randn({ 3, 11, 256, 8 }), etude.randn({ 3, 11, 4096, 8 }):requires_grad()
+      local q, keys =
+        etude.randn({ 3, 11, 256, 8 }), etude.randn({ 3, 11, 4096, 8 }):requires_grad()
       etude.attention(q, keys, keys):pow(2):sum():backward()
       return keys.grad
     end

@@ -76,14 +76,17 @@ for _, subject in ipairs({ "cnn", "gpt" }) do
       training.compare(whole, resumed, 0)
     end)
 
-    gpu.it("goes to the gpu by the Trainer's option, with the model that was made before", function()
-      finally(function()
-        etude.configure({ device = "cpu" })
-      end)
-      training.compare(expected, training.losses(subject, { device = "gpu" }), 1e-4)
-      assert.are.equal("gpu", etude.info().device)
-      assert.is_true(etude.stats().gpu_calls > 0)
-    end)
+    gpu.it(
+      "goes to the gpu by the Trainer's option, with the model that was made before",
+      function()
+        finally(function()
+          etude.configure({ device = "cpu" })
+        end)
+        training.compare(expected, training.losses(subject, { device = "gpu" }), 1e-4)
+        assert.are.equal("gpu", etude.info().device)
+        assert.is_true(etude.stats().gpu_calls > 0)
+      end
+    )
   end)
 end
 

@@ -16,9 +16,7 @@ struct columns {
   int64_t batches, rows, length;
 };
 
-template <class Real, int COUNT> struct terms {
-  lanes<Real> each[COUNT];
-};
+template <class Real, int COUNT> struct terms { lanes<Real> each[COUNT]; };
 
 /** A block is `across` pieces wide and `down` rows deep, and goes over one split of the rows. */
 template <class Sums> struct column_pass {

@@ -71,9 +71,9 @@ template <class T> INLINE T gelu_tanh_slope(T x) {
 /* The choice is made once for all lanes. */
 #define FUNCTION(name, formula)                                                                    \
   case ETUDE_MAP_##name:                                                                           \
-    return per_lane(                                                                               \
-        []([[maybe_unused]] T a, [[maybe_unused]] T b, [[maybe_unused]] T c) { return T(formula); }, \
-        first, second, third)
+    return per_lane([]([[maybe_unused]] T a, [[maybe_unused]] T b,                                 \
+                       [[maybe_unused]] T c) { return T(formula); },                               \
+                    first, second, third)
 
 template <class T>
 INLINE lanes<T> apply_integer_function(int function, const lanes<T> &first, const lanes<T> &second,

@@ -10,6 +10,7 @@
 #include <type_traits>
 
 /* Unrolled, so that the lanes stay in registers. */
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a name
 #define FOR_EACH_LANE(T, lane) _Pragma("unroll") for (int lane = 0; lane < WIDTH<T>; lane++)
 
 #define INLINE __device__ __forceinline__

@@ -32,7 +32,8 @@ struct rows {
   /** For rows that lie one after another, and are read in lanes of T. */
   template <class T> INLINE member own_member() const {
     const int64_t row = thread_number() / team;
-    return {row, length, int(threadIdx.x % unsigned(team)), int(team), int(row * length % WIDTH<T>)};
+    return {row, length, int(threadIdx.x % unsigned(team)), int(team),
+            int(row * length % WIDTH<T>)};
   }
 };
 

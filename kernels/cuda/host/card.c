@@ -57,10 +57,9 @@ static etude_status choose(etude_error *error, int *ordinal, struct cudaDevicePr
 static void name_libraries(etude_cuda_card *card) {
   const size_t cublas = cublasLtGetVersion();
   const size_t cudnn = cudnnGetVersion();
-  (void)snprintf(card->libraries, sizeof card->libraries,
-                 "CUDA %d.%d, cuBLAS %d.%d, cuDNN %d.%d", major_of(CUDART_VERSION),
-                 minor_of(CUDART_VERSION), (int)(cublas / 10000), (int)(cublas / 100 % 100),
-                 (int)(cudnn / 10000), (int)(cudnn / 100 % 100));
+  (void)snprintf(card->libraries, sizeof card->libraries, "CUDA %d.%d, cuBLAS %d.%d, cuDNN %d.%d",
+                 major_of(CUDART_VERSION), minor_of(CUDART_VERSION), (int)(cublas / 10000),
+                 (int)(cublas / 100 % 100), (int)(cudnn / 10000), (int)(cudnn / 100 % 100));
 }
 
 etude_status etude_cuda_find_card(etude_error *error, etude_cuda_card *card) {

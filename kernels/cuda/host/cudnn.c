@@ -34,14 +34,20 @@ typedef struct operation_names {
 static operation_names names_for(etude_kernel kernel) {
   if (kernel == ETUDE_KERNEL_CONV)
     return (operation_names){CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
-                             PART(FORWARD_ALPHA), PART(FORWARD_BETA), PART(FORWARD_CONV_DESC),
+                             PART(FORWARD_ALPHA),
+                             PART(FORWARD_BETA),
+                             PART(FORWARD_CONV_DESC),
                              {PART(FORWARD_X), PART(FORWARD_W), PART(FORWARD_Y)}};
   if (kernel == ETUDE_KERNEL_CONV_INPUT_GRAD)
     return (operation_names){CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
-                             PART(BWD_DATA_ALPHA), PART(BWD_DATA_BETA), PART(BWD_DATA_CONV_DESC),
+                             PART(BWD_DATA_ALPHA),
+                             PART(BWD_DATA_BETA),
+                             PART(BWD_DATA_CONV_DESC),
                              {PART(BWD_DATA_DX), PART(BWD_DATA_W), PART(BWD_DATA_DY)}};
   return (operation_names){CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
-                           PART(BWD_FILTER_ALPHA), PART(BWD_FILTER_BETA), PART(BWD_FILTER_CONV_DESC),
+                           PART(BWD_FILTER_ALPHA),
+                           PART(BWD_FILTER_BETA),
+                           PART(BWD_FILTER_CONV_DESC),
                            {PART(BWD_FILTER_X), PART(BWD_FILTER_DW), PART(BWD_FILTER_DY)}};
 }
 
@@ -106,8 +112,8 @@ static etude_cudnn_descriptor describe_graph(const etude_cuda_device *device, et
   etude_cudnn_descriptor geometry = describe_geometry(set, shape);
   etude_cudnn_descriptor operands[OPERANDS];
   for (int i = 0; i < OPERANDS; i++)
-    operands[i] = describe_operand(set, layout_of(shape, i), IDS[i],
-                                   (int64_t)device->backend.conv_alignment);
+    operands[i] =
+        describe_operand(set, layout_of(shape, i), IDS[i], (int64_t)device->backend.conv_alignment);
 
   const operation_names names = names_for(shape->kernel);
   etude_cudnn_descriptor operation = etude_cudnn_new(set, names.type);
@@ -151,13 +157,11 @@ static etude_status make_plan(etude_cuda_device *device, const void *wanted, voi
   const etude_layout x = layout_of(&key->shape, X);
   const etude_layout w = layout_of(&key->shape, W);
   const etude_status status = plan->parts.status;
-  return etude_fail(device->error, status ? status : ETUDE_ERR_DEVICE,
-                    "the gpu cannot do %s of %s by %s: %s",
-                    key->shape.kernel == ETUDE_KERNEL_CONV ? "a convolution"
-                                                           : "the gradient of a convolution",
-                    etude_describe(&x).text, etude_describe(&w).text,
-                    status ? device->error->message
-                           : "cuDNN has no engine for it that is exact and repeatable");
+  return etude_fail(
+      device->error, status ? status : ETUDE_ERR_DEVICE, "the gpu cannot do %s of %s by %s: %s",
+      key->shape.kernel == ETUDE_KERNEL_CONV ? "a convolution" : "the gradient of a convolution",
+      etude_describe(&x).text, etude_describe(&w).text,
+      status ? device->error->message : "cuDNN has no engine for it that is exact and repeatable");
 }
 
 static void destroy_plan(void *made) {

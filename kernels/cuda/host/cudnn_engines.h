@@ -6,7 +6,7 @@
 
 typedef struct etude_cudnn_wishes {
   cudnnHandle_t handle;
-  bool is_strict_float32; /* tensor cores would round it */
+  bool is_strict_float32;  /* tensor cores would round it */
   int64_t workspace_bytes; /* more is taken only if no engine does with this */
 } etude_cudnn_wishes;
 

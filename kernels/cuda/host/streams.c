@@ -5,7 +5,7 @@
 enum {
   LEAST_STAGING_BYTES = 1 << 20,
   MOST_STAGING_BYTES = 256 << 20,
-  PIECE_BYTES = 4 << 20,       /* one travels while the host fills the next */
+  PIECE_BYTES = 4 << 20,         /* one travels while the host fills the next */
   LEAST_LANDED_BYTES = 64 << 10, /* less is not worth a second copy */
 };
 

@@ -49,12 +49,12 @@ template <class Real> struct query_row {
     lanes<Real> factors = all_lanes(Real(1));
     if (p.dropout.least_kept == 0 || at.first >= seen) return factors;
     FOR_EACH_LANE(Real, k)
-    factors[k] = p.dropout.applied_to(Real(1), number() * p.keys + at.first + k);
+      factors[k] = p.dropout.applied_to(Real(1), number() * p.keys + at.first + k);
     return factors;
   }
 };
 
-template <class Real> __global__ void forward(const __grid_constant__ weighing p) {
+template <class Real> __global__ void weigh_keys(const __grid_constant__ weighing p) {
   if (p.shape.is_idle()) return;
   const query_row<Real> row(p);
   log_sum_exp<Real> total =
@@ -69,7 +69,7 @@ template <class Real> __global__ void forward(const __grid_constant__ weighing p
   if (row.self.leads()) static_cast<Real *>(p.log_sum_exp)[row.number()] = total.shift + total.rest;
 }
 
-template <class Real> __global__ void backward(const __grid_constant__ weighing p) {
+template <class Real> __global__ void weigh_keys_grad(const __grid_constant__ weighing p) {
   if (p.shape.is_idle()) return;
   const query_row<Real> row(p);
   const Real total = static_cast<const Real *>(p.log_sum_exp)[row.number()];
@@ -95,9 +95,9 @@ template <class Real> __global__ void backward(const __grid_constant__ weighing 
 template <class Real> void weigh_as(etude_cuda_job *job, weighing &p, bool is_gradient) {
   p.shape = rows_of<Real>(p.tile.heads * p.tile.queries, p.tile.keys);
   if (is_gradient)
-    queue<backward<Real>>(job, p.shape.size(), p);
+    queue<weigh_keys_grad<Real>>(job, p.shape.size(), p);
   else
-    queue<forward<Real>>(job, p.shape.size(), p);
+    queue<weigh_keys<Real>>(job, p.shape.size(), p);
 }
 
 } // namespace

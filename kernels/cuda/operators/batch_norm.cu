@@ -130,9 +130,14 @@ void batch_norm_sums(const call &c) {
 }
 
 void running_moments(const call &c) {
-  const running_update layer = {c.in[0].data(),    c.in[1].data(),   c.out[0].data(),
-                                c.out[1].data(),   elements_of<int64_t>(c.out[2]),
-                                c.in[0].numel(),   c.scalars[0].real, c.scalars[1].real};
+  const running_update layer = {c.in[0].data(),
+                                c.in[1].data(),
+                                c.out[0].data(),
+                                c.out[1].data(),
+                                elements_of<int64_t>(c.out[2]),
+                                c.in[0].numel(),
+                                c.scalars[0].real,
+                                c.scalars[1].real};
   queue_in_batch<for_each_item<update_running>>(c.job, layer, 1);
 }
 

@@ -28,8 +28,8 @@ INLINE lanes<T> drop(const chain &program, const chain_step &step, piece at, lan
   const int source = step.in[1].source;
   FOR_EACH_LANE(T, k) {
     const int64_t element = at.first + k;
-    x[k] = step.dropout.applied_to(
-        x[k], source == FLAT ? element : program.walks[source].offset(element));
+    x[k] = step.dropout.applied_to(x[k], source == FLAT ? element
+                                                        : program.walks[source].offset(element));
   }
   return x;
 }
@@ -42,7 +42,7 @@ template <class T> struct channel_reader {
   INLINE lanes<T> operator()(const void *statistic, T absent = 0) const {
     if (!statistic) return all_lanes(absent);
     const array x = plain<T>(statistic);
-    if constexpr (WIDTH<T> > 1) {
+    if constexpr (WIDTH < T >> 1) {
       if (first + count <= channels && is_whole_word(x, first, count)) return load_word(x, first);
     }
     return load_each<T>(x, count, [&](int lane) { return (first + lane) % channels; });

@@ -14,7 +14,7 @@ struct check {
   }
 };
 
-template <class Real> __global__ void search(const __grid_constant__ batch<check> p) {
+template <class Real> __global__ void search_tensors(const __grid_constant__ batch<check> p) {
   int64_t block = 0;
   const int item = p.own_item(block);
   const check &own = p.items[item];
@@ -26,7 +26,7 @@ template <class Real> __global__ void search(const __grid_constant__ batch<check
   if (!is_sound) atomicMax(&p.fault.gate->first_not_finite, int(p.count) - item);
 }
 
-__global__ void report(const __grid_constant__ batch<check> p) {
+__global__ void report_first(const __grid_constant__ batch<check> p) {
   int &from_end = p.fault.gate->first_not_finite;
   if (threadIdx.x != 0 || from_end == 0) return;
   const check &first = p.items[p.count - from_end];
@@ -36,8 +36,8 @@ __global__ void report(const __grid_constant__ batch<check> p) {
 
 template <class Real> void check_as(const call &c) {
   const check item = {c.in[0].data(), c.in[0].numel(), c.scalars[0].integer, c.faults.site};
-  queue_in_batch<for_each_item<search<Real>>, for_all_items<report>>(c.job, item,
-                                                                     shares_of<Real>(item.count));
+  queue_in_batch<for_each_item<search_tensors<Real>>, for_all_items<report_first>>(
+      c.job, item, shares_of<Real>(item.count));
 }
 
 } // namespace

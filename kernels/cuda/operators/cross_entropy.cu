@@ -33,11 +33,11 @@ template <class Real> struct targets {
   }
 };
 
-template <class Real> targets<Real> targets_of(const call &c, tensor target, tensor weight,
-                                               int64_t classes) {
+template <class Real>
+targets<Real> targets_of(const call &c, tensor target, tensor weight, int64_t classes) {
   return {target.is_float() ? nullptr : elements_of<int64_t>(target),
-          target.is_float() ? elements_of<Real>(target) : nullptr, elements_of<Real>(weight), classes,
-          c.scalars[0].integer};
+          target.is_float() ? elements_of<Real>(target) : nullptr, elements_of<Real>(weight),
+          classes, c.scalars[0].integer};
 }
 
 template <class Real> struct losses {
@@ -48,9 +48,7 @@ template <class Real> struct losses {
   alarm faults;
 };
 
-template <class Real> struct row_loss {
-  Real loss, mass;
-};
+template <class Real> struct row_loss { Real loss, mass; };
 
 template <class Real>
 INLINE row_loss<Real> loss_of_label(const losses<Real> &p, const member &self,
@@ -80,7 +78,7 @@ INLINE row_loss<Real> loss_of_shares(const losses<Real> &p, const member &self,
   return {sum_in_team(self, own.loss), sum_in_team(self, own.mass)};
 }
 
-template <class Real> __global__ void forward(const __grid_constant__ losses<Real> p) {
+template <class Real> __global__ void score_rows(const __grid_constant__ losses<Real> p) {
   if (p.shape.is_idle()) return;
   const member self = p.shape.template own_member<Real>();
   const auto logits = [&](piece at) {
@@ -103,7 +101,7 @@ template <class Real> struct gradients {
   int64_t dloss_stride;
 };
 
-template <class Real> __global__ void backward(const __grid_constant__ gradients<Real> p) {
+template <class Real> __global__ void score_rows_grad(const __grid_constant__ gradients<Real> p) {
   if (p.shape.is_idle()) return;
   const member self = p.shape.template own_member<Real>();
   const Real dloss = p.dloss[self.row * p.dloss_stride];
@@ -117,7 +115,7 @@ template <class Real> __global__ void backward(const __grid_constant__ gradients
   });
 }
 
-template <class Real> void forward_as(const call &c) {
+template <class Real> void cross_entropy_as(const call &c) {
   enum { LOGITS, TARGET, WEIGHT };
   const tensor logits = c.in[LOGITS];
   const losses<Real> p = {rows_of<Real>(logits.size(0), logits.size(1)),
@@ -127,10 +125,10 @@ template <class Real> void forward_as(const call &c) {
                           elements_of<Real>(c.out[1]),
                           elements_of<Real>(c.out[2]),
                           c.faults};
-  queue<forward<Real>>(c.job, p.shape.size(), p);
+  queue<score_rows<Real>>(c.job, p.shape.size(), p);
 }
 
-template <class Real> void backward_as(const call &c) {
+template <class Real> void cross_entropy_grad_as(const call &c) {
   enum { DLOSS, LOGITS, TARGET, WEIGHT, MASS, LOG_SUM_EXP };
   const tensor logits = c.in[LOGITS];
   const gradients<Real> p = {rows_of<Real>(logits.size(0), logits.size(1)),
@@ -141,17 +139,17 @@ template <class Real> void backward_as(const call &c) {
                              elements_of<Real>(c.in[MASS]),
                              elements_of<Real>(c.in[LOG_SUM_EXP]),
                              c.in[DLOSS].layout->strides[0]};
-  queue<backward<Real>>(c.job, p.shape.size(), p);
+  queue<score_rows_grad<Real>>(c.job, p.shape.size(), p);
 }
 
 } // namespace
 
 void cross_entropy(const call &c) {
-  (c.out[0].is_double() ? forward_as<double> : forward_as<float>)(c);
+  (c.out[0].is_double() ? cross_entropy_as<double> : cross_entropy_as<float>)(c);
 }
 
 void cross_entropy_grad(const call &c) {
-  (c.out[0].is_double() ? backward_as<double> : backward_as<float>)(c);
+  (c.out[0].is_double() ? cross_entropy_grad_as<double> : cross_entropy_grad_as<float>)(c);
 }
 
 } // namespace etude_cuda

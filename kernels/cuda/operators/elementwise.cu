@@ -120,7 +120,8 @@ void add_step(chain &program, const call &c, unsigned carried) {
     else if (carried >> i & 1)
       step.in[i].source = CARRIED;
     else
-      step.in[i] = c.in[i].is_immediate ? immediate_operand(c, i) : stored_operand(program, c, c.in[i]);
+      step.in[i] =
+          c.in[i].is_immediate ? immediate_operand(c, i) : stored_operand(program, c, c.in[i]);
   }
 
   if (c.kernel == ETUDE_KERNEL_DROPOUT) {

@@ -91,7 +91,8 @@ void queue_strand(etude_cuda_job *job, const etude_task *tasks, const etude_argu
   for (int task = first, last = NONE; task != NONE;) {
     const int next = next_in_strand(strand_of, task, count);
     call c = call_of(job, tasks[task], arguments[task]);
-    if (tasks[task].out[0].transient) c.out[0].address = place_output(job, tasks, count, task, next);
+    if (tasks[task].out[0].transient)
+      c.out[0].address = place_output(job, tasks, count, task, next);
     outputs[task] = c.out[0].address;
 
     unsigned carried = 0;

@@ -42,8 +42,9 @@ void arange(const call &c) {
 
 void random(const call &c) {
   const etude_scalar *scalars = c.scalars;
-  const generation p = {c.out[0].data(), c.out[0].numel(), c.attributes.variant, scalars[0].bits,
-                        scalars[1].bits, scalars[2],       scalars[3]};
+  const generation p = {c.out[0].data(), c.out[0].numel(), c.attributes.variant,
+                        scalars[0].bits, scalars[1].bits,  scalars[2],
+                        scalars[3]};
   queue<draw>(c.job, grid_of_threads(p.count), p);
 }
 

@@ -89,7 +89,9 @@ template <class Real> __global__ void backward_lines(const __grid_constant__ gro
   const member self = p.sets.template own_member<double>();
   const double positions = double(p.lines.shape.height * p.lines.shape.width);
   const auto weighted_mean = [&](array sums) {
-    const auto term = [&](int64_t place) { return double(sums.at<Real>(place)) * p.weight_at(place); };
+    const auto term = [&](int64_t place) {
+      return double(sums.at<Real>(place)) * p.weight_at(place);
+    };
     return mean_of_channels(self, term) / positions;
   };
   const double mean_dz_z = weighted_mean(p.first_sums);
@@ -125,7 +127,7 @@ rows sets_of(const call &c, const pixels &shape) {
   return rows_of<double>(shape.samples * c.attributes.groups, shape.channels / c.attributes.groups);
 }
 
-template <class Real> void forward_as(const call &c) {
+template <class Real> void group_norm_as(const call &c) {
   enum { X, WEIGHT, BIAS };
   enum { Y, MEAN, SCALE };
   const channel_lines<Real> lines = new_lines<Real>(c.job, c.in[X], {}, c.out[Y]);
@@ -149,7 +151,7 @@ template <class Real> void forward_as(const call &c) {
   queue<apply_lines<Real>>(c.job, shape.size<Real>(), lines);
 }
 
-template <class Real> void backward_as(const call &c) {
+template <class Real> void group_norm_grad_as(const call &c) {
   enum { DY, X, WEIGHT, MEAN, SCALE };
   enum { DX, SUM_DY_Z, SUM_DY };
   const channel_lines<Real> lines = new_lines<Real>(c.job, c.in[X], c.in[DY], c.out[DX]);
@@ -166,9 +168,15 @@ template <class Real> void backward_as(const call &c) {
       take<Real>(c.job, shape.samples * shape.channels)};
   queue_column_sums(c.job, columns_of(shape), sums);
 
-  const grouping<Real> p = {
-      sets, plain<Real>(sums.sum_dy_z), plain<Real>(sums.sum_dy), elements_of<Real>(c.in[WEIGHT]), nullptr, mean, scale, 0,
-      lines};
+  const grouping<Real> p = {sets,
+                            plain<Real>(sums.sum_dy_z),
+                            plain<Real>(sums.sum_dy),
+                            elements_of<Real>(c.in[WEIGHT]),
+                            nullptr,
+                            mean,
+                            scale,
+                            0,
+                            lines};
   queue<backward_lines<Real>>(c.job, sets.size(), p);
   queue<apply_lines<Real>>(c.job, shape.size<Real>(), lines);
 
@@ -182,11 +190,11 @@ template <class Real> void backward_as(const call &c) {
 } // namespace
 
 void group_norm(const call &c) {
-  (c.in[0].is_double() ? forward_as<double> : forward_as<float>)(c);
+  (c.in[0].is_double() ? group_norm_as<double> : group_norm_as<float>)(c);
 }
 
 void group_norm_grad(const call &c) {
-  (c.in[0].is_double() ? backward_as<double> : backward_as<float>)(c);
+  (c.in[0].is_double() ? group_norm_grad_as<double> : group_norm_grad_as<float>)(c);
 }
 
 } // namespace etude_cuda

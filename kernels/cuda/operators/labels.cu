@@ -40,9 +40,12 @@ __global__ void count_in_one_team(const __grid_constant__ labelling p) {
 
 template <class T> void one_hot_as(const call &c) {
   const tensor y = c.out[0];
-  const labelling p = {
-      rows_of<T>(y.size(0), y.size(1)), elements_of<int64_t>(c.in[0]), y.data(), y.size(1), 0,
-      c.faults};
+  const labelling p = {rows_of<T>(y.size(0), y.size(1)),
+                       elements_of<int64_t>(c.in[0]),
+                       y.data(),
+                       y.size(1),
+                       0,
+                       c.faults};
   queue<mark_labels<T>>(c.job, p.shape.size(), p);
 }
 

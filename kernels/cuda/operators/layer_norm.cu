@@ -21,7 +21,7 @@ template <class Real> struct normalizing {
   }
 };
 
-template <class Real> __global__ void forward(const __grid_constant__ normalizing<Real> p) {
+template <class Real> __global__ void normalize_rows(const __grid_constant__ normalizing<Real> p) {
   if (p.shape.is_idle()) return;
   const member self = p.shape.template own_member<Real>();
   const Real length = Real(larger(self.length, 1));
@@ -48,7 +48,8 @@ template <class Real> __global__ void forward(const __grid_constant__ normalizin
   p.scale[self.row] = scale;
 }
 
-template <class Real> __global__ void backward(const __grid_constant__ normalizing<Real> p) {
+template <class Real>
+__global__ void normalize_rows_grad(const __grid_constant__ normalizing<Real> p) {
   if (p.shape.is_idle()) return;
   const member self = p.shape.template own_member<Real>();
   const Real mean = p.mean[self.row];
@@ -79,7 +80,7 @@ template <class Real> struct by_row {
   }
 };
 
-template <class Real> void forward_as(const call &c) {
+template <class Real> void layer_norm_as(const call &c) {
   enum { X, WEIGHT, BIAS };
   enum { Y, MEAN, SCALE };
   const normalizing<Real> p = {
@@ -94,10 +95,10 @@ template <class Real> void forward_as(const call &c) {
       .eps = c.scalars[0].real,
       .is_centered = c.attributes.variant != 1,
   };
-  queue<forward<Real>>(c.job, p.shape.size(), p);
+  queue<normalize_rows<Real>>(c.job, p.shape.size(), p);
 }
 
-template <class Real> void backward_as(const call &c) {
+template <class Real> void layer_norm_grad_as(const call &c) {
   enum { DY, X, WEIGHT, MEAN, SCALE };
   enum { DX, SUM_DY_Z, SUM_DY };
   const normalizing<Real> p = {
@@ -112,7 +113,7 @@ template <class Real> void backward_as(const call &c) {
       .eps = 0,
       .is_centered = c.attributes.variant != 1,
   };
-  queue<backward<Real>>(c.job, p.shape.size(), p);
+  queue<normalize_rows_grad<Real>>(c.job, p.shape.size(), p);
 
   const affine_sums<Real, by_row<Real>> sums = {p.dy,
                                                 p.x,
@@ -127,11 +128,11 @@ template <class Real> void backward_as(const call &c) {
 } // namespace
 
 void layer_norm(const call &c) {
-  (c.in[0].is_double() ? forward_as<double> : forward_as<float>)(c);
+  (c.in[0].is_double() ? layer_norm_as<double> : layer_norm_as<float>)(c);
 }
 
 void layer_norm_grad(const call &c) {
-  (c.in[0].is_double() ? backward_as<double> : backward_as<float>)(c);
+  (c.in[0].is_double() ? layer_norm_grad_as<double> : layer_norm_grad_as<float>)(c);
 }
 
 } // namespace etude_cuda

@@ -31,7 +31,7 @@ template <class Real> struct winner_lanes {
   }
 };
 
-template <class Real> __global__ void forward(const __grid_constant__ pooling p) {
+template <class Real> __global__ void pick_winners(const __grid_constant__ pooling p) {
   const pixel_piece at = p.y_shape.own_piece<Real>();
   const int count = at.channels.count;
   if (count == 0) return;
@@ -56,7 +56,7 @@ template <class Real> __global__ void forward(const __grid_constant__ pooling p)
 }
 
 /* Each input asks the windows over it whether it won, so no sum needs an atomic. */
-template <class Real> __global__ void backward(const __grid_constant__ pooling p) {
+template <class Real> __global__ void feed_winners(const __grid_constant__ pooling p) {
   const pixel_piece at = p.x_shape.own_piece<Real>();
   const int count = at.channels.count;
   if (count == 0) return;
@@ -88,24 +88,24 @@ pooling pooling_of(const call &c, tensor x, tensor y, tensor winners) {
           elements_of<int32_t>(winners)};
 }
 
-template <class Real> void forward_as(const call &c) {
+template <class Real> void max_pool_as(const call &c) {
   const pooling p = pooling_of(c, c.in[0], c.out[0], c.out[1]);
-  queue<forward<Real>>(c.job, p.y_shape.size<Real>(), p);
+  queue<pick_winners<Real>>(c.job, p.y_shape.size<Real>(), p);
 }
 
-template <class Real> void backward_as(const call &c) {
+template <class Real> void max_pool_grad_as(const call &c) {
   const pooling p = pooling_of(c, c.out[0], c.in[0], c.in[1]);
-  queue<backward<Real>>(c.job, p.x_shape.size<Real>(), p);
+  queue<feed_winners<Real>>(c.job, p.x_shape.size<Real>(), p);
 }
 
 } // namespace
 
 void max_pool(const call &c) {
-  (c.in[0].is_double() ? forward_as<double> : forward_as<float>)(c);
+  (c.in[0].is_double() ? max_pool_as<double> : max_pool_as<float>)(c);
 }
 
 void max_pool_grad(const call &c) {
-  (c.in[0].is_double() ? backward_as<double> : backward_as<float>)(c);
+  (c.in[0].is_double() ? max_pool_grad_as<double> : max_pool_grad_as<float>)(c);
 }
 
 } // namespace etude_cuda

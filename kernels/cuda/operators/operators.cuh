@@ -7,7 +7,8 @@
 
 namespace etude_cuda {
 
-/** An absent one has no layout. An immediate has no address, nor has one that stays in registers. */
+/** An absent one has no layout. An immediate has no address, nor has one that stays in registers.
+ */
 struct tensor {
   const etude_layout *layout;
   char *address;

@@ -45,9 +45,9 @@ __global__ void count_steps(const __grid_constant__ updates p) {
   if (threadIdx.x >= p.count || p.is_gated()) return;
   const tensor_update &item = p.items[threadIdx.x];
   const int64_t step = *item.steps = wrapping_add(*item.steps, 1);
-  reinterpret_cast<step_factors *>(p.scratch)[threadIdx.x] =
-      item.rule == ETUDE_KERNEL_ADAM ? adam_factors(item, double(step))
-                                     : step_factors{0, 0, 0, step == 1};
+  reinterpret_cast<step_factors *>(p.scratch)[threadIdx.x] = item.rule == ETUDE_KERNEL_ADAM
+                                                                 ? adam_factors(item, double(step))
+                                                                 : step_factors{0, 0, 0, step == 1};
 }
 
 /** Advances the state of one piece, and gives the direction in which it descends. */

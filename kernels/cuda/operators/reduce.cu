@@ -79,7 +79,7 @@ template <class T> __global__ void find_extremes(const __grid_constant__ reducti
   for_each_piece<T>(own.self, [&](piece at) {
     const lanes<T> values = own.load<T>(p, at);
     FOR_EACH_LANE(T, k)
-    best = better(best, {values[k], k < at.count ? own.first + at.first + k : -1});
+      best = better(best, {values[k], k < at.count ? own.first + at.first + k : -1});
   });
   best = combine_in_team(own.self, best, better);
   if (!own.self.leads()) return;
@@ -93,7 +93,8 @@ template <class T> void divide(reduction &p, bool may_split) {
   constexpr int64_t LEAST_PIECES_EACH = 8;
   const int64_t team = p.within.strides[0] == 1 ? rows_of<T>(1, p.length).team : 1;
   const int64_t wanted = may_split ? ENOUGH_THREADS / (p.outputs * team) : 1;
-  const int64_t splits = larger(smaller(wanted, p.length / (team * WIDTH<T> * LEAST_PIECES_EACH)), 1);
+  const int64_t splits =
+      larger(smaller(wanted, p.length / (team * WIDTH<T> * LEAST_PIECES_EACH)), 1);
   const int64_t span = divide_up(divide_up(p.length, splits), WIDTH<T>) * WIDTH<T>;
   p.splits = span ? divide_up(p.length, span) : 1;
   p.parts = {p.outputs * p.splits, span, team};

@@ -63,7 +63,8 @@ struct resampling {
     return is_gradient ? map.outputs_of(place) : map.inputs_of(place);
   }
 
-  template <class Real> INLINE Real weight(const axis_map &map, int64_t place, int64_t source) const {
+  template <class Real>
+  INLINE Real weight(const axis_map &map, int64_t place, int64_t source) const {
     return map.weight<Real>(is_gradient ? source : place, is_gradient ? place : source);
   }
 };
@@ -91,8 +92,8 @@ template <class T> __global__ void pick_pixels(const __grid_constant__ resamplin
   const pixel_piece at = p.to_shape.own_piece<T>();
   const int count = at.channels.count;
   if (count == 0) return;
-  const int64_t source = p.from_shape.offset(at, p.down.inputs_of(at.row).first,
-                                             p.across.inputs_of(at.column).first);
+  const int64_t source =
+      p.from_shape.offset(at, p.down.inputs_of(at.row).first, p.across.inputs_of(at.column).first);
   store_lanes(p.to, p.to_shape.offset(at), count, load_lanes<T>(p.from, source, count));
 }
 
@@ -122,8 +123,8 @@ void resample(const call &c) {
         sliding_of(c.attributes, side, is_gradient ? to : from, is_gradient ? from : to);
     return axis_map{axis, method_of(c)};
   };
-  const resampling p = {from,           to,          map_of(0), map_of(1), c.in[0].data(),
-                        c.out[0].data(), is_gradient};
+  const resampling p = {from,       to, map_of(0), map_of(1), c.in[0].data(), c.out[0].data(),
+                        is_gradient};
 
   /* A mean over the whole image has too few outputs to keep the threads busy. */
   const int64_t area = from.height * from.width;

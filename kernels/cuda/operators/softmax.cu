@@ -10,7 +10,7 @@ struct softmax_rows {
   int64_t is_logarithmic;
 };
 
-template <class Real> __global__ void forward(const __grid_constant__ softmax_rows p) {
+template <class Real> __global__ void soften_rows(const __grid_constant__ softmax_rows p) {
   if (p.shape.is_idle()) return;
   const member self = p.shape.own_member<Real>();
   const int64_t start = self.row * self.length;
@@ -23,7 +23,7 @@ template <class Real> __global__ void forward(const __grid_constant__ softmax_ro
   });
 }
 
-template <class Real> __global__ void backward(const __grid_constant__ softmax_rows p) {
+template <class Real> __global__ void soften_rows_grad(const __grid_constant__ softmax_rows p) {
   if (p.shape.is_idle()) return;
   const member self = p.shape.own_member<Real>();
   const int64_t start = self.row * self.length;
@@ -41,21 +41,21 @@ template <class Real> __global__ void backward(const __grid_constant__ softmax_r
   });
 }
 
-template <class Real> void run(const call &c) {
+template <class Real> void softmax_as(const call &c) {
   const bool is_gradient = c.kernel == ETUDE_KERNEL_SOFTMAX_GRAD;
   const tensor x = c.in[is_gradient ? 1 : 0];
   const softmax_rows p = {rows_of<Real>(x.size(0), x.size(1)), x.data(), c.in[0].data(),
                           c.out[0].data(), c.attributes.variant};
   if (is_gradient)
-    queue<backward<Real>>(c.job, p.shape.size(), p);
+    queue<soften_rows_grad<Real>>(c.job, p.shape.size(), p);
   else
-    queue<forward<Real>>(c.job, p.shape.size(), p);
+    queue<soften_rows<Real>>(c.job, p.shape.size(), p);
 }
 
 } // namespace
 
 void softmax(const call &c) {
-  (c.out[0].is_double() ? run<double> : run<float>)(c);
+  (c.out[0].is_double() ? softmax_as<double> : softmax_as<float>)(c);
 }
 
 } // namespace etude_cuda

@@ -75,7 +75,8 @@ static bool has_known_types(const problem *is) {
   if (is->compute == CUBLAS_COMPUTE_64F)
     return is->scale == CUDA_R_64F && operand == CUDA_R_64F && result == CUDA_R_64F;
   if (is->scale != CUDA_R_32F || operand == CUDA_R_64F) return false;
-  if (is->compute == CUBLAS_COMPUTE_32F_FAST_TF32) return operand == CUDA_R_32F && result == operand;
+  if (is->compute == CUBLAS_COMPUTE_32F_FAST_TF32)
+    return operand == CUDA_R_32F && result == operand;
   return is->compute == CUBLAS_COMPUTE_32F && (result == operand || result == CUDA_R_32F);
 }
 
@@ -142,7 +143,8 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
 
   const algorithm chosen = algorithm_for(&is, preference);
   _Static_assert(sizeof chosen <= sizeof heuristicResultsArray->algo, "it is kept there");
-  *heuristicResultsArray = (cublasLtMatmulHeuristicResult_t){.workspaceSize = chosen.workspace_bytes};
+  *heuristicResultsArray =
+      (cublasLtMatmulHeuristicResult_t){.workspaceSize = chosen.workspace_bytes};
   memcpy(&heuristicResultsArray->algo, &chosen, sizeof chosen);
   *returnAlgoCount = is.bias && doubles_settings.refuses_bias ? 0 : 1;
   return CUBLAS_STATUS_SUCCESS;

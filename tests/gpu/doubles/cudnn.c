@@ -118,7 +118,8 @@ static void note_operand(doubles_convolution *conv, int operand, attribute given
 }
 
 #define PART(name) CUDNN_ATTR_OPERATION_CONVOLUTION_##name
-#define IN_ANY_PASS(name) PART(FORWARD_##name) : case PART(BWD_DATA_##name) : case PART(BWD_FILTER_##name)
+#define IN_ANY_PASS(name)                                                                          \
+  PART(FORWARD_##name) : case PART(BWD_DATA_##name) : case PART(BWD_FILTER_##name)
 
 static void note_attribute(note *self, attribute given) {
   doubles_convolution *conv = &self->conv;

@@ -39,20 +39,20 @@ typedef struct doubles_options {
 } doubles_options;
 
 #define DOUBLES_COUNTS(X)                                                                          \
-  X(launches)       /* of kernels and libraries by the host, outside any graph */                  \
+  X(launches) /* of kernels and libraries by the host, outside any graph */                        \
   X(graph_launches)                                                                                \
-  X(graph_nodes)    /* that those ran */                                                           \
+  X(graph_nodes) /* that those ran */                                                              \
   X(node_updates)                                                                                  \
   X(captures)                                                                                      \
-  X(host_waits)     /* those within cudaFree too */                                                \
+  X(host_waits) /* those within cudaFree too */                                                    \
   X(bytes_to_device)                                                                               \
   X(bytes_to_host)                                                                                 \
   X(bytes_within)                                                                                  \
   X(allocations)                                                                                   \
   X(conv_plans)                                                                                    \
   X(tensor_core_plans)                                                                             \
-  X(failures)       /* that were asked for */                                                      \
-  X(objects)        /* that live: memory, streams, events, graphs, handles and descriptors */
+  X(failures) /* that were asked for */                                                            \
+  X(objects)  /* that live: memory, streams, events, graphs, handles and descriptors */
 
 typedef struct doubles_totals {
 #define FIELD(name) int64_t name;

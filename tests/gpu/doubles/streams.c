@@ -174,7 +174,8 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
 
   const transfer move = {dst, src, count, 0};
   const bool is_next = stream && !stream->first;
-  const cudaError_t result = doubles_queue(stream, doubles_new_work(move_bytes, &move, sizeof move));
+  const cudaError_t result =
+      doubles_queue(stream, doubles_new_work(move_bytes, &move, sizeof move));
   if (doubles_settings.copies_first && kind == cudaMemcpyHostToDevice && is_next) finish(stream);
   return result;
 }

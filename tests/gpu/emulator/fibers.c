@@ -9,7 +9,8 @@
 enum { STACK_BYTES = 256 << 10, GUARD_BYTES = 64 << 10, WITHOUT_ORDER = 1 };
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-DOUBLES_WEAK void __sanitizer_start_switch_fiber(void **fake_stack, const void *stack, size_t bytes);
+DOUBLES_WEAK void __sanitizer_start_switch_fiber(void **fake_stack, const void *stack,
+                                                 size_t bytes);
 DOUBLES_WEAK void __sanitizer_finish_switch_fiber(void *fake_stack, const void **stack,
                                                   size_t *bytes);
 DOUBLES_WEAK void *__tsan_get_current_fiber(void);

@@ -32,7 +32,7 @@ extern emulator_position emulator_place;
 
 /** Aborts, as the functions below do, where a GPU would hang or be undefined. */
 void emulator_run(const emulator_kernel *kernel, const void *parameters, unsigned blocks,
-                  unsigned threads);
+                  unsigned block_size);
 
 void emulator_barrier(const char *file, int line);
 
