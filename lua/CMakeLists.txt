@@ -11,8 +11,8 @@ add_custom_command(
   COMMENT "Embedding the Lua source"
   VERBATIM)
 
-file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.c)
-add_library(etude_lua OBJECT ${binding_sources} host/modules.c embedded.c)
+file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.c host/*.c)
+add_library(etude_lua OBJECT ${binding_sources} embedded.c)
 target_include_directories(etude_lua PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(etude_lua SYSTEM PUBLIC ${LUA_INCLUDE_DIRS})
 target_compile_definitions(etude_lua PRIVATE ETUDE_VERSION="${PROJECT_VERSION}")
@@ -20,8 +20,10 @@ target_link_libraries(etude_lua PUBLIC etude_engine)
 
 # Neither library may unload: a thread of ours or of oneDNN's could still be running its code.
 add_library(etude SHARED)
-target_link_libraries(etude PRIVATE etude_lua PUBLIC PkgConfig::LUA)
-target_include_directories(etude INTERFACE host)
+target_link_libraries(etude PRIVATE etude_lua $<LINK_LIBRARY:WHOLE_ARCHIVE,etude_engine>
+                      PUBLIC PkgConfig::LUA)
+set_target_properties(etude PROPERTIES LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,etude_engine")
+target_include_directories(etude INTERFACE host ../engine/include ../kernels/include)
 target_link_options(etude PRIVATE LINKER:-z,nodelete)
 set_target_properties(etude PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

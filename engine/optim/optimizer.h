@@ -36,12 +36,12 @@ typedef struct etude_parameter {
   etude_tensor *moments[ETUDE_MAX_MOMENTS];
 } etude_parameter;
 
-typedef struct etude_optimizer {
+struct etude_optimizer {
   const etude_update_rule *rule;
   ETUDE_LIST(etude_parameter) parameters;
   size_t group_count;
   etude_group_settings groups[];
-} etude_optimizer;
+};
 
 /** The groups start as all zero. The caller owns *out. */
 etude_status etude_optimizer_open(etude_context *ctx, const etude_update_rule *rule, size_t groups,

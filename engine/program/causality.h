@@ -9,7 +9,7 @@
 #include "program/values.h"
 
 /** The only axis whose size follows the length, or -1. */
-int etude_length_axis(const etude_value *value);
+int etude_length_axis(const etude_program_value *value);
 
 /** Marks the values that depend on the input, and says whether the above holds of them. */
 etude_status etude_find_causality(etude_context *ctx, const etude_program *program, bool *varies,

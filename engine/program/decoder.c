@@ -49,7 +49,7 @@ static etude_tensor *extend(etude_context *ctx, const etude_decoder *decoder, et
 static etude_tensor *compute_recent(etude_context *ctx, size_t number, etude_operands *operands,
                                     void *user) {
   const etude_decoder *decoder = user;
-  const etude_value *value = &decoder->program->values[number];
+  const etude_program_value *value = &decoder->program->values[number];
   etude_tensor **in = operands->in;
   for (size_t i = 0; i < operands->count; i++) {
     const etude_argument *argument = &value->arguments[i];
@@ -122,7 +122,7 @@ etude_status etude_decoder_next(etude_context *ctx, etude_decoder *decoder,
   return ETUDE_OK;
 }
 
-static bool is_sequence(const etude_value *value, int rank) {
+static bool is_sequence(const etude_program_value *value, int rank) {
   const etude_formula length = {.length = 1};
   return value->rank == rank && etude_length_axis(value) == 1 &&
          memcmp(&value->shape[1], &length, sizeof length) == 0 &&
@@ -132,8 +132,8 @@ static bool is_sequence(const etude_value *value, int rank) {
 /* 0 unless the program is a language model's. */
 static int64_t vocabulary_of(const etude_program *program) {
   if (program->ports[ETUDE_PORT_INPUT] != 1 || program->ports[ETUDE_PORT_OUTPUT] != 1) return 0;
-  const etude_value *input = &program->values[0];
-  const etude_value *output = &program->values[program->outputs[0].value];
+  const etude_program_value *input = &program->values[0];
+  const etude_program_value *output = &program->values[program->outputs[0].value];
   if (input->dtype != ETUDE_INT64 || !is_sequence(input, 2) || !is_sequence(output, 3)) return 0;
   return etude_evaluate(output->shape[2], (etude_extent){1, 1});
 }

@@ -55,7 +55,7 @@ static bool read_argument(const reader *self, const json_t *json, char letter,
   return json == real || read_formula(json, &argument->formula);
 }
 
-static bool read_arguments(const reader *self, const json_t *list, etude_value *value) {
+static bool read_arguments(const reader *self, const json_t *list, etude_program_value *value) {
   const char *signature = value->instruction->signature;
   const size_t letters = strcspn(signature, "*");
   const size_t count = value->argument_count;
@@ -82,7 +82,7 @@ static bool read_pair(const json_t *entry, const char *name, int32_t pair[2]) {
                    read_extent(json_array_get(list, 1), &pair[1]));
 }
 
-static bool read_attributes(const json_t *entry, etude_value *value) {
+static bool read_attributes(const json_t *entry, etude_program_value *value) {
   etude_attributes *attributes = &value->attributes;
   attributes->variant = value->instruction->variant;
   return read_extent(json_object_get(entry, "axis"), &attributes->axis) &&
@@ -94,7 +94,7 @@ static bool read_attributes(const json_t *entry, etude_value *value) {
          read_pair(entry, "dilation", attributes->dilation);
 }
 
-static bool read_type(const json_t *entry, etude_value *value) {
+static bool read_type(const json_t *entry, etude_program_value *value) {
   const char *type = json_string_value(json_object_get(entry, "type"));
   const json_t *shape = json_object_get(entry, "shape");
   if (!type || (shape && !json_is_array(shape)) || json_array_size(shape) > ETUDE_MAX_RANK)
@@ -112,7 +112,7 @@ static etude_status no_memory(etude_error *error) {
 }
 
 static etude_status read_instruction(const reader *self, etude_error *error, const json_t *entry,
-                                     etude_value *value) {
+                                     etude_program_value *value) {
   const char *op = json_string_value(json_object_get(entry, "op"));
   value->instruction = op ? etude_instruction_named(op) : NULL;
   if (!value->instruction)
@@ -134,7 +134,7 @@ static etude_status read_values(const reader *self, etude_error *error, const js
   for (size_t i = 0; i < json_array_size(list); i++) {
     const json_t *entry = json_array_get(list, i);
     const size_t number = self->program->value_count++;
-    etude_value *value = &self->program->values[number];
+    etude_program_value *value = &self->program->values[number];
     value->name = json_string_value(json_object_get(entry, "name"));
     value->last_use = number;
     if (!value->name || !value->name[0] || json_object_get(self->numbers, value->name))

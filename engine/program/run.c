@@ -21,7 +21,7 @@ static bool is_recent(const machine *self, size_t number) {
 }
 
 static etude_layout layout_of(etude_context *ctx, const machine *self, size_t number) {
-  const etude_value *value = &self->program->values[number];
+  const etude_program_value *value = &self->program->values[number];
   etude_extent extent = self->execution->extent;
   if (is_recent(self, number)) extent.length = self->execution->recent;
 
@@ -45,7 +45,7 @@ static etude_tensor *operand(etude_context *ctx, const machine *self,
 
 static etude_tensor *compute(etude_context *ctx, machine *self, size_t number,
                              etude_layout result) {
-  const etude_value *value = &self->program->values[number];
+  const etude_program_value *value = &self->program->values[number];
   if (!ETUDE_RESERVE(&ctx->allocator, &self->operands, value->argument_count))
     return etude_abandon(ctx, etude_out_of_memory(ctx, "a program"));
   for (size_t i = 0; i < value->argument_count; i++)
@@ -59,8 +59,8 @@ static etude_tensor *compute(etude_context *ctx, machine *self, size_t number,
   return value->instruction->replay(ctx, &operands);
 }
 
-static void check_result(etude_context *ctx, const etude_value *value, const etude_tensor *tensor,
-                         const etude_layout *wanted) {
+static void check_result(etude_context *ctx, const etude_program_value *value,
+                         const etude_tensor *tensor, const etude_layout *wanted) {
   if (tensor->layout.dtype == wanted->dtype && etude_same_shape(&tensor->layout, wanted)) return;
   const bool is_input = value->name[0] == '$';
   etude_reject(ctx, "the model needs %s '%s' to be %s, but it is %s",
@@ -69,7 +69,7 @@ static void check_result(etude_context *ctx, const etude_value *value, const etu
 }
 
 static etude_status step(etude_context *ctx, machine *self, size_t number) {
-  const etude_value *value = &self->program->values[number];
+  const etude_program_value *value = &self->program->values[number];
   const size_t inputs = self->program->ports[ETUDE_PORT_INPUT];
   const etude_frame frame = etude_frame_open(ctx);
   const etude_layout layout = layout_of(ctx, self, number);
@@ -116,7 +116,7 @@ etude_status etude_program_execute(etude_context *ctx, const etude_program *prog
 static etude_extent extent_of(const etude_program *program, etude_tensor *const *inputs) {
   etude_extent extent = {1, 1};
   for (size_t i = program->ports[ETUDE_PORT_INPUT]; i-- > 0;) {
-    const etude_value *value = &program->values[i];
+    const etude_program_value *value = &program->values[i];
     for (int axis = 0; axis < value->rank && axis < inputs[i]->layout.rank; axis++) {
       if (value->shape[axis].batch) extent.batch = inputs[i]->layout.shape[axis];
       if (value->shape[axis].length) extent.length = inputs[i]->layout.shape[axis];

@@ -29,7 +29,7 @@ typedef struct etude_argument {
   double real;
 } etude_argument;
 
-typedef struct etude_value {
+typedef struct etude_program_value {
   const char *name;
   etude_dtype dtype;
   int rank;
@@ -40,7 +40,7 @@ typedef struct etude_value {
   etude_attributes attributes;
   size_t argument_count;
   etude_argument *arguments;
-} etude_value;
+} etude_program_value;
 
 typedef struct etude_output {
   const char *name;
@@ -52,7 +52,7 @@ struct etude_program {
   json_t *root; /* owns the names */
   size_t ports[ETUDE_PORT_KINDS];
   size_t value_count;
-  etude_value *values;
+  etude_program_value *values;
   etude_output *outputs;
 };
 

@@ -3,10 +3,9 @@
 #define ETUDE_TENSOR_TENSOR_H
 
 #include "backend.h"
+#include "etude/tensor.h"
 
-typedef struct etude_context etude_context;
 typedef struct etude_origin etude_origin;
-typedef struct etude_tensor etude_tensor;
 
 enum { ETUDE_OFF_TAPE = -1 };
 
@@ -49,11 +48,6 @@ struct etude_tensor {
   int collected; /* references to drop after the tape is planned */
   etude_tensor *next_collected;
 };
-
-etude_tensor *etude_tensor_retain(etude_tensor *tensor);
-
-/** Drops one reference. Accepts NULL. */
-void etude_tensor_release(etude_context *ctx, etude_tensor *tensor);
 
 /** Drops a reference at a moment that a garbage collector chose. The planner still counts the
  * tensor as held, so that the moment changes no plan. Accepts NULL. */

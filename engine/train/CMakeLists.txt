@@ -6,5 +6,5 @@ target_sources(etude_engine PRIVATE
   gradients.c
   listeners.c
   state.c
-  trainer.c
+  loop.c
 )

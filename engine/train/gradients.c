@@ -3,7 +3,7 @@
  * A loss is a mean with a count. Each microbatch's gradient is weighted by its count, and the sum
  * is divided by the total, so the result is that of one big batch. Counts stay on the device. */
 #include "ops/rules.h"
-#include "train/loop.h"
+#include "train/parts.h"
 
 typedef struct batch_sums {
   int64_t pieces, rows;
@@ -34,12 +34,12 @@ static etude_tensor *weigh(etude_context *ctx, etude_tensor *loss, int64_t rows,
   return etude_reshape(ctx, seed, loss->layout.rank, loss->layout.shape);
 }
 
-static etude_status backward(etude_trainer *trainer, int64_t rows, batch_sums *sums) {
-  etude_context *ctx = trainer->state.ctx;
-  etude_tensor *loss = trainer->state.loss;
+static etude_status backward(etude_loop *loop, int64_t rows, batch_sums *sums) {
+  etude_context *ctx = loop->state.ctx;
+  etude_tensor *loss = loop->state.loss;
   if (!loss || !loss->requires_grad)
-    return etude_loop_refuse(trainer, "the loss depends on no parameter that requires a gradient; "
-                                      "was something detached, frozen, or computed under no_grad?");
+    return etude_loop_refuse(loop, "the loss depends on no parameter that requires a gradient; "
+                                   "was something detached, frozen, or computed under no_grad?");
 
   const etude_frame frame = etude_frame_open(ctx);
   ctx->grad_enabled = false;
@@ -48,36 +48,35 @@ static etude_status backward(etude_trainer *trainer, int64_t rows, batch_sums *s
   ETUDE_TRY(etude_frame_close(ctx, frame));
 
   /* Surgery can come at any event. Its new parameters show here, at no cost to a steady step. */
-  return ctx->met_new_leaf ? etude_loop_act(trainer, ETUDE_ACTION_BIND) : ETUDE_OK;
+  return ctx->met_new_leaf ? etude_loop_act(loop, ETUDE_ACTION_BIND) : ETUDE_OK;
 }
 
-static etude_status run_microbatch(etude_trainer *trainer, int64_t rows, batch_sums *sums) {
-  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_BEFORE_FORWARD));
-  ETUDE_TRY(etude_loop_act(trainer, ETUDE_ACTION_FORWARD));
-  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_AFTER_FORWARD));
+static etude_status run_microbatch(etude_loop *loop, int64_t rows, batch_sums *sums) {
+  ETUDE_TRY(etude_loop_raise(loop, ETUDE_EVENT_BEFORE_FORWARD));
+  ETUDE_TRY(etude_loop_act(loop, ETUDE_ACTION_FORWARD));
+  ETUDE_TRY(etude_loop_raise(loop, ETUDE_EVENT_AFTER_FORWARD));
 
-  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_BEFORE_LOSS));
-  ETUDE_TRY(etude_loop_act(trainer, ETUDE_ACTION_LOSS));
-  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_AFTER_LOSS));
+  ETUDE_TRY(etude_loop_raise(loop, ETUDE_EVENT_BEFORE_LOSS));
+  ETUDE_TRY(etude_loop_act(loop, ETUDE_ACTION_LOSS));
+  ETUDE_TRY(etude_loop_raise(loop, ETUDE_EVENT_AFTER_LOSS));
 
-  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_BEFORE_BACKWARD));
-  ETUDE_TRY(backward(trainer, rows, sums));
-  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_AFTER_BACKWARD));
-  return trainer->state.replay ? ETUDE_OK : etude_loop_act(trainer, ETUDE_ACTION_MEASURE);
+  ETUDE_TRY(etude_loop_raise(loop, ETUDE_EVENT_BEFORE_BACKWARD));
+  ETUDE_TRY(backward(loop, rows, sums));
+  ETUDE_TRY(etude_loop_raise(loop, ETUDE_EVENT_AFTER_BACKWARD));
+  return loop->state.replay ? ETUDE_OK : etude_loop_act(loop, ETUDE_ACTION_MEASURE);
 }
 
 /* A parameter may be in several optimizers, and must be divided once. */
-static bool comes_earlier(const etude_trainer *trainer, size_t optimizer,
-                          const etude_tensor *tensor) {
+static bool comes_earlier(const etude_loop *loop, size_t optimizer, const etude_tensor *tensor) {
   for (size_t o = 0; o < optimizer; o++)
-    for (size_t i = 0; i < trainer->optimizers.items[o]->parameters.count; i++)
-      if (trainer->optimizers.items[o]->parameters.items[i].tensor == tensor) return true;
+    for (size_t i = 0; i < loop->optimizers.items[o]->parameters.count; i++)
+      if (loop->optimizers.items[o]->parameters.items[i].tensor == tensor) return true;
   return false;
 }
 
-static etude_status divide_by_total(etude_trainer *trainer, const batch_sums *sums) {
+static etude_status divide_by_total(etude_loop *loop, const batch_sums *sums) {
   if (sums->pieces == 1 && sums->loss_scale == 1) return ETUDE_OK;
-  etude_context *ctx = trainer->state.ctx;
+  etude_context *ctx = loop->state.ctx;
   const etude_frame frame = etude_frame_open(ctx);
   ctx->grad_enabled = false;
 
@@ -88,43 +87,43 @@ static etude_status divide_by_total(etude_trainer *trainer, const batch_sums *su
     etude_tensor *count = etude_mul(ctx, sums->count, etude_integer(ctx, sums->rows));
     if (!etude_failed(ctx)) {
       etude_tensor_store(ctx, &loss->count, count);
-      etude_tensor_store(ctx, &trainer->state.loss, loss);
+      etude_tensor_store(ctx, &loop->state.loss, loss);
     }
     factor = etude_div(ctx, factor, total);
   }
-  for (size_t o = 0; o < trainer->optimizers.count; o++) {
-    const etude_optimizer *optimizer = trainer->optimizers.items[o];
+  for (size_t o = 0; o < loop->optimizers.count; o++) {
+    const etude_optimizer *optimizer = loop->optimizers.items[o];
     for (size_t i = 0; i < optimizer->parameters.count; i++) {
       const etude_tensor *tensor = optimizer->parameters.items[i].tensor;
-      if (tensor->grad && !comes_earlier(trainer, o, tensor))
+      if (tensor->grad && !comes_earlier(loop, o, tensor))
         etude_update(ctx, ETUDE_MAP_MUL, tensor->grad, factor);
     }
   }
   return etude_frame_close(ctx, frame);
 }
 
-static etude_status run_microbatches(etude_trainer *trainer, batch_sums *sums) {
+static etude_status run_microbatches(etude_loop *loop, batch_sums *sums) {
   for (int64_t index = 0; index < sums->pieces; index++) {
     /* Run now, so that all middle microbatches share one small plan. Commits still wait. */
-    if (index > 0) ETUDE_TRY(etude_tape_run(trainer->state.ctx));
+    if (index > 0) ETUDE_TRY(etude_tape_run(loop->state.ctx));
     int64_t rows = 0;
-    ETUDE_TRY(etude_loop_select(trainer, index, &rows));
-    ETUDE_TRY(run_microbatch(trainer, rows, sums));
+    ETUDE_TRY(etude_loop_select(loop, index, &rows));
+    ETUDE_TRY(run_microbatch(loop, rows, sums));
   }
-  ETUDE_TRY(etude_loop_select(trainer, ETUDE_WHOLE_BATCH, NULL));
-  return divide_by_total(trainer, sums);
+  ETUDE_TRY(etude_loop_select(loop, ETUDE_WHOLE_BATCH, NULL));
+  return divide_by_total(loop, sums);
 }
 
-etude_status etude_loop_compute_gradients(etude_trainer *trainer, int64_t pieces, int64_t rows) {
-  etude_context *ctx = trainer->state.ctx;
-  ETUDE_TRY(etude_trainer_raise(trainer, ETUDE_EVENT_BEFORE_TRAIN_BATCH));
-  for (size_t i = 0; i < trainer->optimizers.count; i++)
-    etude_optimizer_zero_grad(ctx, trainer->optimizers.items[i]);
+etude_status etude_loop_compute_gradients(etude_loop *loop, int64_t pieces, int64_t rows) {
+  etude_context *ctx = loop->state.ctx;
+  ETUDE_TRY(etude_loop_raise(loop, ETUDE_EVENT_BEFORE_TRAIN_BATCH));
+  for (size_t i = 0; i < loop->optimizers.count; i++)
+    etude_optimizer_zero_grad(ctx, loop->optimizers.items[i]);
 
-  const bool scales = trainer->state.precision == ETUDE_FLOAT16;
-  batch_sums sums = {pieces, rows, scales ? trainer->progress.loss_scale : 1, NULL, NULL};
-  const etude_status status = run_microbatches(trainer, &sums);
+  const bool scales = loop->state.precision == ETUDE_FLOAT16;
+  batch_sums sums = {pieces, rows, scales ? loop->progress.loss_scale : 1, NULL, NULL};
+  const etude_status status = run_microbatches(loop, &sums);
   etude_tensor_release(ctx, sums.loss);
   etude_tensor_release(ctx, sums.count);
-  return status ? status : etude_trainer_raise(trainer, ETUDE_EVENT_AFTER_TRAIN_BATCH);
+  return status ? status : etude_loop_raise(loop, ETUDE_EVENT_AFTER_TRAIN_BATCH);
 }

@@ -4,9 +4,6 @@
 
 #include "train/state.h"
 
-/** A failure, explained in the context's error, ends the run. */
-typedef etude_status etude_handler(etude_state *state, etude_event event, void *user);
-
 /** The order at each event. At init it is the reverse, so that loggers are ready for the rest. */
 typedef enum etude_role { ETUDE_ALGORITHM, ETUDE_CALLBACK, ETUDE_LOGGER } etude_role;
 

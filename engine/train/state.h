@@ -2,7 +2,7 @@
 #ifndef ETUDE_TRAIN_STATE_H
 #define ETUDE_TRAIN_STATE_H
 
-#include "etude/events.h"
+#include "etude/trainer.h"
 #include "tensor/context.h"
 #include "train/clock.h"
 
@@ -14,7 +14,7 @@ enum { ETUDE_UNKNOWN_LENGTH = -1 };
 /** The passes that are no evaluator's. */
 enum { ETUDE_TRAINING = -1, ETUDE_PREDICTING = -2 };
 
-typedef struct etude_state {
+struct etude_state {
   etude_context *ctx;
   etude_event event; /* the one being raised */
   etude_timestamp timestamp, previous_timestamp, eval_timestamp, predict_timestamp;
@@ -27,7 +27,7 @@ typedef struct etude_state {
   int64_t first_row;         /* of the microbatch, in its batch */
   int replay;                /* how often this batch has been run before */
   bool replay_wanted;
-} etude_state;
+};
 
 /** The fields that only some events can change to any effect. */
 typedef enum etude_state_field {
@@ -49,9 +49,6 @@ etude_status etude_state_check_write(etude_state *state, etude_state_field field
 etude_status etude_state_set_loss(etude_state *state, etude_tensor *loss, bool inherits);
 
 etude_status etude_state_set_max_duration(etude_state *state, etude_time max_duration);
-
-/** Lowers max_duration to the present. A batch that has begun is finished. */
-void etude_state_stop_training(etude_state *state);
 
 bool etude_state_is_finished(const etude_state *state);
 

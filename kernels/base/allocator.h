@@ -2,16 +2,7 @@
 #ifndef ETUDE_BASE_ALLOCATOR_H
 #define ETUDE_BASE_ALLOCATOR_H
 
-#include <stdbool.h>
-#include <stddef.h>
-
-/** Both functions may be called from any thread. */
-typedef struct etude_allocator {
-  /** Returns NULL on failure. `alignment` is a power of two and `bytes` is never 0. */
-  void *(*allocate)(void *user, size_t bytes, size_t alignment);
-  void (*release)(void *user, void *memory);
-  void *user;
-} etude_allocator;
+#include "include/etude/types.h"
 
 extern const etude_allocator etude_system_allocator;
 

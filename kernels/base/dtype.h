@@ -2,22 +2,7 @@
 #ifndef ETUDE_BASE_DTYPE_H
 #define ETUDE_BASE_DTYPE_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-/** Ordered so that mixing two types gives the later one, but for the two 16-bit floats. */
-typedef enum etude_dtype {
-  ETUDE_BOOL, /* one byte, 0 or 1 */
-  ETUDE_UINT8,
-  ETUDE_INT32,
-  ETUDE_INT64,
-  ETUDE_FLOAT16,
-  ETUDE_BFLOAT16,
-  ETUDE_FLOAT32,
-  ETUDE_FLOAT64,
-  ETUDE_DTYPE_COUNT,
-} etude_dtype;
+#include "include/etude/types.h"
 
 /** Indexed by type, and ended by NULL. */
 extern const char *const etude_dtype_names[ETUDE_DTYPE_COUNT + 1];

@@ -4,8 +4,6 @@
 
 #include "base/dtype.h"
 
-enum { ETUDE_MAX_RANK = 8 };
-
 /** Strides count elements and are never negative; 0 repeats an element along that axis. The stride
  *  of an axis of size 1 means nothing. Rank 0 is one element. */
 typedef struct etude_layout {

@@ -2,20 +2,12 @@
 #ifndef ETUDE_BASE_STATUS_H
 #define ETUDE_BASE_STATUS_H
 
+#include "include/etude/types.h"
+
 #include <stdarg.h>
 
 #define ETUDE_PRINTF(format_at, rest_at) __attribute__((format(printf, format_at, rest_at)))
 #define ETUDE_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-
-typedef enum etude_status {
-  ETUDE_OK,
-  ETUDE_ERR_ARGUMENT, /* the caller asked for something impossible */
-  ETUDE_ERR_MEMORY,
-  ETUDE_ERR_SCRIPT, /* Lua code raised an error */
-  ETUDE_ERR_DATA,   /* a file or a tensor holds values that cannot be right */
-  ETUDE_ERR_IO,
-  ETUDE_ERR_DEVICE, /* the hardware, a thread or a library under us failed */
-} etude_status;
 
 enum { ETUDE_MESSAGE_BYTES = 2048 };
 

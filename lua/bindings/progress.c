@@ -62,7 +62,7 @@ static int set_timestamp(lua_State *L) {
 }
 
 static int progress(lua_State *L) {
-  const etude_trainer *trainer = etude_lua_check_loop(L)->trainer;
+  const etude_loop *trainer = etude_lua_check_loop(L)->trainer;
   lua_newtable(L);
   etude_lua_set_flag(L, "iteration_started", trainer->progress.iteration_started);
   etude_lua_set_flag(L, "epoch_started", trainer->progress.epoch_started);
@@ -80,7 +80,7 @@ static int progress(lua_State *L) {
 }
 
 static int set_progress(lua_State *L) {
-  etude_trainer *trainer = etude_lua_check_loop(L)->trainer;
+  etude_loop *trainer = etude_lua_check_loop(L)->trainer;
   luaL_checktype(L, 2, LUA_TTABLE);
   lua_settop(L, 2);
   const double loss_scale = get_real(L, "loss_scale");

@@ -33,7 +33,7 @@ static int add_traceback(lua_State *L) {
   return 1;
 }
 
-static void take_results(lua_State *L, etude_trainer *trainer, const errand *task) {
+static void take_results(lua_State *L, etude_loop *trainer, const errand *task) {
   if (task->which == ETUDE_ACTION_LOSS)
     etude_lua_check(L, etude_state_set_loss(&trainer->state, etude_lua_check_tensor(L, -2), false));
   else
@@ -116,19 +116,19 @@ static int loop_raise(lua_State *L) {
   etude_lua_loop *loop = etude_lua_check_loop(L);
   const etude_event event = (etude_event)luaL_checkoption(L, 2, NULL, etude_event_names);
   lua_State *outer = enter(L, loop);
-  return leave(L, loop, outer, etude_trainer_raise(loop->trainer, event));
+  return leave(L, loop, outer, etude_loop_raise(loop->trainer, event));
 }
 
 static int loop_predict(lua_State *L) {
   etude_lua_loop *loop = etude_lua_check_loop(L);
   lua_State *outer = enter(L, loop);
-  return leave(L, loop, outer, etude_trainer_predict(loop->trainer));
+  return leave(L, loop, outer, etude_loop_predict(loop->trainer));
 }
 
 static int loop_fit(lua_State *L) {
   etude_lua_loop *loop = etude_lua_check_loop(L);
   lua_State *outer = enter(L, loop);
-  return leave(L, loop, outer, etude_trainer_fit(loop->trainer));
+  return leave(L, loop, outer, etude_loop_fit(loop->trainer));
 }
 
 static int loop_eval(lua_State *L) {
@@ -136,7 +136,7 @@ static int loop_eval(lua_State *L) {
   const int first = (int)luaL_checkinteger(L, 2) - 1;
   const int count = (int)luaL_checkinteger(L, 3);
   lua_State *outer = enter(L, loop);
-  return leave(L, loop, outer, etude_trainer_eval(loop->trainer, first, count));
+  return leave(L, loop, outer, etude_loop_eval(loop->trainer, first, count));
 }
 
 /* Pops a value and keeps it for as long as the loop lives. */
@@ -170,7 +170,7 @@ static int loop_add_listener(lua_State *L) {
   anchor(L);
   lua_pushvalue(L, OBJECT);
   *bound = (lua_listener){loop, anchor(L)};
-  etude_trainer *trainer = loop->trainer;
+  etude_loop *trainer = loop->trainer;
   etude_lua_check(L, etude_listeners_add(&trainer->listeners, &trainer->state, &listener));
   return 0;
 }
@@ -180,7 +180,7 @@ static int loop_add_optimizer(lua_State *L) {
   etude_optimizer *optimizer = etude_lua_check_optimizer(L, 2);
   lua_settop(L, 2);
   anchor(L);
-  etude_lua_check(L, etude_trainer_add_optimizer(loop->trainer, optimizer));
+  etude_lua_check(L, etude_loop_add_optimizer(loop->trainer, optimizer));
   return 0;
 }
 
@@ -189,12 +189,12 @@ static int loop_add_evaluator(lua_State *L) {
   const etude_lua_loop *loop = etude_lua_check_loop(L);
   etude_evaluator evaluator = {.asks = lua_isnoneornil(L, 2)};
   if (!evaluator.asks) evaluator.interval = etude_lua_check_time(L, 2);
-  etude_lua_check(L, etude_trainer_add_evaluator(loop->trainer, evaluator));
+  etude_lua_check(L, etude_loop_add_evaluator(loop->trainer, evaluator));
   return 0;
 }
 
 static int loop_clear_evaluators(lua_State *L) {
-  etude_trainer_clear_evaluators(etude_lua_check_loop(L)->trainer);
+  etude_loop_clear_evaluators(etude_lua_check_loop(L)->trainer);
   return 0;
 }
 
@@ -208,13 +208,13 @@ static int loop_open(lua_State *L) {
   lua_newtable(L);
   lua_setiuservalue(L, -2, ETUDE_LOOP_ANCHORS);
   const etude_workload workload = {act, loop};
-  etude_lua_check(L, etude_trainer_open(etude_lua_context(L), workload, &loop->trainer));
+  etude_lua_check(L, etude_loop_open(etude_lua_context(L), workload, &loop->trainer));
   return 1;
 }
 
 static int loop_collect(lua_State *L) {
   etude_lua_loop *loop = luaL_checkudata(L, LOOP, ETUDE_LOOP_TYPE);
-  etude_trainer_close(loop->trainer);
+  etude_loop_close(loop->trainer);
   loop->trainer = NULL;
   return 0;
 }

@@ -3,7 +3,7 @@
 #define ETUDE_LUA_TRAINER_H
 
 #include "bindings/binding.h"
-#include "train/trainer.h"
+#include "train/loop.h"
 
 #define ETUDE_LOOP_TYPE "etude.Loop"
 
@@ -11,7 +11,7 @@
 enum { ETUDE_LOOP_WORKLOAD = 1, ETUDE_LOOP_ANCHORS, ETUDE_LOOP_VALUES = 2 };
 
 typedef struct etude_lua_loop {
-  etude_trainer *trainer;
+  etude_loop *trainer;
   /** While the loop runs, the coroutine that runs it. The binding that is active there has this
    *  userdata at index 1. */
   lua_State *L;

@@ -1,5 +1,5 @@
 ---The Lua half of a run: the model, the batches and the metrics. The loop in C calls the methods
----that engine/train/trainer.h names, with its indices counted from 1.
+---that engine/train/loop.h names, with its indices counted from 1.
 local Pass = require("etude.trainer.pass")
 local RunOptimizers = require("etude.trainer.optimizers")
 local RunTransforms = require("etude.trainer.transforms")

@@ -1,1 +1,1 @@
-etude_c_test(trainer etude_engine ${PROJECT_SOURCE_DIR}/tests/support/deferred_backend.c)
+etude_c_test(loop etude_engine ${PROJECT_SOURCE_DIR}/tests/support/deferred_backend.c)

@@ -3,7 +3,7 @@
 #include "support/cmocka.h"
 #include "support/deferred_backend.h"
 #include "tensor/transfer.h"
-#include "train/trainer.h"
+#include "train/loop.h"
 
 #include <string.h>
 
@@ -12,7 +12,7 @@ enum { BATCHES_PER_EPOCH = 3, ROWS = 4 };
 /* The loss is w^2 / 2, so each step of SGD at 0.5 halves w. */
 typedef struct fixture {
   etude_context *ctx;
-  etude_trainer *trainer;
+  etude_loop *trainer;
   etude_optimizer *optimizer;
   etude_tensor *w;
   int64_t position;
@@ -57,8 +57,8 @@ static int set_up(void **state) {
   const etude_named_parameter parameter = {.name = "w", .tensor = run->w};
   assert_int_equal(etude_optimizer_bind(ctx, run->optimizer, &parameter, 1), 0);
 
-  assert_int_equal(etude_trainer_open(ctx, (etude_workload){act, run}, &run->trainer), 0);
-  assert_int_equal(etude_trainer_add_optimizer(run->trainer, run->optimizer), 0);
+  assert_int_equal(etude_loop_open(ctx, (etude_workload){act, run}, &run->trainer), 0);
+  assert_int_equal(etude_loop_add_optimizer(run->trainer, run->optimizer), 0);
   run->trainer->state.batches_per_epoch = BATCHES_PER_EPOCH;
   assert_int_equal(
       etude_state_set_max_duration(&run->trainer->state, (etude_time){2, ETUDE_EPOCHS}), 0);
@@ -68,7 +68,7 @@ static int set_up(void **state) {
 
 static int tear_down(void **state) {
   fixture *run = *state;
-  etude_trainer_close(run->trainer);
+  etude_loop_close(run->trainer);
   etude_optimizer_close(run->ctx, run->optimizer);
   etude_tensor_release(run->ctx, run->w);
   assert_int_equal(etude_wait(run->ctx), 0);
@@ -102,7 +102,7 @@ static void each_step_trains_one_batch_and_ends_what_it_completes(void **state) 
   listen_to(run, ETUDE_EVENT_EPOCH_END, count);
   listen_to(run, ETUDE_EVENT_FIT_END, count);
   for (int step = 1; step <= 6; step++) {
-    assert_int_equal(etude_trainer_step(run->trainer), 0);
+    assert_int_equal(etude_loop_step(run->trainer), 0);
     assert_true(weight(run) == 64 >> step);
     assert_int_equal(run->trainer->state.timestamp.sample, step * ROWS);
     assert_int_equal(run->counts[ETUDE_EVENT_EPOCH_END], step / BATCHES_PER_EPOCH);
@@ -127,14 +127,14 @@ static void a_listener_changes_the_loss_and_the_duration(void **state) {
   fixture *run = *state;
   listen_to(run, ETUDE_EVENT_AFTER_LOSS, halve_the_loss);
   listen_to(run, ETUDE_EVENT_BATCH_END, stop);
-  assert_int_equal(etude_trainer_fit(run->trainer), 0);
+  assert_int_equal(etude_loop_fit(run->trainer), 0);
   assert_true(weight(run) == 48);
 }
 
 static void a_listener_that_fails_ends_the_fit(void **state) {
   fixture *run = *state;
   listen_to(run, ETUDE_EVENT_BATCH_END, halve_the_loss);
-  assert_int_equal(etude_trainer_fit(run->trainer), ETUDE_ERR_ARGUMENT);
+  assert_int_equal(etude_loop_fit(run->trainer), ETUDE_ERR_ARGUMENT);
   assert_non_null(strstr(run->ctx->error.message, "state.loss has no effect at batch_end"));
   assert_false(run->trainer->fitting);
   assert_int_equal(run->trainer->state.timestamp.batch, 1);

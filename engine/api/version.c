@@ -1,0 +1,5 @@
+#include "etude/context.h"
+
+const char *etude_version(void) {
+  return ETUDE_VERSION;
+}
