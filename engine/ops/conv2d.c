@@ -27,7 +27,7 @@ static void gradient(etude_context *ctx, const etude_origin *node, etude_tensor 
     etude_record(ctx, &(etude_call){
                           .op = &weight_grad_op,
                           .attributes = node->attributes,
-                          .in = {dy, node->in[X].value},
+                          .in = {dy, etude_as_conv_operand(ctx, node->in[X].value)},
                           .out = {din[WEIGHT], din[BIAS]},
                       });
   } else if (wants_bias) {
@@ -39,7 +39,7 @@ static void gradient(etude_context *ctx, const etude_origin *node, etude_tensor 
     din[X] = etude_record(ctx, &(etude_call){
                                    .op = &input_grad_op,
                                    .attributes = node->attributes,
-                                   .in = {dy, node->in[WEIGHT].value},
+                                   .in = {dy, etude_as_conv_operand(ctx, node->in[WEIGHT].value)},
                                    .out = {new_gradient(ctx, &node->edges[X])},
                                });
 }

@@ -18,8 +18,8 @@ static void gradient(etude_context *ctx, const etude_origin *node, etude_tensor 
                      etude_tensor **din) {
   dy = etude_as_conv_operand(ctx, dy);
   const etude_call calls[] = {
-      [X] = {.op = &input_grad_op, .in = {dy, node->in[WEIGHT].value}},
-      [WEIGHT] = {.op = &weight_grad_op, .in = {node->in[X].value, dy}},
+      [X] = {.op = &input_grad_op, .in = {dy, etude_as_conv_operand(ctx, node->in[WEIGHT].value)}},
+      [WEIGHT] = {.op = &weight_grad_op, .in = {etude_as_conv_operand(ctx, node->in[X].value), dy}},
   };
   /* The input's comes last, so that the layer before finds it still in cache. */
   for (int input = WEIGHT; input >= X; input--) {

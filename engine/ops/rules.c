@@ -122,6 +122,7 @@ bool etude_require_filters(etude_context *ctx, const char *op, const etude_tenso
 }
 
 etude_tensor *etude_as_conv_operand(etude_context *ctx, etude_tensor *x) {
+  if (!x) return NULL;
   x = etude_as_channels_last(ctx, x);
   const size_t alignment = ctx->backend->conv_alignment;
   const size_t offset = (size_t)x->offset * etude_dtype_bytes(x->layout.dtype);

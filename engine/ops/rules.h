@@ -50,7 +50,8 @@ bool etude_require_images(etude_context *ctx, const char *op, const etude_tensor
 bool etude_require_filters(etude_context *ctx, const char *op, const etude_tensor *weight,
                            const char *channels);
 
-/** Channels-last, and as aligned as the back end's convolutions need. */
+/** Channels-last, and as aligned as the back end's convolutions need. Values that were saved go
+ *  through it again, since the back end may have changed. Accepts NULL. */
 etude_tensor *etude_as_conv_operand(etude_context *ctx, etude_tensor *x);
 
 /** A row-major matrix with one row for each line of x along `axis`. */

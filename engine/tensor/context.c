@@ -52,6 +52,17 @@ static void close_backend(etude_context *ctx) {
   ctx->backend = NULL;
 }
 
+/* No setting concerns a GPU, and a second one would find the first holding its memory. */
+static etude_status change_backend(etude_context *ctx, etude_backend_open *open,
+                                   const etude_backend_options *options) {
+  if (open == etude_gpu_open && ctx->choices.open == open) return etude_wait(ctx);
+  etude_backend *backend = NULL;
+  ETUDE_TRY(open(options, &backend));
+  if (ctx->backend) return etude_move_to_backend(ctx, backend);
+  ctx->backend = backend;
+  return ETUDE_OK;
+}
+
 etude_status etude_context_configure(etude_context *ctx, const etude_settings *settings) {
   etude_choices choices = ctx->choices;
   if (settings->open)
@@ -70,13 +81,7 @@ etude_status etude_context_configure(etude_context *ctx, const etude_settings *s
           choices.instruction_set[0] ? choices.instruction_set : environment("ETUDE_ISA"),
   };
   ETUDE_TRY(choose_threads(ctx, choices.threads, &options.threads));
-  etude_backend *backend = NULL;
-  ETUDE_TRY(choices.open(&options, &backend));
-
-  if (ctx->backend)
-    ETUDE_TRY(etude_move_to_backend(ctx, backend));
-  else
-    ctx->backend = backend;
+  ETUDE_TRY(change_backend(ctx, choices.open, &options));
   ctx->choices = choices;
   ctx->eager = settings->eager;
   return ETUDE_OK;

@@ -10,6 +10,12 @@ target_include_directories(etude_cuda_libraries SYSTEM INTERFACE ${ETUDE_CUDA_HE
                            ${ETUDE_CUDNN_HEADERS})
 target_link_libraries(etude_cuda_libraries INTERFACE ${ETUDE_CUBLAS_LIBRARY} ${ETUDE_CUDNN_LIBRARY})
 
+# CMake leaves the toolkit's own folder out of the run path, though the system may not know it.
+foreach(library ${ETUDE_CUDART_LIBRARY} ${ETUDE_CUBLAS_LIBRARY} ${ETUDE_CUDNN_LIBRARY})
+  cmake_path(GET library PARENT_PATH folder)
+  target_link_options(etude_cuda_libraries INTERFACE LINKER:-rpath,${folder})
+endforeach()
+
 file(GLOB host_sources CONFIGURE_DEPENDS host/*.c)
 add_library(etude_cuda_host OBJECT ${host_sources})
 target_link_libraries(etude_cuda_host PUBLIC etude_cuda_libraries)

@@ -60,7 +60,8 @@ typedef struct etude_cuda_matrix {
 } etude_cuda_matrix;
 
 /** y = a b + bias, or y += a b, for a [rows, depth], b [depth, columns], and y by rows. No size is
- *  0. y has the type of a and b, or else is float32 where they have 16 bits. */
+ *  0, and there are under 2^16 batches. y has the type of a and b, or else is float32 where they
+ * have 16 bits. */
 typedef struct etude_cuda_product_shape {
   int64_t batches, rows, columns, depth;
   etude_dtype operand_type, result_type;

@@ -51,10 +51,11 @@ function bench.declare(parser)
 end
 
 ---A callback that reads each loss, and times each step from one batch_end to the next.
----@param now fun(): number
+---@param etude etude
 ---@param seconds number
 ---@return table
-local function new_stopwatch(now, seconds)
+local function new_stopwatch(etude, seconds)
+  local now = etude.now
   local steps, times, last_end = 0, Histogram.new(), 0.0
   local stopwatch = { times = times }
 
@@ -69,7 +70,9 @@ local function new_stopwatch(now, seconds)
     steps = steps + 1
     if steps == 1 then
       self.first_loss, self.first_seconds = self.last_loss, this_end - last_end
-    elseif steps > WARM_UP_STEPS then
+    elseif steps == WARM_UP_STEPS then
+      self.early_submissions = etude.stats().gpu_submissions
+    else
       times:add(this_end - last_end)
     end
     last_end = this_end
@@ -143,7 +146,7 @@ function bench.execute(options, host)
   local batch = workload.batch(etude, options.batch_size, options.length)
   -- PyTorch's step, which this is compared with, computes no metric.
   model.train_metrics, model.metrics = {}, {}
-  local stopwatch = new_stopwatch(etude.now, options.seconds)
+  local stopwatch = new_stopwatch(etude, options.seconds)
   local callbacks, loggers = { stopwatch }, {}
   if options.log then
     callbacks = { stopwatch, etude.callbacks.SpeedMonitor(), etude.callbacks.LRMonitor() }
@@ -179,6 +182,10 @@ function bench.execute(options, host)
     { "parameters", count_parameters(model) },
     { "first_loss", stopwatch.first_loss },
     { "last_loss", stopwatch.last_loss },
+    {
+      "gpu_submissions",
+      (etude.stats().gpu_submissions - stopwatch.early_submissions) // times.count,
+    },
     { "peak_rss_mb", host.peak_memory_bytes() // MEBIBYTE },
   })
 end

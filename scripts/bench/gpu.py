@@ -136,7 +136,8 @@ def main() -> None:
             theirs = time_pytorch(name, mode, plan, run["parameters"])
             result = (
                 f"{theirs / run['step_ms']:.2f}x PyTorch {torch.__version__} {mode} "
-                f"({run['step_ms']:.1f} against {theirs:.1f} ms)"
+                f"({run['step_ms']:.1f} against {theirs:.1f} ms), "
+                f"in {run['gpu_submissions']} submissions a step"
             )
             shown = result if plan is MEASUREMENT else "both sides ran, and the times mean nothing"
             print(f"report: {name} on {run['input']}: {shown}", flush=True)

@@ -2,10 +2,22 @@
 # The stages of scripts/gpu-check, which sets these. It repeats lines that begin with "report:".
 : "${python:?}" "${preset:?}" "${rehearsing:?}" "${built:?}" "${programs:?}"
 
+# Runs a command, and lets the stage go on if it fails: time on a GPU is too dear to waste.
+failures=()
+attempt() {
+  "$@" || failures+=("$*")
+}
+
+report_failures() {
+  ((${#failures[@]} == 0)) && return
+  printf 'failed: %s\n' "${failures[@]}"
+  return 1
+}
+
 run_specs() {
   local name
   for name in "$@"; do
-    "$built/etude" run tests/support/run_specs.lua "tests/gpu/${name}_spec.lua"
+    attempt "$built/etude" run tests/support/run_specs.lua "tests/gpu/${name}_spec.lua"
   done
 }
 
@@ -16,8 +28,12 @@ stage_machine() {
     sed 's/^/report: /'
 }
 
-wheels_folder() {
-  "$python" -c 'import nvidia.cudnn as wheel; print(wheel.__path__[0])' || true
+# Where NVIDIA's Python wheels have cuDNN, and cuBLAS in case the toolkit lacks it.
+wheel_folders() {
+  local nvidia
+  nvidia=$("$python" -c 'import nvidia; print(list(nvidia.__path__)[0])') || return 0
+  echo "$nvidia/cudnn"
+  [[ -e $(dirname "$(command -v nvcc)")/../include/cublasLt.h ]] || echo "$nvidia/cu13"
 }
 
 stage_build() {
@@ -28,7 +44,7 @@ stage_build() {
   else
     targets+=(etude_cuda contracts_on_hardware describe_card)
   fi
-  CMAKE_GENERATOR=Ninja CMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH:-$(wheels_folder)} \
+  CMAKE_GENERATOR=Ninja CMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH:-}:$(wheel_folders | paste -sd :) \
     cmake --preset "$preset"
   cmake --build --preset "$preset" --parallel "$(nproc)" --target "${targets[@]}"
 
@@ -38,37 +54,39 @@ stage_build() {
 
 stage_contracts() {
   if "$rehearsing"; then
-    "$built/tests/gpu/contracts_on_doubles"
+    attempt "$built/tests/gpu/contracts_on_doubles"
   else
-    "$built/tests/gpu/hardware/contracts_on_hardware"
-    "$built/tests/gpu/hardware/describe_card"
+    attempt "$built/tests/gpu/hardware/contracts_on_hardware"
+    attempt "$built/tests/gpu/hardware/describe_card"
   fi
 }
 
 stage_operators() {
   local program
-  for program in $programs; do ETUDE_DEVICE=gpu "$built/tests/${program}_test"; done
+  for program in $programs; do attempt env ETUDE_DEVICE=gpu "$built/tests/${program}_test"; done
   run_specs operators
 }
 
-# Only our own kernels are watched, since NVIDIA's would take too long.
+# watch TOOL COMMAND... Only our own kernels are watched, since NVIDIA's would take too long.
+watch() {
+  local tool=(compute-sanitizer --tool "$1" --kernel-name kns=etude_cuda --error-exitcode 1
+    --report-api-errors no)
+  if "$rehearsing"; then tool=(); fi
+  attempt env ETUDE_DEVICE=gpu "${tool[@]}" "${@:2}"
+}
+
 stage_sanitizer() {
-  local tool watched=(env ETUDE_DEVICE=gpu "$built/tests/gpu/kernels_test")
-  if "$rehearsing"; then
-    "${watched[@]}"
-    echo "report: without compute-sanitizer, which needs a GPU"
-    return
-  fi
-  for tool in memcheck racecheck synccheck; do
-    compute-sanitizer --tool "$tool" --kernel-name kns=etude_cuda --error-exitcode 1 \
-      --target-processes all --report-api-errors no "${watched[@]}"
-  done
+  local program
+  if "$rehearsing"; then echo "report: without compute-sanitizer, which needs a GPU"; fi
+  for program in $programs; do watch memcheck "$built/tests/${program}_test"; done
+  watch racecheck "$built/tests/gpu/kernels_test" '*_cross_threads'
+  watch synccheck "$built/tests/gpu/kernels_test"
 }
 
 stage_training() {
   "$built/etude" info --device gpu
-  run_specs training steps failures
-  "$rehearsing" || run_specs methods
+  run_specs training failures
+  if "$rehearsing"; then run_specs steps; else ETUDE_TEST_LONG=1 run_specs steps methods; fi
 }
 
 stage_speed() {

@@ -152,6 +152,15 @@ static void products_take_either_order(void **state) {
   check_products(ETUDE_FLOAT64, (int64_t[]){1, 4, 1}, 1e-12);
 }
 
+static void long_batches_of_products_are_split(void **state) {
+  (void)state;
+  program *p = new_program();
+  const etude_operand a = uniform(p, FLOATS(70000, 1, 2), -1, 1);
+  add_task(p, ETUDE_KERNEL_MATMUL, plain, OPERANDS(a, viewed(a, FLOATS(70000, 2, 1))),
+           OPERANDS(blank(p, FLOATS(70000, 1, 1))));
+  check(p, 1e-6);
+}
+
 static void large_odd_products_are_padded(void **state) {
   (void)state;
   check_products(ETUDE_BFLOAT16, (int64_t[]){259, 257, 263}, 1e-2);
@@ -288,6 +297,7 @@ int main(int count, char **arguments) {
       cmocka_unit_test(norms_cross_threads),
       cmocka_unit_test(long_reductions_are_split),
       cmocka_unit_test(products_take_either_order),
+      cmocka_unit_test(long_batches_of_products_are_split),
       cmocka_unit_test(large_odd_products_are_padded),
       cmocka_unit_test(convolutions_tell_height_from_width),
       cmocka_unit_test(labels_and_their_faults_agree),

@@ -103,3 +103,43 @@ describe("a random program", function()
     end
   end)
 end)
+
+describe("a change of settings", function()
+  gpu.it("reaches products that a graph replays, if it is of tf32", function()
+    gpu.run(function()
+      local x = etude.rand({ 128, 128 })
+      local function replayed_sum(allows)
+        etude.allow_tf32(allows)
+        local sums = {}
+        for turn = 1, 4 do
+          sums[turn] = etude.scope(function()
+            return x:matmul(x):matmul(x):matmul(x):double():sum():item()
+          end)
+        end
+        assert.are.equal(sums[1], sums[4])
+        return sums[4]
+      end
+      local strict = replayed_sum(false)
+      assert.are_not.equal(strict, replayed_sum(true))
+      assert.are.equal(strict, replayed_sum(false))
+    end)
+  end)
+
+  gpu.it("leaves the gpu all of its memory", function()
+    gpu.run(function()
+      local memory, held = etude.info().memory_bytes, etude.ones({ 1 << 20 })
+      etude.configure({ device = "gpu", eager = true })
+      assert.are.same({ memory, 1 << 20 }, { etude.info().memory_bytes, held:sum():item() })
+    end)
+  end)
+
+  gpu.it("may come between a convolution of an odd view and its backward", function()
+    local x = etude.ones({ 3, 1, 1, 1 })
+    local weight = etude.ones({ 1, 1, 1, 1 }):requires_grad()
+    local loss = etude.conv2d(x:narrow(1, 2, 2), weight):sum()
+    gpu.run(function()
+      loss:backward()
+    end)
+    assert.are.equal(2, weight.grad:item())
+  end)
+end)

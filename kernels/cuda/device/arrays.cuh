@@ -176,7 +176,7 @@ INLINE void store_each(array y, int count, Place offset_of, const lanes<T> &valu
 
 template <class T>
 INLINE lanes<T> load_lanes(array x, int64_t offset, int count, int64_t stride = 1) {
-  if constexpr (WIDTH < T >> 1) {
+  if constexpr (HAS_LANES<T>) {
     if (stride == 1 && is_whole_word(x, offset, count)) return load_word(x, offset);
   }
   return load_each<T>(x, count, [=](int lane) { return offset + lane * stride; });
@@ -190,7 +190,7 @@ INLINE lanes<T> load_lanes_or(array x, int64_t offset, int count, std::type_iden
 template <class T>
 INLINE void store_lanes(array y, int64_t offset, int count, const lanes<T> &values,
                         int64_t stride = 1) {
-  if constexpr (WIDTH < T >> 1) {
+  if constexpr (HAS_LANES<T>) {
     if (stride == 1 && is_whole_word(y, offset, count)) return store_word(y, offset, values);
   }
   store_each(

@@ -74,9 +74,10 @@ template <auto KERNEL> using for_all_items = stage<KERNEL, true>;
 template <class... Stages, class Item>
 void queue_in_batch(etude_cuda_job *job, const Item &item, int64_t blocks) {
   size_t back = sizeof...(Stages);
-  const batch<Item> *open = nullptr;
-  const bool ends_queue = ((open = Stages::template queued<batch<Item>>(job, --back)) && ...);
-  if (ends_queue && open->admits(item)) {
+  const batch<Item> *const last_calls[] = {Stages::template queued<batch<Item>>(job, --back)...};
+  bool ends_queue = true;
+  for (const batch<Item> *call : last_calls) ends_queue &= call != nullptr;
+  if (ends_queue && last_calls[0]->admits(item)) {
     back = sizeof...(Stages);
     (Stages::join(job, --back, item, blocks), ...);
     return;

@@ -18,6 +18,7 @@
 namespace etude_cuda {
 
 template <class T> inline constexpr int WIDTH = std::is_same_v<T, float> ? 8 : 1;
+template <class T> inline constexpr bool HAS_LANES = WIDTH<T> != 1;
 
 template <class T> struct lanes {
   T values[WIDTH<T>];

@@ -64,7 +64,8 @@ template <class T> INLINE T from_partner(unsigned mask, T value, int distance) {
 template <class T, class Combine>
 INLINE T combine_in_team(const member &self, T value, Combine combine) {
   const int width = smaller(self.team, WARP);
-  const unsigned mask = ~0U >> (WARP - width) << (threadIdx.x % WARP & ~unsigned(width - 1));
+  const unsigned first_lane = threadIdx.x % WARP & ~unsigned(width - 1);
+  const unsigned mask = (~0U >> (WARP - width)) << first_lane;
   for (int distance = width / 2; distance > 0; distance /= 2)
     value = combine(value, from_partner(mask, value, distance));
   if (self.team <= WARP) return value;

@@ -37,7 +37,7 @@ static etude_status check_driver(etude_error *error, int *driver) {
                     major_of(*driver), minor_of(*driver), major_of(CUDART_VERSION));
 }
 
-static etude_status choose(etude_error *error, int *ordinal, struct cudaDeviceProp *properties) {
+static etude_status choose(etude_error *error, struct cudaDeviceProp *properties) {
   int count = 0;
   const cudaError_t result = cudaGetDeviceCount(&count);
   if (result != cudaErrorNoDevice) ETUDE_TRY(etude_cuda_check(error, result, "cudaGetDeviceCount"));
@@ -45,8 +45,9 @@ static etude_status choose(etude_error *error, int *ordinal, struct cudaDevicePr
     return etude_fail(error, ETUDE_ERR_DEVICE,
                       "the NVIDIA driver finds no GPU, or CUDA_VISIBLE_DEVICES hides it");
 
-  ETUDE_TRY(etude_cuda_check(error, cudaGetDevice(ordinal), "cudaGetDevice"));
-  ETUDE_TRY(etude_cuda_check(error, cudaGetDeviceProperties(properties, *ordinal),
+  int ordinal = 0;
+  ETUDE_TRY(etude_cuda_check(error, cudaGetDevice(&ordinal), "cudaGetDevice"));
+  ETUDE_TRY(etude_cuda_check(error, cudaGetDeviceProperties(properties, ordinal),
                              "cudaGetDeviceProperties"));
   if (properties->major >= OLDEST_ARCHITECTURE) return ETUDE_OK;
   return etude_fail(error, ETUDE_ERR_DEVICE,
@@ -67,7 +68,7 @@ etude_status etude_cuda_find_card(etude_error *error, etude_cuda_card *card) {
   int driver = 0;
   struct cudaDeviceProp properties;
   etude_status status = check_driver(error, &driver);
-  if (!status) status = choose(error, &card->ordinal, &properties);
+  if (!status) status = choose(error, &properties);
   if (status)
     return etude_fail(error, status, "%s; the plug-in has %s", error->message, card->libraries);
 

@@ -18,7 +18,9 @@ typedef struct product_plan {
 
 static etude_status check(etude_cuda_device *device, cublasStatus_t result, const char *function) {
   if (!result) return ETUDE_OK;
-  return etude_fail(device->error, ETUDE_ERR_DEVICE, "cuBLASLt failed in %s: %s", function,
+  const etude_status status =
+      result == CUBLAS_STATUS_ALLOC_FAILED ? ETUDE_ERR_MEMORY : ETUDE_ERR_DEVICE;
+  return etude_fail(device->error, status, "cuBLASLt failed in %s: %s", function,
                     cublasLtGetStatusString(result));
 }
 
@@ -110,7 +112,6 @@ static etude_status make_plan(etude_cuda_device *device, const void *wanted, voi
   const int64_t of_a[] = {shape->batches, shape->rows, shape->depth};
   const int64_t of_b[] = {shape->batches, shape->depth, shape->columns};
   const int64_t of_y[] = {shape->batches, shape->rows, shape->columns};
-  if (shape->batches > INT32_MAX) return ETUDE_OK;
   ETUDE_TRY(describe_matrix(device, &shape->a, shape->operand_type, of_a, &plan->a));
   ETUDE_TRY(describe_matrix(device, &shape->b, shape->operand_type, of_b, &plan->b));
   ETUDE_TRY(describe_matrix(device, &shape->y, shape->result_type, of_y, &plan->y));

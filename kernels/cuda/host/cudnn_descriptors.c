@@ -6,8 +6,11 @@ void etude_cudnn_check(etude_cudnn_set *set, cudnnStatus_t result) {
   if (!result) return;
   char reason[REASON_BYTES] = "";
   cudnnGetLastErrorString(reason, sizeof reason);
-  set->status = etude_fail(set->error, ETUDE_ERR_DEVICE, "cuDNN failed with %s%s%s",
-                           cudnnGetErrorString(result), *reason ? ": " : "", reason);
+  const bool lacks_memory = result == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED ||
+                            result == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
+  set->status = etude_fail(set->error, lacks_memory ? ETUDE_ERR_MEMORY : ETUDE_ERR_DEVICE,
+                           "cuDNN failed with %s%s%s", cudnnGetErrorString(result),
+                           *reason ? ": " : "", reason);
 }
 
 etude_cudnn_descriptor etude_cudnn_new(etude_cudnn_set *set, cudnnBackendDescriptorType_t type) {

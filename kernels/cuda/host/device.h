@@ -13,7 +13,6 @@
 enum { ETUDE_CUDA_TEXT_BYTES = 96 };
 
 typedef struct etude_cuda_card {
-  int ordinal;
   char architecture[ETUDE_CUDA_TEXT_BYTES], libraries[ETUDE_CUDA_TEXT_BYTES];
   char description[ETUDE_GPU_TEXT_BYTES];
 } etude_cuda_card;

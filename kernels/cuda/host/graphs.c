@@ -181,6 +181,8 @@ static etude_status replay(etude_cuda_device *device, etude_cuda_recording *reco
 
 /* Returns NULL where there is no graph to use this time. */
 static etude_cuda_recording *recording_for_queue(etude_cuda_device *device) {
+  if (device->graphs.tf32 != device->backend.modes.tf32) etude_cuda_forget_graphs(device);
+  device->graphs.tf32 = device->backend.modes.tf32;
   if (device->queue.list.count < LEAST_GRAPH_CALLS) return NULL;
   etude_cuda_recording *recording = find(device);
   if (!recording) {

@@ -13,6 +13,7 @@ typedef struct etude_cuda_recording etude_cuda_recording;
 typedef struct etude_cuda_graphs {
   etude_cuda_recording *newest;
   int count;
+  bool tf32; /* as it was for these, since the libraries' calls do not say */
 } etude_cuda_graphs;
 
 etude_status etude_cuda_run_queue(etude_cuda_device *device);

@@ -42,7 +42,7 @@ template <class T> struct channel_reader {
   INLINE lanes<T> operator()(const void *statistic, T absent = 0) const {
     if (!statistic) return all_lanes(absent);
     const array x = plain<T>(statistic);
-    if constexpr (WIDTH < T >> 1) {
+    if constexpr (HAS_LANES<T>) {
       if (first + count <= channels && is_whole_word(x, first, count)) return load_word(x, first);
     }
     return load_each<T>(x, count, [&](int lane) { return (first + lane) % channels; });

@@ -87,6 +87,18 @@ matrices as_operand(etude_cuda_job *job, const matrices &x, int64_t rows, int64_
 
 bool multiply(etude_cuda_job *job, const matrices &a, const matrices &b, const matrices &y,
               bool accumulates, const void *bias) {
+  /* Some of cuBLASLt's kernels have the batch as a side of their grid. */
+  constexpr int64_t MOST_MATRICES = 65528;
+  if (y.count > MOST_MATRICES) {
+    bool took_bias = true;
+    for (int64_t first = 0; first < y.count && took_bias; first += MOST_MATRICES) {
+      const auto some = [&](const matrices &x) {
+        return x.part(first, smaller(y.count - first, MOST_MATRICES), 0, x.rows);
+      };
+      took_bias = multiply(job, some(a), some(b), some(y), accumulates, bias);
+    }
+    return took_bias;
+  }
   const etude_cuda_product product = {
       {y.count, y.rows, y.columns, a.columns, etude_dtype(a.data.dtype), etude_dtype(y.data.dtype),
        describe(a), describe(b), describe(y), accumulates},

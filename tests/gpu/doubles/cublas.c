@@ -101,7 +101,8 @@ static cublasStatus_t read_problem(cublasLtMatmulDesc_t operation,
   for (int i = C; i <= D; i++)
     if (of[A].columns != of[B].rows || of[i].rows != of[A].rows || of[i].columns != of[B].columns)
       return CUBLAS_STATUS_INVALID_VALUE;
-  return has_known_types(is) ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
+  return has_known_types(is) && of[A].batches <= UINT16_MAX ? CUBLAS_STATUS_SUCCESS
+                                                            : CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t *lightHandle) {
