@@ -143,6 +143,7 @@ struct etude_backend {
   size_t memory_bytes;   /* all that the device has */
   size_t conv_alignment; /* in bytes, of a convolution's images and weights; 0 for any */
   bool native_bfloat16, native_float16; /* products run in that type, and are not widened first */
+  bool shares_host_memory;              /* any of the host's addresses will do as the device's */
   etude_traffic traffic;
   etude_modes modes; /* the engine's to set, while nothing is prepared */
 };

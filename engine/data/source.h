@@ -37,6 +37,7 @@ struct etude_source {
   const etude_source_functions *functions;
   int references; /* 1 when new; changed only on the context's thread */
   int64_t samples;
+  bool stays_on_thread; /* only the context's may read it */
   int field_count;
   etude_field fields[ETUDE_MAX_FIELDS];
 };

@@ -50,6 +50,7 @@ typedef struct etude_safetensors {
   const etude_allocator *allocator;
   char *path;
   int descriptor;
+  const char *contents; /* in place of the descriptor, or NULL */
   uint64_t file_bytes, data_start;
   bool sealed;
   json_t *header;
@@ -61,6 +62,11 @@ typedef struct etude_safetensors {
 /** Reads the header, and checks it against itself and the file's size. The caller owns *out. */
 etude_status etude_safetensors_open(const etude_allocator *allocator, etude_error *error,
                                     const char *path, etude_safetensors **out);
+
+/** Likewise, for a whole file in memory, which it borrows. `name` stands for the path. */
+etude_status etude_safetensors_open_memory(const etude_allocator *allocator, etude_error *error,
+                                           const char *name, const void *contents, size_t bytes,
+                                           etude_safetensors **out);
 
 /** Checks the seal of a sealed file, in constant memory. */
 etude_status etude_safetensors_verify(const etude_safetensors *file, etude_error *error);

@@ -22,6 +22,12 @@ static etude_status out_of_memory(etude_error *error, const char *path) {
 
 static etude_status read_at(const etude_safetensors *file, etude_error *error, uint64_t start,
                             void *buffer, size_t bytes) {
+  if (file->contents && start + bytes > file->file_bytes)
+    return refuse(file, error, "the file is cut short after %" PRIu64 " bytes", file->file_bytes);
+  if (file->contents) {
+    memcpy(buffer, file->contents + start, bytes);
+    return ETUDE_OK;
+  }
   for (size_t done = 0; done < bytes;) {
     const ssize_t count =
         pread(file->descriptor, (char *)buffer + done, bytes - done, (off_t)(start + done));
@@ -179,7 +185,7 @@ static etude_status check_places(etude_safetensors *file, etude_error *error) {
 }
 
 static etude_status open_into(etude_safetensors *file, etude_error *error) {
-  ETUDE_TRY(open_regular_file(file, error));
+  if (!file->contents) ETUDE_TRY(open_regular_file(file, error));
   ETUDE_TRY(read_header(file, error));
   ETUDE_TRY(read_entries(file, error));
   return check_places(file, error);
@@ -187,11 +193,19 @@ static etude_status open_into(etude_safetensors *file, etude_error *error) {
 
 etude_status etude_safetensors_open(const etude_allocator *allocator, etude_error *error,
                                     const char *path, etude_safetensors **out) {
-  const size_t path_bytes = strlen(path) + 1;
+  return etude_safetensors_open_memory(allocator, error, path, NULL, 0, out);
+}
+
+/* Without contents, it opens the file of that name. */
+etude_status etude_safetensors_open_memory(const etude_allocator *allocator, etude_error *error,
+                                           const char *name, const void *contents, size_t bytes,
+                                           etude_safetensors **out) {
+  const size_t path_bytes = strlen(name) + 1;
   etude_safetensors *file = etude_allocate(allocator, 1, sizeof *file + path_bytes);
-  if (!file) return out_of_memory(error, path);
-  file->allocator = allocator;
-  file->path = memcpy(file + 1, path, path_bytes);
+  if (!file) return out_of_memory(error, name);
+  *file = (etude_safetensors){
+      .allocator = allocator, .descriptor = -1, .contents = contents, .file_bytes = bytes};
+  file->path = memcpy(file + 1, name, path_bytes);
 
   const etude_status status = open_into(file, error);
   if (status)

@@ -7,6 +7,7 @@ target_sources(etude_engine PRIVATE
   frame.c
   graph.c
   labels.c
+  loan.c
   moving.c
   plan.c
   plan_cache.c

@@ -40,7 +40,8 @@ static etude_status choose_threads(etude_context *ctx, int wanted, int *threads)
   if (count < 0 || count > ETUDE_MAX_THREADS)
     return etude_fail(&ctx->error, ETUDE_ERR_ARGUMENT, "threads is %ld, but must be from 1 to %d",
                       count, ETUDE_MAX_THREADS);
-  *threads = (int)count;
+  const int most = ctx->hosting.most_threads;
+  *threads = most && count > most ? most : (int)count;
   return ETUDE_OK;
 }
 
@@ -56,6 +57,9 @@ static void close_backend(etude_context *ctx) {
 static etude_status change_backend(etude_context *ctx, etude_backend_open *open,
                                    const etude_backend_options *options) {
   if (open == etude_gpu_open && ctx->choices.open == open) return etude_wait(ctx);
+  if (open == etude_gpu_open && ctx->hosting.restricted)
+    return etude_fail(&ctx->error, ETUDE_ERR_ARGUMENT,
+                      "a restricted recipe cannot load the gpu's plug-in; the host can choose it");
   etude_backend *backend = NULL;
   ETUDE_TRY(open(options, &backend));
   if (ctx->backend) return etude_move_to_backend(ctx, backend);
@@ -82,9 +86,22 @@ etude_status etude_context_configure(etude_context *ctx, const etude_settings *s
   };
   ETUDE_TRY(choose_threads(ctx, choices.threads, &options.threads));
   ETUDE_TRY(change_backend(ctx, choices.open, &options));
+  etude_context_limit_memory(ctx, ctx->hosting.memory_limit);
   ctx->choices = choices;
   ctx->eager = settings->eager;
   return ETUDE_OK;
+}
+
+int etude_spare_threads(const etude_context *ctx, int wanted) {
+  const int most = ctx->hosting.most_threads;
+  return most && wanted >= most ? most - 1 : wanted;
+}
+
+void etude_context_limit_memory(etude_context *ctx, size_t bytes) {
+  etude_backend *backend = ctx->backend;
+  ctx->hosting.memory_limit = bytes;
+  if (bytes && backend->shares_host_memory && backend->memory_bytes > bytes)
+    backend->memory_bytes = bytes;
 }
 
 etude_status etude_context_set_modes(etude_context *ctx, etude_modes modes) {
@@ -116,7 +133,7 @@ etude_status etude_context_open(const etude_allocator *allocator, const etude_se
 }
 
 void etude_context_close(etude_context *ctx) {
-  if (!ctx) return;
+  if (!ctx || ctx->hosting.sharers-- > 0) return;
   etude_tape_close(ctx);
   close_backend(ctx);
   etude_labels_close(ctx);

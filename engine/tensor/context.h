@@ -4,6 +4,7 @@
 
 #include "backend.h"
 #include "tensor/frame.h"
+#include "tensor/hosting.h"
 #include "tensor/labels.h"
 #include "tensor/plan_cache.h"
 #include "tensor/pool.h"
@@ -35,6 +36,7 @@ typedef struct etude_choices {
 /** Tells where the user's program is, for errors that are found later. */
 typedef struct etude_locator {
   void (*write)(void *user, char *text, size_t bytes); /* "train.lua:14", or "" */
+  void (*forget)(void *user); /* the host is calling, so the last place may be gone */
   void *user;
 } etude_locator;
 
@@ -49,6 +51,7 @@ struct etude_context {
   etude_error error;
   etude_backend *backend;
   etude_choices choices;
+  etude_hosting hosting;
   etude_locator locator;
   bool eager;
   bool grad_enabled;
@@ -82,7 +85,13 @@ etude_status etude_context_configure(etude_context *ctx, const etude_settings *s
 /** They hold for what is recorded from now on, so a change runs the tape first. */
 etude_status etude_context_set_modes(etude_context *ctx, etude_modes modes);
 
-/** Release every tensor first. Accepts NULL. */
+/** As many of the threads that are wanted, beside the caller's, as the host allows. */
+int etude_spare_threads(const etude_context *ctx, int wanted);
+
+/** Tells the planner of a limit that the allocator keeps; 0 for none. */
+void etude_context_limit_memory(etude_context *ctx, size_t bytes);
+
+/** Release every tensor first. With sharers, the last to call it closes it. Accepts NULL. */
 void etude_context_close(etude_context *ctx);
 
 /** Explains that `what` did not fit in host memory. */

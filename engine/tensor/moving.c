@@ -1,6 +1,7 @@
 #include "tensor/moving.h"
 
 #include "tensor/context.h"
+#include "tensor/loan.h"
 
 static const size_t PIECE_BYTES = (size_t)4 << 20;
 
@@ -26,13 +27,18 @@ static void change_sides(etude_context *ctx, other_side *other) {
 
 static void close_own_side(etude_context *ctx) {
   for (etude_storage *storage = ctx->newest_storage; storage; storage = storage->older)
-    if (storage->address) etude_pool_give_back(ctx, storage->address, storage->bytes);
+    if (storage->address && !etude_is_borrowed(storage))
+      etude_pool_give_back(ctx, storage->address, storage->bytes);
   etude_pool_close(ctx);
   ctx->backend->functions->close(ctx->backend);
 }
 
 static etude_status fetch(etude_context *ctx, etude_storage *storage, etude_backend *source,
                           const char *address, void *piece) {
+  if (storage->loan.data && ctx->backend->shares_host_memory) {
+    storage->address = storage->loan.data;
+    return ETUDE_OK;
+  }
   storage->address = etude_pool_take(ctx, storage->bytes);
   if (!storage->address)
     return etude_fail(&ctx->error, ETUDE_ERR_MEMORY,
@@ -83,6 +89,8 @@ etude_status etude_move_to_backend(etude_context *ctx, etude_backend *backend) {
   if (!status) change_sides(ctx, &other);
   close_own_side(ctx);
   change_sides(ctx, &other);
+  for (etude_storage *storage = ctx->newest_storage; storage; storage = storage->older)
+    if (!etude_is_borrowed(storage)) etude_loan_end(&storage->loan);
   etude_free(&ctx->allocator, (void *)other.addresses);
   return status;
 }

@@ -54,7 +54,7 @@ static etude_status bind_buffers(etude_context *ctx, const etude_plan *plan) {
                                         : take_block(ctx, &vacated, storage->bytes);
       if (!storage->address) return explain_shortage(ctx, storage->bytes);
       binding->address = storage->address;
-    } else if (!storage->holders) {
+    } else if (!storage->holders && !storage->loan.data) {
       binding->next_vacated = vacated;
       vacated = event->buffer;
     }

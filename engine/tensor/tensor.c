@@ -2,6 +2,7 @@
 
 #include "tensor/context.h"
 #include "tensor/graph.h"
+#include "tensor/loan.h"
 
 etude_tensor *etude_tensor_retain(etude_tensor *tensor) {
   if (tensor) tensor->references++;
@@ -10,7 +11,10 @@ etude_tensor *etude_tensor_retain(etude_tensor *tensor) {
 
 void etude_storage_free_if_unused(etude_context *ctx, etude_storage *storage) {
   if (storage->holders || storage->buffer != ETUDE_OFF_TAPE) return;
-  if (storage->address) etude_pool_give_back(ctx, storage->address, storage->bytes);
+  if (etude_is_borrowed(storage))
+    etude_loan_end(&storage->loan);
+  else if (storage->address)
+    etude_pool_give_back(ctx, storage->address, storage->bytes);
   if (storage->older) storage->older->newer = storage->newer;
   *(storage->newer ? &storage->newer->older : &ctx->newest_storage) = storage->older;
   etude_free(&ctx->allocator, storage);

@@ -9,10 +9,17 @@ typedef struct etude_origin etude_origin;
 
 enum { ETUDE_OFF_TAPE = -1 };
 
+typedef struct etude_loan {
+  char *data;
+  etude_release_function *release; /* may be NULL */
+  void *user;
+} etude_loan;
+
 /** A storage that no tensor holds when the tape runs gets no address: it lives in the arena. */
 typedef struct etude_storage {
   char *address; /* on the device; NULL until the tape has written it */
   size_t bytes;
+  etude_loan loan; /* if the address is not the pool's */
   int holders;
   int buffer;       /* its number on the tape, or ETUDE_OFF_TAPE */
   uint64_t version; /* counts in-place writes */

@@ -46,6 +46,15 @@ etude_status etude_to_host(etude_context *ctx, etude_tensor *tensor, void *eleme
   return etude_frame_close(ctx, frame);
 }
 
+etude_status etude_to_host_as(etude_context *ctx, etude_tensor *tensor, etude_dtype dtype,
+                              void *elements) {
+  const etude_frame frame = etude_frame_open(ctx);
+  ctx->grad_enabled = false;
+  etude_tensor *converted = etude_cast(ctx, tensor, dtype);
+  if (!etude_failed(ctx)) etude_abandon(ctx, etude_to_host(ctx, converted, elements));
+  return etude_frame_close(ctx, frame);
+}
+
 etude_status etude_read_real(etude_context *ctx, etude_tensor *tensor, double *value) {
   if (etude_numel(&tensor->layout) != 1)
     return etude_fail(&ctx->error, ETUDE_ERR_ARGUMENT, "one number is needed, but the tensor is %s",

@@ -10,6 +10,10 @@ etude_tensor *etude_from_host(etude_context *ctx, etude_layout layout, const voi
 /** Runs the tape and copies out the elements in row-major order: etude_tensor_bytes of them. */
 etude_status etude_to_host(etude_context *ctx, etude_tensor *tensor, void *elements);
 
+/** Likewise, converted. */
+etude_status etude_to_host_as(etude_context *ctx, etude_tensor *tensor, etude_dtype dtype,
+                              void *elements);
+
 /** Reads a tensor of one element. */
 etude_status etude_read_real(etude_context *ctx, etude_tensor *tensor, double *value);
 

@@ -6,5 +6,6 @@ target_sources(etude_engine PRIVATE
   number.c
   records.c
   rows.c
+  spelling.c
   text_file.c
 )

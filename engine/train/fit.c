@@ -170,6 +170,11 @@ etude_status etude_loop_step(etude_loop *loop) {
   return status;
 }
 
+etude_status etude_loop_interrupt(etude_loop *loop) {
+  loop->fitting = false;
+  return stop_reading(loop, ETUDE_OK);
+}
+
 etude_status etude_loop_fit(etude_loop *loop) {
   do {
     ETUDE_TRY(etude_loop_step(loop));

@@ -81,4 +81,5 @@ void etude_listeners_close(etude_listeners *listeners, etude_context *ctx) {
   for (int event = 0; event < ETUDE_EVENT_COUNT; event++)
     etude_free(&ctx->allocator, listeners->by_event[event].items);
   etude_free(&ctx->allocator, listeners->names.items);
+  *listeners = (etude_listeners){0};
 }

@@ -99,6 +99,10 @@ etude_status etude_loop_raise(etude_loop *loop, etude_event event);
  *  shows the completed work, and a new fit goes on from there. */
 etude_status etude_loop_step(etude_loop *loop);
 
+/** Ends a fit between steps, without its events, so that the next begins where the clock is then.
+ */
+etude_status etude_loop_interrupt(etude_loop *loop);
+
 /** Steps until max_duration. If that is reached already, it only does what was left to do. */
 etude_status etude_loop_fit(etude_loop *loop);
 

@@ -11,6 +11,7 @@ etude_host_device etude_host_device_new(const etude_backend_functions *functions
       .name = name,
       .threads = 1,
       .memory_bytes = etude_host_memory_bytes(),
+      .shares_host_memory = true,
   };
   return (etude_host_device){
       .backend = backend, .allocator = options->allocator, .error = options->error};

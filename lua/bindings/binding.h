@@ -16,6 +16,9 @@
 
 #define ETUDE_TENSOR_TYPE "etude.Tensor"
 
+/** Where the registry has the module `etude.native`. */
+#define ETUDE_NATIVE_KEY "etude.native"
+
 typedef struct etude_handle etude_handle;
 
 typedef struct etude_temporary {
@@ -33,9 +36,17 @@ typedef struct etude_pacer {
   uint64_t tape_runs;
 } etude_pacer;
 
+/** A failure that became a Lua error, so that a host gets its status back if that error reaches it.
+ */
+typedef struct etude_raised {
+  etude_status status;
+  char opening[96]; /* of its explanation */
+} etude_raised;
+
 /** The engine as one Lua state sees it. Every binding has it as upvalue 1. */
 typedef struct etude_lua {
   etude_context *ctx;
+  lua_State *main_thread;
   lua_State *running; /* the coroutine that last called in */
   etude_frame frame;  /* between etude_lua_begin and etude_lua_finish */
   ETUDE_LIST(etude_temporary) temporaries;
@@ -43,12 +54,20 @@ typedef struct etude_lua {
   int scope_depth;
   int module_scope; /* the depth of the outermost module call's scope, or 0 */
   etude_pacer pacer;
+  etude_raised raised;
+  bool withholds; /* the functions that are being registered would reach outside */
 } etude_lua;
 
 /* State and registration. */
 
 etude_lua *etude_lua_self(lua_State *L);
 etude_context *etude_lua_context(lua_State *L);
+
+/** Has the state share a host's context, in place of making one. */
+void etude_lua_attach(lua_State *L, etude_context *ctx);
+
+/** Pushes the function as a binding, and returns its upvalue. */
+etude_lua *etude_lua_push_binding(lua_State *L, lua_CFunction function);
 
 /** Where a function appears. */
 enum {
@@ -84,6 +103,11 @@ _Noreturn void etude_lua_raise(lua_State *L, const char *format, ...);
 
 /** Raises the context's explanation if `status` is a failure. */
 void etude_lua_check(lua_State *L, etude_status status);
+
+void etude_lua_note_status(etude_lua *self, etude_status status);
+
+/** Raises if the host has restricted its recipes. */
+void etude_lua_require_freedom(lua_State *L);
 
 /** Writes "train.lua:14" for the innermost line that is not ours, or "". Allocates nothing. */
 void etude_lua_locate(lua_State *L, char *text, size_t bytes);

@@ -27,6 +27,7 @@ static void follow_path(lua_State *L, int index) {
 }
 
 const char *etude_lua_check_path(lua_State *L, int index) {
+  etude_lua_require_freedom(L);
   if (lua_type(L, index) != LUA_TSTRING || strlen(lua_tostring(L, index)) != lua_rawlen(L, index))
     etude_lua_wrong_type(L, index, "a path");
   follow_path(L, lua_absindex(L, index));

@@ -99,7 +99,8 @@ static int source_prefetch(lua_State *L) {
   if (threads > ETUDE_MAX_LOADER_THREADS) etude_lua_wrong_type(L, 3, "fewer threads");
   const etude_prefetch_options options = {
       .first_batch = cursor->next_batch,
-      .threads = (int)threads,
+      .threads =
+          source->stays_on_thread ? 0 : etude_spare_threads(etude_lua_context(L), (int)threads),
       .timeout_seconds = etude_lua_check_real(L, 4),
   };
 

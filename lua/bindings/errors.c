@@ -63,8 +63,25 @@ void etude_lua_raise(lua_State *L, const char *format, ...) {
   __builtin_unreachable();
 }
 
+void etude_lua_note_status(etude_lua *self, etude_status status) {
+  etude_raised *raised = &self->raised;
+  raised->status = status;
+  (void)snprintf(raised->opening, sizeof raised->opening, "%.*s", (int)sizeof raised->opening - 1,
+                 self->ctx->error.message);
+}
+
+/* A wrong argument is the script's mistake, and a script's error has been noted where it began. */
 void etude_lua_check(lua_State *L, etude_status status) {
-  if (status) etude_lua_raise(L, "%s", etude_lua_context(L)->error.message);
+  if (!status) return;
+  etude_lua *self = etude_lua_self(L);
+  if (status != ETUDE_ERR_ARGUMENT && status != ETUDE_ERR_SCRIPT)
+    etude_lua_note_status(self, status);
+  etude_lua_raise(L, "%s", self->ctx->error.message);
+}
+
+void etude_lua_require_freedom(lua_State *L) {
+  if (etude_lua_context(L)->hosting.restricted)
+    etude_lua_raise(L, "a restricted recipe cannot use files, the network or plug-ins");
 }
 
 static int fail(lua_State *L) {

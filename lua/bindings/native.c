@@ -2,7 +2,7 @@
 #include "bindings/binding.h"
 
 static const char *const STATE_KEY = "etude.state";
-static const char *const NATIVE_KEY = "etude.native";
+static const char *const OPENED_KEY = "etude.opened";
 
 etude_lua *etude_lua_self(lua_State *L) {
   etude_lua *self = lua_touserdata(L, lua_upvalueindex(1));
@@ -20,6 +20,18 @@ void etude_lua_set_functions(lua_State *L, const luaL_Reg *functions) {
   luaL_setfuncs(L, functions, 1);
 }
 
+etude_lua *etude_lua_push_binding(lua_State *L, lua_CFunction function) {
+  lua_getfield(L, LUA_REGISTRYINDEX, STATE_KEY);
+  etude_lua *self = lua_touserdata(L, -1);
+  lua_pushcclosure(L, function, 1);
+  return self;
+}
+
+static int refuse(lua_State *L) {
+  etude_lua_require_freedom(L);
+  return 0;
+}
+
 /* Sets a field of one of the tables in the table at `parent`, making that if need be. */
 static void set_in(lua_State *L, int parent, const char *table, const char *name, int value) {
   luaL_getsubtable(L, parent, table);
@@ -31,11 +43,12 @@ static void set_in(lua_State *L, int parent, const char *table, const char *name
 void etude_lua_register_with(lua_State *L, int places, const char *name, lua_CFunction function,
                              const void *data) {
   lua_getfield(L, LUA_REGISTRYINDEX, STATE_KEY);
+  const etude_lua *self = lua_touserdata(L, -1);
   lua_pushlightuserdata(L, (void *)data);
-  lua_pushcclosure(L, function, 2);
+  lua_pushcclosure(L, self->withholds ? refuse : function, 2);
   const int closure = lua_gettop(L);
-  luaL_getsubtable(L, LUA_REGISTRYINDEX, NATIVE_KEY);
-  if (places & ETUDE_NATIVE) set_in(L, LUA_REGISTRYINDEX, NATIVE_KEY, name, closure);
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, ETUDE_NATIVE_KEY);
+  if (places & ETUDE_NATIVE) set_in(L, LUA_REGISTRYINDEX, ETUDE_NATIVE_KEY, name, closure);
   if (places & ETUDE_FUNCTION) set_in(L, closure + 1, "functions", name, closure);
   if (places & ETUDE_METHOD) set_in(L, closure + 1, "methods", name, closure);
   if (places & ETUDE_METAMETHOD) set_in(L, LUA_REGISTRYINDEX, ETUDE_TENSOR_TYPE, name, closure);
@@ -60,6 +73,11 @@ static void write_place(void *user, char *text, size_t bytes) {
   etude_lua_locate(self->running, text, bytes);
 }
 
+static void forget_place(void *user) {
+  etude_lua *self = user;
+  self->running = self->main_thread;
+}
+
 /* Lua finalizes in reverse order of making, so every handle has gone before this runs. */
 static int close_state(lua_State *L) {
   etude_lua *self = lua_touserdata(L, 1);
@@ -67,69 +85,113 @@ static int close_state(lua_State *L) {
   for (size_t i = 0; i < self->temporaries.count; i++)
     etude_tensor_release(self->ctx, self->temporaries.items[i].tensor);
   etude_free(&self->ctx->allocator, self->temporaries.items);
+  self->ctx->locator = (etude_locator){0};
+  self->ctx->hosting.scripts = NULL;
   etude_context_close(self->ctx);
   *self = (etude_lua){0};
   return 0;
 }
 
-static void open_state(lua_State *L) {
-  etude_lua *self = lua_newuserdatauv(L, sizeof *self, 0);
-  *self = (etude_lua){.running = L};
-  lua_createtable(L, 0, 1);
-  lua_pushcfunction(L, close_state);
-  lua_setfield(L, -2, "__gc");
-  lua_setmetatable(L, -2);
+/* It is in the registry before it has a context, so that whatever raises, none is lost. */
+static etude_lua *find_self(lua_State *L) {
+  if (lua_getfield(L, LUA_REGISTRYINDEX, STATE_KEY) == LUA_TNIL) {
+    etude_lua *made = lua_newuserdatauv(L, sizeof *made, 0);
+    *made = (etude_lua){0};
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, close_state);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, -2);
+    lua_copy(L, -1, -2);
+    lua_setfield(L, LUA_REGISTRYINDEX, STATE_KEY);
+  }
+  etude_lua *self = lua_touserdata(L, -1);
+  lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+  self->running = self->main_thread = lua_tothread(L, -1);
+  lua_pop(L, 2);
+  return self;
+}
 
+static void take_context(etude_lua *self, etude_context *ctx) {
+  self->ctx = ctx;
+  ctx->locator = (etude_locator){write_place, forget_place, self};
+  ctx->hosting.scripts = self->main_thread;
+}
+
+void etude_lua_attach(lua_State *L, etude_context *ctx) {
+  etude_lua *self = find_self(L);
+  if (self->ctx == ctx) return;
+  if (self->ctx) luaL_error(L, "this Lua state has another context already");
+  if (ctx->locator.user) luaL_error(L, "this context has another Lua state already");
+  ctx->hosting.sharers++;
+  take_context(self, ctx);
+}
+
+static void make_context(lua_State *L, etude_lua *self) {
   etude_error error;
-  if (etude_context_open(&etude_system_allocator, &(etude_settings){0}, &error, &self->ctx)) {
+  etude_context *ctx = NULL;
+  if (etude_context_open(&etude_system_allocator, &(etude_settings){0}, &error, &ctx)) {
     lua_pushstring(L, error.message);
     lua_error(L);
   }
-  self->ctx->locator = (etude_locator){write_place, self};
-  lua_setfield(L, LUA_REGISTRYINDEX, STATE_KEY);
+  take_context(self, ctx);
 }
 
+/* A restricted recipe gets nothing of a part that reaches outside. In the others, a path is refused
+ * where it is checked. */
+static const struct {
+  void (*open)(lua_State *L);
+  bool reaches_outside;
+} PARTS[] = {
+    {etude_lua_open_handles, false},
+    {etude_lua_open_scopes, false},
+    {etude_lua_open_calls, false},
+    {etude_lua_open_errors, false},
+    {etude_lua_open_runtime, false},
+    {etude_lua_open_timing, false},
+    {etude_lua_open_json, false},
+    {etude_lua_open_whole_file, true},
+    {etude_lua_open_creation, false},
+    {etude_lua_open_tables, false},
+    {etude_lua_open_elementwise, false},
+    {etude_lua_open_shapes, false},
+    {etude_lua_open_reductions, false},
+    {etude_lua_open_layers, false},
+    {etude_lua_open_spatial, false},
+    {etude_lua_open_properties, false},
+    {etude_lua_open_optimizer, false},
+    {etude_lua_open_precision, false},
+    {etude_lua_open_trainer, false},
+    {etude_lua_open_data, false},
+    {etude_lua_open_safetensors, false},
+    {etude_lua_open_checkpoint_json, false},
+    {etude_lua_open_checkpoint_folder, true},
+    {etude_lua_open_logging, true},
+    {etude_lua_open_log_formats, false},
+    {etude_lua_open_attention, false},
+    {etude_lua_open_norms, false},
+    {etude_lua_open_order, false},
+    {etude_lua_open_images, false},
+    {etude_lua_open_tokenizer, false},
+    {etude_lua_open_corpus, false},
+    {etude_lua_open_text_files, false},
+    {etude_lua_open_hub, true},
+    {etude_lua_open_programs, false},
+    {etude_lua_open_custom, false},
+};
+
 int etude_lua_open_native(lua_State *L) {
-  const bool is_open = lua_getfield(L, LUA_REGISTRYINDEX, STATE_KEY) != LUA_TNIL;
-  lua_pop(L, 1);
-  if (!is_open) {
-    open_state(L);
-    etude_lua_open_handles(L);
-    etude_lua_open_scopes(L);
-    etude_lua_open_calls(L);
-    etude_lua_open_errors(L);
-    etude_lua_open_runtime(L);
-    etude_lua_open_timing(L);
-    etude_lua_open_json(L);
-    etude_lua_open_whole_file(L);
-    etude_lua_open_creation(L);
-    etude_lua_open_tables(L);
-    etude_lua_open_elementwise(L);
-    etude_lua_open_shapes(L);
-    etude_lua_open_reductions(L);
-    etude_lua_open_layers(L);
-    etude_lua_open_spatial(L);
-    etude_lua_open_properties(L);
-    etude_lua_open_optimizer(L);
-    etude_lua_open_precision(L);
-    etude_lua_open_trainer(L);
-    etude_lua_open_data(L);
-    etude_lua_open_safetensors(L);
-    etude_lua_open_checkpoint_json(L);
-    etude_lua_open_checkpoint_folder(L);
-    etude_lua_open_logging(L);
-    etude_lua_open_log_formats(L);
-    etude_lua_open_attention(L);
-    etude_lua_open_norms(L);
-    etude_lua_open_order(L);
-    etude_lua_open_images(L);
-    etude_lua_open_tokenizer(L);
-    etude_lua_open_corpus(L);
-    etude_lua_open_text_files(L);
-    etude_lua_open_hub(L);
-    etude_lua_open_programs(L);
-    etude_lua_open_custom(L);
+  if (lua_getfield(L, LUA_REGISTRYINDEX, OPENED_KEY) == LUA_TNIL) {
+    etude_lua *self = find_self(L);
+    if (!self->ctx) make_context(L, self);
+    for (size_t i = 0; i < ETUDE_COUNT_OF(PARTS); i++) {
+      self->withholds = PARTS[i].reaches_outside && self->ctx->hosting.restricted;
+      PARTS[i].open(L);
+    }
+    self->withholds = false;
+    lua_pushboolean(L, true);
+    lua_setfield(L, LUA_REGISTRYINDEX, OPENED_KEY);
   }
-  lua_getfield(L, LUA_REGISTRYINDEX, NATIVE_KEY);
+  lua_pop(L, 1);
+  lua_getfield(L, LUA_REGISTRYINDEX, ETUDE_NATIVE_KEY);
   return 1;
 }

@@ -250,7 +250,7 @@ void etude_lua_open_properties(lua_State *L) {
   etude_lua_register_with(L, ETUDE_METAMETHOD, "__index", get, NULL);
   luaL_getmetatable(L, ETUDE_TENSOR_TYPE);
   lua_getfield(L, -1, "__index");
-  etude_lua_open_native(L);
+  lua_getfield(L, LUA_REGISTRYINDEX, ETUDE_NATIVE_KEY);
   lua_getfield(L, -1, "methods");
   lua_setupvalue(L, -3, 2);
   lua_pop(L, 3);

@@ -57,6 +57,7 @@ static int allow_tf32(lua_State *L) {
 static int find_gpu(lua_State *L) {
   etude_error error;
   char text[ETUDE_GPU_TEXT_BYTES];
+  etude_lua_require_freedom(L);
   if (etude_gpu_find(&error, text) == ETUDE_OK) {
     lua_pushstring(L, text);
     return 1;

@@ -1,4 +1,6 @@
 /* Safetensors files: reading one, and writing one in the background. */
+#include "bindings/safetensors.h"
+
 #include "bindings/data.h"
 #include "checkpoint/snapshot.h"
 #include "checkpoint/writer.h"
@@ -21,12 +23,17 @@ static etude_safetensors *check_file(lua_State *L) {
   return *slot;
 }
 
-static int open_safetensors(lua_State *L) {
-  etude_context *ctx = etude_lua_context(L);
-  const char *path = etude_lua_check_path(L, 1);
+etude_safetensors **etude_lua_push_safetensors(lua_State *L) {
   etude_safetensors **slot = (etude_safetensors **)lua_newuserdatauv(L, sizeof(void *), 0);
   *slot = NULL;
   luaL_setmetatable(L, FILE_TYPE);
+  return slot;
+}
+
+static int open_safetensors(lua_State *L) {
+  etude_context *ctx = etude_lua_context(L);
+  const char *path = etude_lua_check_path(L, 1);
+  etude_safetensors **slot = etude_lua_push_safetensors(L);
   const etude_status status = etude_safetensors_open(&ctx->allocator, &ctx->error, path, slot);
   return status ? damage_or_raise(L, status) : 1;
 }
@@ -123,9 +130,9 @@ static etude_named_tensor *push_tensors(lua_State *L, int index, size_t count) {
 }
 
 static int snapshot_tensors(lua_State *L) {
-  enum { PATH = 1, TENSORS, METADATA };
+  enum { NAME = 1, TENSORS, METADATA };
   etude_context *ctx = etude_lua_context(L);
-  const char *path = etude_lua_check_path(L, PATH);
+  const char *name = luaL_checkstring(L, NAME);
   luaL_checktype(L, TENSORS, LUA_TTABLE);
   luaL_checktype(L, METADATA, LUA_TTABLE);
   const size_t count = lua_rawlen(L, TENSORS);
@@ -136,15 +143,25 @@ static int snapshot_tensors(lua_State *L) {
   luaL_setmetatable(L, SNAPSHOT_TYPE);
 
   etude_lua_before_run(L);
-  if (etude_snapshot(ctx, tensors, count, metadata, image))
-    etude_lua_raise(L, "%s: cannot save it: %s", path, ctx->error.message);
+  const etude_status status = etude_snapshot(ctx, tensors, count, metadata, image);
+  if (status)
+    etude_lua_check(
+        L, etude_fail(&ctx->error, status, "%s: cannot save it: %s", name, ctx->error.message));
   return 1;
 }
 
-static int snapshot_close(lua_State *L) {
-  etude_safetensors_image *image = luaL_checkudata(L, 1, SNAPSHOT_TYPE);
-  if (image->contents) etude_free(&etude_lua_context(L)->allocator, image->contents);
+etude_safetensors_image *etude_lua_check_snapshot(lua_State *L, int index) {
+  return luaL_checkudata(L, index, SNAPSHOT_TYPE);
+}
+
+void etude_lua_drop_snapshot(etude_context *ctx, etude_safetensors_image *image) {
+  etude_free(&ctx->allocator, image->contents);
   image->contents = NULL;
+}
+
+static int snapshot_close(lua_State *L) {
+  etude_safetensors_image *image = etude_lua_check_snapshot(L, 1);
+  if (image->contents) etude_lua_drop_snapshot(etude_lua_context(L), image);
   return 0;
 }
 

@@ -5,6 +5,7 @@
 #include "bindings/fields.h"
 #include "bindings/grid.h"
 #include "text/number.h"
+#include "text/spelling.h"
 #include "tokenizer/unicode.h"
 
 #include <string.h>
@@ -161,6 +162,15 @@ static int read_number(lua_State *L) {
   return 1;
 }
 
+static int spelling_key(lua_State *L) {
+  size_t bytes = 0;
+  const char *text = luaL_checklstring(L, 1, &bytes);
+  char *key = lua_newuserdatauv(L, bytes + 1, 0);
+  etude_spelling_key(text, key);
+  lua_pushstring(L, key);
+  return 1;
+}
+
 static int compose_accents(lua_State *L) {
   enum { GREATEST_GROWTH = 3 }; /* of UTF-8 under NFC */
   etude_span text;
@@ -198,11 +208,9 @@ void etude_lua_open_text_files(lua_State *L) {
       {0},
   };
   static const luaL_Reg functions[] = {
-      {"open_text_file", open_text_file},
-      {"open_records", open_records},
-      {"read_number", read_number},
-      {"compose_accents", compose_accents},
-      {0},
+      {"open_text_file", open_text_file},   {"open_records", open_records},
+      {"read_number", read_number},         {"spelling_key", spelling_key},
+      {"compose_accents", compose_accents}, {0},
   };
   etude_lua_define_type(L, TEXT_FILE_TYPE, text_file_methods);
   etude_lua_define_type(L, RECORDS_TYPE, records_methods);

@@ -20,6 +20,17 @@ typedef struct errand {
 /* The stack of a binding that runs the loop. The functions are made first, as that can raise. */
 enum { LOOP = 1, MESSAGE_HANDLER, RUN_ERRAND, FIRST_ERROR };
 
+/* A table of the loops by the addresses of their states, which keeps none alive. */
+static const char *const LOOPS_KEY = "etude.loops";
+
+void etude_lua_push_workload(lua_State *L, const etude_state *state) {
+  lua_getfield(L, LUA_REGISTRYINDEX, LOOPS_KEY);
+  if (lua_rawgetp(L, -1, state) == LUA_TNIL) etude_lua_raise(L, "this trainer has been closed");
+  lua_getiuservalue(L, -1, ETUDE_LOOP_WORKLOAD);
+  lua_replace(L, -3);
+  lua_pop(L, 1);
+}
+
 etude_lua_loop *etude_lua_check_loop(lua_State *L) {
   etude_lua_loop *loop = luaL_checkudata(L, LOOP, ETUDE_LOOP_TYPE);
   if (!loop->trainer) etude_lua_raise(L, "this trainer has been closed");
@@ -131,6 +142,23 @@ static int loop_fit(lua_State *L) {
   return leave(L, loop, outer, etude_loop_fit(loop->trainer));
 }
 
+static int loop_step(lua_State *L) {
+  etude_lua_loop *loop = etude_lua_check_loop(L);
+  lua_State *outer = enter(L, loop);
+  return leave(L, loop, outer, etude_loop_step(loop->trainer));
+}
+
+static int loop_interrupt(lua_State *L) {
+  etude_lua_loop *loop = etude_lua_check_loop(L);
+  lua_State *outer = enter(L, loop);
+  return leave(L, loop, outer, etude_loop_interrupt(loop->trainer));
+}
+
+static int loop_is_fitting(lua_State *L) {
+  lua_pushboolean(L, etude_lua_check_loop(L)->trainer->fitting);
+  return 1;
+}
+
 static int loop_eval(lua_State *L) {
   etude_lua_loop *loop = etude_lua_check_loop(L);
   const int first = (int)luaL_checkinteger(L, 2) - 1;
@@ -209,6 +237,10 @@ static int loop_open(lua_State *L) {
   lua_setiuservalue(L, -2, ETUDE_LOOP_ANCHORS);
   const etude_workload workload = {act, loop};
   etude_lua_check(L, etude_loop_open(etude_lua_context(L), workload, &loop->trainer));
+  lua_getfield(L, LUA_REGISTRYINDEX, LOOPS_KEY);
+  lua_pushvalue(L, -2);
+  lua_rawsetp(L, -2, &loop->trainer->state);
+  lua_pop(L, 1);
   return 1;
 }
 
@@ -246,6 +278,9 @@ void etude_lua_open_trainer(lua_State *L) {
       {"predict", loop_predict},
       {"clear_evaluators", loop_clear_evaluators},
       {"fit", loop_fit},
+      {"step", loop_step},
+      {"interrupt", loop_interrupt},
+      {"is_fitting", loop_is_fitting},
       {"eval", loop_eval},
       {"add_listener", loop_add_listener},
       {"add_optimizer", loop_add_optimizer},
@@ -262,4 +297,11 @@ void etude_lua_open_trainer(lua_State *L) {
   etude_lua_define_type(L, ETUDE_LOOP_TYPE, etude_lua_state_methods);
   etude_lua_define_type(L, ETUDE_LOOP_TYPE, etude_lua_progress_methods);
   etude_lua_register(L, ETUDE_NATIVE, natives);
+
+  luaL_getsubtable(L, LUA_REGISTRYINDEX, LOOPS_KEY);
+  lua_createtable(L, 0, 1);
+  lua_pushliteral(L, "v");
+  lua_setfield(L, -2, "__mode");
+  lua_setmetatable(L, -2);
+  lua_pop(L, 1);
 }

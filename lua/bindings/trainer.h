@@ -19,6 +19,8 @@ typedef struct etude_lua_loop {
 
 etude_lua_loop *etude_lua_check_loop(lua_State *L);
 
+void etude_lua_push_workload(lua_State *L, const etude_state *state);
+
 /** The methods that read and write the state. */
 extern const luaL_Reg etude_lua_state_methods[];
 

@@ -34,6 +34,7 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   export = from("etude.serving.export"),
   fail = from("etude.errors", "fail"),
   functional = from("etude.functional"),
+  host = from("etude.embedding.host"),
   hub = from("etude.hub"),
   is_rehearsing = from("etude.trainer.rehearsal", "is_running"),
   load = from("etude.checkpoints.tensors", "load"),

@@ -4,6 +4,9 @@
 ---@class etude.Loop
 ---@field raise fun(self: etude.Loop, event: string)
 ---@field fit fun(self: etude.Loop)
+---@field step fun(self: etude.Loop)
+---@field interrupt fun(self: etude.Loop)
+---@field is_fitting fun(self: etude.Loop): boolean
 ---@field eval fun(self: etude.Loop, first: integer, count: integer)
 ---@field predict fun(self: etude.Loop)
 ---@field add_listener fun(self, object: table, name: string, role: string, phase: integer, heard)

@@ -59,6 +59,11 @@ function native.open_records(path, options) end
 ---@return number?
 function native.read_number(text, decimal) end
 
+---The same for texts that differ in ASCII case, full-width letters, spaces or a last full stop.
+---@param text string
+---@return string
+function native.spelling_key(text) end
+
 ---Unicode's NFC. A build without utf8proc gives the text as it is.
 ---@param text string
 ---@return string

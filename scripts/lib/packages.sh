@@ -5,7 +5,7 @@
 {
   BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkgconf liblua5.4-dev lua5.4 lua-argparse
     libdnnl-dev zlib1g-dev libcurl4-openssl-dev libssl-dev ca-certificates dataset-fashion-mnist
-    libjansson-dev libjpeg-dev libpng-dev libpcre2-dev libutf8proc-dev)
+    libjansson-dev libjpeg-dev libpng-dev libpcre2-dev libutf8proc-dev libdlpack-dev)
   TEST_PACKAGES=(g++ locales libcmocka-dev lua-busted lua-socket bsdutils)
   LINT_PACKAGES=(git jq clang-format clang-tidy libomp-dev lua-check shellcheck)
 }
@@ -44,6 +44,7 @@ is_present() {
     zlib1g-dev) has_header zlib.h ;;
     libcurl4-openssl-dev) pkg-config libcurl ;;
     libssl-dev) pkg-config libcrypto ;;
+    libdlpack-dev) ! has_apt || has_header dlpack/dlpack.h ;;
     libjansson-dev) pkg-config jansson ;;
     libjpeg-dev) pkg-config libjpeg ;;
     libpng-dev) pkg-config libpng ;;

@@ -348,6 +348,7 @@ etude_status etude_deferred_open(const etude_backend_options *options, etude_bac
   if (!device)
     return etude_fail(options->error, ETUDE_ERR_MEMORY, "out of memory for the deferred back end");
   device->host = etude_host_device_new(&functions, "deferred", options);
+  device->host.backend.shares_host_memory = false;
   *out = &device->host.backend;
   return ETUDE_OK;
 }

@@ -1,6 +1,6 @@
 /* What a host gives to its recipes. Each thing appears as `etude.host.NAME`, in place of whatever
  * had that name. A `release` is called once, when Lua has collected the thing or the context has
- * closed, or else at once if the call fails. */
+ * closed, and also if the call fails. */
 #ifndef ETUDE_HOST_H
 #define ETUDE_HOST_H
 
@@ -125,7 +125,8 @@ typedef struct etude_dataset {
   int64_t samples;
   const etude_field_type *fields;
   int field_count; /* at most 16 */
-  /** Writes field f of the sample, from 0, to fields[f]. It must not use the context. */
+  /** Writes field f of the sample, from 0, to fields[f]. It must not use the context, so it
+   *  explains a failure with etude_set_error(NULL, ...). */
   etude_status (*read)(int64_t sample, void *const *fields, void *user);
   bool is_thread_safe; /* lets a loader's threads call `read`, several at once */
   etude_release_function *release;

@@ -122,10 +122,6 @@ function CheckpointSaver:_take(state, score)
   end
   self._has_taken = true
 
-  local is_buffer = {}
-  for name in state.model:named_buffers() do
-    is_buffer[name] = true
-  end
   local name = names.fill(given.filename, names.of_moment(state.run_name, timestamp))
   local summary = {
     run_name = state.run_name,
@@ -136,7 +132,8 @@ function CheckpointSaver:_take(state, score)
     metric = score and self._best.name,
     score = score,
   }
-  local snapshot = file.snapshot(self._folder:path_of(name), root, summary, is_buffer)
+  local snapshot =
+    file.snapshot(self._folder:path_of(name), root, summary, file.buffers_of(state.model))
   return { entry = { name = name, summary = summary }, snapshot = snapshot }
 end
 

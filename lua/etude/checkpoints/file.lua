@@ -29,6 +29,16 @@ local SUMMARY_TYPES = {
   score = { integer = true, float = true, ["nil"] = true },
 }
 
+---@param model etude.Module
+---@return table<string, boolean>
+function file.buffers_of(model)
+  local is_buffer = {}
+  for name in model:named_buffers() do
+    is_buffer[name] = true
+  end
+  return is_buffer
+end
+
 ---Copies the state out of the run.
 ---@param path string For messages.
 ---@param root table
@@ -135,10 +145,15 @@ end
 ---Verifies a checkpoint and reads it. A plain safetensors file reads as a model without a summary.
 ---@param path string
 ---@param wanted fun(name: string): boolean Other tensors are not loaded, and stand as `true`.
+---@param given? etude.Safetensors In place of the file, whose path then only names it.
 ---@return { root: table, summary?: etude.CheckpointSummary }?
 ---@return string? damage
-function file.read(path, wanted)
-  local opened <close>, damage = native.open_safetensors(path)
+function file.read(path, wanted, given)
+  local damage
+  if not given then
+    given, damage = native.open_safetensors(path)
+  end
+  local opened <close> = given
   if not opened then
     return nil, damage
   end

@@ -67,12 +67,13 @@ end
 
 ---In a run that has resumed, this adds only the weights that its own checkpoint lacks.
 ---@param state etude.State
----@param options table Those of LoadCheckpoint.
+---@param options table Those of LoadCheckpoint, and from a host `opened`, in place of a file.
 function loading.load(state, options)
-  local path = names.fill_known(options.load_path, names.of_run(state.run_name))
+  local path = options.opened and options.load_path
+    or names.fill_known(options.load_path, names.of_run(state.run_name))
   local resumed = resumed_weights[state]
   local weights_only = options.load_weights_only or resumed ~= nil
-  local found, damage = file.read(path, weights_only and is_weight or all_tensors)
+  local found, damage = file.read(path, weights_only and is_weight or all_tensors, options.opened)
   if not found then
     return errors.fail("%s", damage)
   end

@@ -70,4 +70,12 @@ function source.idx(images_path, labels_path, given)
   return open_images()
 end
 
+---@param opened etude.Source
+---@return etude.Dataset
+function source.of_host(opened)
+  return NativeDataset(opened, function()
+    require("etude.errors").fail("a host's data set takes no native transform of images")
+  end)
+end
+
 return source

@@ -45,17 +45,14 @@ local FIELDS = {
 
 ---@param path string
 ---@param tensors table<string, etude.Tensor>
-local function write_tensors(path, tensors)
+---@return etude.Snapshot
+local function copy_tensors(path, tensors)
   local named = {}
   for index, name in ipairs(tables.sorted_keys(tensors)) do
     local allowed = name:find("^constant%.%d+$") and "any" or "mask"
     named[index] = { name = name, tensor = tensors[name], allowed = allowed }
   end
-  local snapshot = native.snapshot_tensors(path, named, { "format", "pt" })
-  local failure = snapshot:write(path, WRITE_SECONDS):finish()
-  if failure then
-    errors.fail("%s", failure)
-  end
+  return native.snapshot_tensors(path, named, { "format", "pt" })
 end
 
 ---@param path string
@@ -124,15 +121,31 @@ function folder.check(path, contents)
   whole_folder.check(path, own_files)
 end
 
+---What its three files hold.
+---@param path string For messages.
+---@param contents etude.FolderContents
+---@return string manifest
+---@return string program
+---@return etude.Snapshot weights
+function folder.encode(path, contents)
+  local manifest = manifest_json(contents.manifest) .. "\n"
+  return manifest,
+    contents.program.json .. "\n",
+    copy_tensors(path .. "/" .. WEIGHTS, contents.tensors)
+end
+
 ---The folder appears whole, or stays as it was.
 ---@param path string
 ---@param contents etude.FolderContents
 function folder.write(path, contents)
-  local json = manifest_json(contents.manifest)
+  local manifest, program, weights = folder.encode(path, contents)
   whole_folder.write(path, own_files, function(staging)
-    write_tensors(staging .. "/" .. WEIGHTS, contents.tensors)
-    native.write_whole_file(staging .. "/" .. PROGRAM, contents.program.json .. "\n")
-    native.write_whole_file(staging .. "/" .. MANIFEST, json .. "\n")
+    local failure = weights:write(staging .. "/" .. WEIGHTS, WRITE_SECONDS):finish()
+    if failure then
+      errors.fail("%s", failure)
+    end
+    native.write_whole_file(staging .. "/" .. PROGRAM, program)
+    native.write_whole_file(staging .. "/" .. MANIFEST, manifest)
     if contents.tokenizer then
       contents.tokenizer:save(staging)
     end

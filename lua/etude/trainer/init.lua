@@ -189,10 +189,10 @@ local function check_iterations(workload)
   end
 end
 
----Trains until max_duration. After an error, calling it again goes on from the last completed batch.
+---@param workload etude.Workload
 ---@param given? table
-function Trainer:fit(given)
-  local workload = Trainer._open_workload(self or {}, "fit")
+---@return boolean goes_ahead False if the resumed run has done this fit already.
+local function begin_fit(workload, given)
   if workload.loop:event() then
     errors.fail("fit cannot be called from inside the same trainer's run")
   end
@@ -207,15 +207,36 @@ function Trainer:fit(given)
   end
   check_iterations(workload)
   if workload.options.max_duration and (options.scale_schedule_ratio or is_first_loader) then
-    self.state.max_duration = workload.fits:scaled(workload.options.max_duration)
+    workload.state.max_duration = workload.fits:scaled(workload.options.max_duration)
   end
 
-  if workload.fits:begin(duration, reset_time) then
-    workload:set_model(workload.model) -- it may have had surgery since the last fit
-    workload.optimizers.flags:begin_fit(workload.model, workload.fits)
-    announce(workload)
+  if not workload.fits:begin(duration, reset_time) then
+    return false
+  end
+  workload:set_model(workload.model) -- it may have had surgery since the last fit
+  workload.optimizers.flags:begin_fit(workload.model, workload.fits)
+  announce(workload)
+  return true
+end
+
+---Trains until max_duration. After an error, calling it again goes on from the last completed batch.
+---@param given? table
+function Trainer:fit(given)
+  local workload = Trainer._open_workload(self or {}, "fit")
+  if begin_fit(workload, given) then
     workload.loop:fit()
     workload.fits:finish()
+  end
+end
+
+---One batch of a fit, for a host that keeps its own loop.
+function Trainer:_step()
+  local workload = self:_open_workload("fit")
+  if workload.loop:is_fitting() or begin_fit(workload) then
+    workload.loop:step()
+    if not workload.loop:is_fitting() then
+      workload.fits:finish()
+    end
   end
 end
 

@@ -31,6 +31,12 @@ local function keys_of(objects)
   return keys
 end
 
+---@param loader any
+---@return boolean # Whether it is the loader of a host's queue.
+local function keeps_replay(loader)
+  return loader ~= nil and rawget(getmetatable(loader) or {}, "_take_replay") ~= nil
+end
+
 ---@param workload etude.Workload
 ---@return table
 local function take_loop(workload)
@@ -41,6 +47,7 @@ local function take_loop(workload)
     fitted_microbatch = pass.fitted,
     order = pass.saved_order or pass:describe_order(),
     is_scheduled = workload.optimizers.is_scheduled,
+    replay = keeps_replay(pass.loader) and pass.loader:_take_replay() or nil,
   })
 end
 
@@ -127,6 +134,9 @@ local function restore_loop(workload, saved)
   workload.fits.saved = part(saved, "fits")
   local pass = workload.passes[workload.TRAINING]
   pass.fitted, pass.saved_order = part(saved, "fitted_microbatch"), saved.order
+  if keeps_replay(pass.loader) and part(saved, "replay") then
+    pass.loader:_restore_replay(saved.replay)
+  end
 end
 
 ---@param workload etude.Workload

@@ -271,6 +271,7 @@ return function(workload)
   end
 
   return setmetatable({}, {
+    loop = workload.loop, -- for algorithms in C
     __index = function(_, name)
       if getters[name] then
         return getters[name](workload, name)

@@ -3,28 +3,7 @@ local native = require("etude.native")
 
 local spelling = {}
 
-local FULL_WIDTH_OFFSET = 0xFEE0
-
----@param character string
----@return string
-local function narrowed(character)
-  local code = utf8.codepoint(character) - FULL_WIDTH_OFFSET
-  return code > 0x20 and code < 0x7F and string.char(code) or character
-end
-
----@param letter string
----@return string
-local function lowered(letter)
-  return string.char(letter:byte() + 32)
-end
-
----The same for texts that differ in ASCII case, full-width letters, spaces or a last full stop.
----@param text string
----@return string
-function spelling.key(text)
-  local plain = text:gsub("\xEF[\xBC\xBD][\x80-\xBF]", narrowed):gsub("[A-Z]", lowered)
-  return (plain:gsub(" +", " "):gsub("(.)%.$", "%1"))
-end
+spelling.key = native.spelling_key
 
 ---Returns a function that gives a text's place among the known ones: of itself, or else of the only
 ---one that is spelt nearly so.

@@ -1,0 +1,3 @@
+---`etude.host`: what a C program has given to its recipes, by name. Under the command it is empty.
+---@type table<string, any>
+return {}
