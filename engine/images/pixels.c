@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { HEADER_BYTES = 64 }; /* links a block to the one before, and keeps the rest aligned */
+/* It links a block to the one before, and keeps the rest aligned. */
+enum { HEADER_BYTES = ETUDE_SCRATCH_ALIGNMENT };
 
 void *etude_scratch_take(etude_scratch *scratch, size_t bytes) {
   void **block = etude_allocate_aligned(scratch->allocator, HEADER_BYTES + bytes, HEADER_BYTES);

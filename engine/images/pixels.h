@@ -14,6 +14,8 @@ enum {
   ETUDE_MASK_IGNORED = -1,
 };
 
+enum { ETUDE_SCRATCH_ALIGNMENT = 64 };
+
 /** Owns all that is taken from it, until it is released. Start with `newest` NULL. */
 typedef struct etude_scratch {
   const etude_allocator *allocator;

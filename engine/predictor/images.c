@@ -14,7 +14,7 @@ static etude_status answer_for(etude_workspace *workspace, etude_picture picture
 }
 
 static etude_scratch scratch_in(etude_workspace *workspace) {
-  return (etude_scratch){&workspace->ctx->allocator, &workspace->ctx->error, NULL};
+  return (etude_scratch){&workspace->pixels, &workspace->ctx->error, NULL};
 }
 
 etude_status etude_predict_image(etude_predictor *predictor, const void *encoded, size_t bytes,

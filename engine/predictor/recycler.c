@@ -4,11 +4,6 @@
 
 enum { LEAST_POWER = 4 };
 
-/* Blocks with a wider alignment are tensors' memory, which the pool recycles. */
-static bool is_recycled(size_t padding) {
-  return padding == sizeof(etude_tag);
-}
-
 static int power_for(size_t bytes) {
   int power = LEAST_POWER;
   while (((size_t)1 << power) < bytes) power++;
@@ -17,8 +12,7 @@ static int power_for(size_t bytes) {
 
 static void *allocate(void *user, size_t bytes, size_t alignment) {
   etude_recycler *self = user;
-  if (!is_recycled(etude_tag_padding(alignment)))
-    return etude_tagged_allocate(&self->source, bytes, alignment);
+  if (alignment > self->alignment) return etude_tagged_allocate(&self->source, bytes, alignment);
   if (bytes > PTRDIFF_MAX) return NULL;
 
   const int power = power_for(bytes);
@@ -27,13 +21,13 @@ static void *allocate(void *user, size_t bytes, size_t alignment) {
   if (block) self->spare[power] = *block;
   (void)pthread_mutex_unlock(&self->lock);
   return block ? (void *)block
-               : etude_tagged_allocate(&self->source, (size_t)1 << power, alignment);
+               : etude_tagged_allocate(&self->source, (size_t)1 << power, self->alignment);
 }
 
 static void release(void *user, void *memory) {
   etude_recycler *self = user;
   const etude_tag tag = etude_tag_of(memory);
-  if (!is_recycled(tag.padding)) {
+  if (tag.padding > self->alignment) {
     etude_tagged_free(&self->source, memory);
     return;
   }
@@ -44,8 +38,9 @@ static void release(void *user, void *memory) {
   (void)pthread_mutex_unlock(&self->lock);
 }
 
-etude_allocator etude_recycler_open(etude_recycler *self, const etude_allocator *source) {
-  *self = (etude_recycler){.source = *source};
+etude_allocator etude_recycler_open(etude_recycler *self, const etude_allocator *source,
+                                    size_t alignment) {
+  *self = (etude_recycler){.source = *source, .alignment = etude_tag_padding(alignment)};
   (void)pthread_mutex_init(&self->lock, NULL);
   return (etude_allocator){allocate, release, self};
 }

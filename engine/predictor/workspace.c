@@ -16,6 +16,7 @@ static void close_workspace(etude_workspace *self) {
   release_all(self, self->constants, ETUDE_PORT_CONSTANT);
   etude_context_close(self->ctx);
   etude_recycler_close(&self->recycler);
+  etude_recycler_close(&self->pixel_recycler);
   etude_encoder_close(self->encoder);
   etude_free(allocator, (void *)self->inputs);
   etude_free(allocator, self);
@@ -24,7 +25,9 @@ static void close_workspace(etude_workspace *self) {
 static etude_status fill_in(etude_workspace *self, etude_error *error) {
   const etude_predictor *predictor = self->predictor;
   const size_t *ports = predictor->program->ports;
-  const etude_allocator recycling = etude_recycler_open(&self->recycler, &predictor->allocator);
+  const etude_allocator recycling = etude_recycler_open(&self->recycler, &predictor->allocator, 1);
+  self->pixels =
+      etude_recycler_open(&self->pixel_recycler, &predictor->allocator, ETUDE_SCRATCH_ALIGNMENT);
   const etude_settings settings = {.device = "cpu", .threads = predictor->threads};
   ETUDE_TRY(etude_context_open(&recycling, &settings, error, &self->ctx));
   self->ctx->grad_enabled = false;

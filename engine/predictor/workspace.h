@@ -9,7 +9,9 @@ struct etude_workspace {
   etude_workspace *older;
   atomic_bool is_taken;
   const etude_predictor *predictor;
-  etude_recycler recycler;
+  etude_recycler recycler; /* not for tensors' memory, which the context's pool recycles */
+  etude_recycler pixel_recycler;
+  etude_allocator pixels;
   etude_context *ctx;
   etude_encoder *encoder;                        /* made at first use */
   etude_tensor **inputs, **constants, **outputs; /* by port */

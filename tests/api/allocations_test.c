@@ -120,7 +120,6 @@ static long run_failing_from(host *self, stage *const *stages, long first, doubl
   return made;
 }
 
-/* ETUDE_TEST_STRIDE is for a closer look than CI's, and a quicker one than that of --long. */
 static void sweep(host *self, stage *const *stages, double expected, bool tries_all) {
   close_context(self);
   const long count = run_failing_from(self, stages, 0, expected);

@@ -171,8 +171,8 @@ static etude_status read_point(int64_t sample, void *const *fields, void *user) 
   points *self = user;
   if (!pthread_equal(pthread_self(), self->owner)) self->was_read_elsewhere = true;
   if (sample == self->broken) return etude_set_error(NULL, ETUDE_ERR_IO, "the disk is gone");
-  *(float *)fields[0] = (float)sample + 1;
-  *(float *)fields[1] = 2 * ((float)sample + 1);
+  *(float *)fields[0] = (float)(sample % 4 + 1);
+  *(float *)fields[1] = 2 * *(float *)fields[0];
   return ETUDE_OK;
 }
 
@@ -191,7 +191,7 @@ static void a_data_set_is_read_on_other_threads_only_if_it_may_be(void **state) 
       points source = {.owner = pthread_self(), .broken = -1};
       etude_context *ctx = reopen(self, (etude_options){.threads = threads});
       assert_ok(ctx, etude_register_dataset(ctx, "points",
-                                            SIZED(etude_dataset, 4, fields, 2, read_point, is_safe,
+                                            SIZED(etude_dataset, 8, fields, 2, read_point, is_safe,
                                                   release_points, &source)));
       assert_ok(ctx, etude_trainer_fit(run_recipe(self, RECIPE)));
       assert_near(number_at(self, WEIGHT), weight_after(10), 1e-6);

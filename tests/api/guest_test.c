@@ -91,9 +91,9 @@ static void a_restricted_recipe_reaches_nothing_outside(void **state) {
       "package.loadlib('libm.so.6', 'sin')",
       "debug.sethook()",
       "setmetatable({}, { __gc = function() end })",
-      "etude.save(host.path, { x = etude.ones({ 1 }) })",
+      "etude.save({ x = etude.ones({ 1 }) }, host.path)",
       "etude.load(host.path)",
-      "etude.save_image(host.path, etude.ones({ 1, 1, 1 }))",
+      "etude.save_image(etude.ones({ 1, 1, 1 }), host.path)",
       "data.Table(host.path, { target = 1 })",
       "data.idx(host.path, host.path)",
       "data.ImageFolder(host.path)",
@@ -203,7 +203,14 @@ static void train_and_read(host *self, const char *name, char *text, size_t byte
 
   FILE *file = fopen(log.text, "r");
   assert_non_null(file);
-  text[fread(text, 1, bytes - 1, file)] = '\0';
+  /* All but the second column, which holds the time. */
+  int commas = 0;
+  size_t length = 0;
+  for (int c = fgetc(file); c != EOF && length + 1 < bytes; c = fgetc(file)) {
+    commas = c == '\n' ? 0 : commas + (c == ',');
+    if (commas != 1) text[length++] = (char)c;
+  }
+  text[length] = '\0';
   (void)fclose(file);
 }
 
@@ -223,7 +230,7 @@ static void row_40_a_decimal_comma_changes_nothing(void **state) {
   (void)snprintf(command, sizeof command, "%.1f", 0.5);
   (void)setlocale(LC_ALL, "C");
   assert_string_equal(command, "0,5");
-  assert_mentions(plain, "0.");
+  assert_mentions(plain, "1,run,21.67");
   assert_string_equal(plain, german);
 }
 // NOLINTEND(concurrency-mt-unsafe,cert-env33-c)

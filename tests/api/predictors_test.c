@@ -37,7 +37,7 @@ static void a_snapshot_has_the_weights_that_evaluation_has(void **state) {
   host *self = *state;
   etude_predictor *snapshot = snapshot_of(self, "return line({ max_duration = '2ba', algorithms = "
                                                 "{ etude.algorithms.EMA({ smoothing = 0.5 }) } })");
-  assert_near(predicted(snapshot, 1), weight_after(1) / 4 + weight_after(2) / 2, 1e-6);
+  assert_near(predicted(snapshot, 1), (weight_after(1) + weight_after(2)) / 2, 1e-6);
   assert_near(number_at(self, WEIGHT), weight_after(2), 1e-6);
   etude_predictor_release(snapshot);
 }

@@ -50,8 +50,8 @@ static size_t make_photo(host *self, char *file, size_t room) {
             etude_lend(self->ctx, "pixels", pixels, ETUDE_UINT8, SHAPE(HEIGHT, WIDTH + 1, 3)));
   assert_ok(self->ctx, etude_set(self->ctx, "folder", etude_string_value(self->folder)));
   run_recipe(self, "for _, name in ipairs({ 'a', 'b' }) do "
-                   "etude.save_image(('%s/photos/%s/1.png'):format(host.folder, name), "
-                   "host.pixels:narrow(2, 1, 23):permute(3, 1, 2):float() / 255) "
+                   "etude.save_image(host.pixels:narrow(2, 1, 23):permute(3, 1, 2):float() / 255, "
+                   "('%s/photos/%s/1.png'):format(host.folder, name)) "
                    "end return line()");
   const scratch_path path = path_in(self->folder, "photos/a/1.png");
   FILE *opened = fopen(path.text, "rb");
@@ -79,11 +79,11 @@ static void check_transform(host *self, const char *model, const char *options) 
 
   assert_ok(NULL, etude_predict_image(predictor, file, bytes, scores, count));
   assert_memory_equal(scores, expected, count * sizeof *scores);
+  assert_ok(NULL, etude_predict_image(predictor, file, bytes, scores, count));
   const long made = self->memory.made;
+  assert_ok(NULL, etude_predict_image(predictor, file, bytes, scores, count));
+  assert_int_equal(self->memory.made, made);
   memset(scores, 0, sizeof scores);
-  assert_ok(NULL, etude_predict_image(predictor, file, bytes, scores, count));
-  assert_ok(NULL, etude_predict_image(predictor, file, bytes, scores, count));
-  assert_in_range(self->memory.made - made, 0, 4);
   assert_ok(NULL, etude_predict_pixels(
                       predictor, &(etude_bitmap){pixels[0][0], WIDTH, HEIGHT, 3, sizeof *pixels},
                       scores, count));

@@ -62,7 +62,8 @@ static void element_wise_operators_follow_their_formulas(void **state) {
   assert_gives(etude_tensor_sigmoid(ctx, two, next()), 1 / (1 + exp(-2)));
   assert_gives(etude_tensor_silu(ctx, two, next()), 2 / (1 + exp(-2)));
   assert_gives(etude_tensor_gelu(ctx, two, next()), 1 + erf(sqrt(2)));
-  assert_gives(etude_tensor_cast(ctx, last(), ETUDE_INT32, next()), 1);
+  etude_tensor *almost_two = last();
+  assert_gives(etude_tensor_cast(ctx, almost_two, ETUDE_INT32, next()), 1);
   assert_int_equal(etude_tensor_dtype(last()), ETUDE_INT32);
 }
 

@@ -2,7 +2,8 @@
  * Lua, and needs no context. Any number of threads may use one at once, and none waits for another.
  * Failures are explained by etude_last_error(NULL).
  *
- * A call borrows a workspace. It allocates only if all are in use, or if its sizes are new. */
+ * A call borrows a workspace. It allocates only if all are in use, or the first two times that it
+ * meets new sizes. */
 #ifndef ETUDE_PREDICTOR_H
 #define ETUDE_PREDICTOR_H
 
