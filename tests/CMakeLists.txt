@@ -35,7 +35,6 @@ foreach(spec IN LISTS specs)
   endif()
 endforeach()
 
-find_program(ETUDE_STOCK_LUA NAMES lua5.4 lua54 lua REQUIRED)
 add_test(NAME lua/stock_interpreter
          COMMAND ${ETUDE_STOCK_LUA} ${CMAKE_CURRENT_SOURCE_DIR}/lua/cli/stock_interpreter.lua
                  $<TARGET_FILE_DIR:etude_module>)

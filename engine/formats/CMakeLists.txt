@@ -12,7 +12,7 @@ target_sources(etude_engine PRIVATE
 )
 
 if(ETUDE_WITH_ZLIB)
-  find_package(ZLIB REQUIRED)
+  find_package(ZLIB REQUIRED GLOBAL)
   target_compile_definitions(etude_engine PRIVATE ETUDE_WITH_ZLIB)
   target_link_libraries(etude_engine PRIVATE ZLIB::ZLIB)
 endif()

@@ -21,7 +21,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   etude_instruction_set(avx2 8 ${avx2})
   etude_instruction_set(avx512 16 ${avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)
   target_compile_definitions(etude_kernels PRIVATE ETUDE_HAS_AVX)
-  if(ETUDE_BUILD_TESTS)
+  if(ETUDE_BUILD_TESTS AND NOT CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
     # Lets tests run the 16-lane source without AVX-512. Slow, and only ever chosen by name.
     etude_instruction_set(wide 16 ${avx2} -O1 -Wno-psabi)
     target_compile_definitions(etude_kernels PUBLIC ETUDE_HAS_WIDE)

@@ -10,20 +10,21 @@
 
 static const char FILE_NAME[] = "etude_cuda.so";
 
-/* It lies beside the library, which is one folder above the module for stock Lua. */
+/* In a build it lies beside the library, which is one folder above the module for stock Lua.
+ * Installed, it is in lib/etude, and they are in lib and lib/lua/5.4. */
 static etude_status locate(etude_error *error, char path[PATH_MAX]) {
   Dl_info self = {0};
   const char *slash = dladdr(FILE_NAME, &self) ? strrchr(self.dli_fname, '/') : NULL;
   const char *folder = slash ? self.dli_fname : ".";
   const int length = slash ? (int)(slash - folder) : 1;
-  static const char *const PLACES[] = {"", "../"};
+  static const char *const PLACES[] = {"", "etude/", "../", "../../etude/"};
   for (size_t i = 0; i < ETUDE_COUNT_OF(PLACES); i++) {
     (void)snprintf(path, PATH_MAX, "%.*s/%s%s", length, folder, PLACES[i], FILE_NAME);
     if (access(path, F_OK) == 0) return ETUDE_OK;
   }
   return etude_fail(error, ETUDE_ERR_DEVICE,
-                    "the CUDA plug-in %s is not in %.*s; it is built where CUDA 13 and cuDNN 9 are "
-                    "installed",
+                    "the CUDA plug-in %s is not in %.*s or its folder etude; it is built where "
+                    "CUDA 13 and cuDNN 9 are installed, and ETUDE_CUDA_PLUGIN may name it",
                     FILE_NAME, length, folder);
 }
 

@@ -19,8 +19,7 @@ static int load_module(lua_State *L) {
   const etude_embedded_module *module = find_module(name);
   if (!module) return luaL_error(L, "etude has no module '%s'", name);
   const char *chunk = lua_pushfstring(L, ETUDE_CHUNK_PREFIX "%s", module->path);
-  if (luaL_loadbufferx(L, (const char *)module->source, module->bytes, chunk, "t"))
-    return lua_error(L);
+  if (etude_embedded_load(L, module, chunk)) return lua_error(L);
   lua_pushvalue(L, 1);
   lua_call(L, 1, 1);
   return 1;

@@ -33,6 +33,20 @@ make_with_pip() {
   "$1/bin/python" -m pip install --quiet "${@:2}"
 }
 
+# Debian's packages for Arm, unpacked. apt keeps its lists apart, so the system's stay as they are.
+make_for_arm() {
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    -o "Dir::State=$1/apt" -o Dir::State::status=/dev/null -o "Dir::Cache=$1/apt")
+  local package
+  mkdir -p "$1/apt/lists/partial" || return
+  "${apt[@]}" update || true # the download says if it mattered
+  (cd "$1/apt" && "${apt[@]}" download "${@:2}") || return
+  for package in "$1"/apt/*.deb; do
+    dpkg-deb --extract "$package" "$1" || return
+  done
+  rm -r "$1/apt"
+}
+
 find_shared() {
   ETUDE_SHARED=$(readlink -m "${ETUDE_SHARED:-../shared}")
   [[ -d $ETUDE_SHARED/peers ]] ||
@@ -91,6 +105,16 @@ prepare_onednn3() {
     ETUDE_ONEDNN3=$(cached_environment onednn3 make_with_conda 'onednn=3.*=omp*')
   fi
   export ETUDE_ONEDNN3
+}
+
+prepare_arm() {
+  install_packages "${ARM_PACKAGES[@]}"
+  if [[ -z ${ETUDE_ARM_ROOT:-} ]]; then
+    has_apt || fail "unpack Debian's arm64 Lua, Jansson and cmocka, and name them in ETUDE_ARM_ROOT"
+    ETUDE_ARM_ROOT=$(cached_environment arm64 make_for_arm liblua5.4-0 liblua5.4-dev libjansson4 \
+      libjansson-dev libcmocka0 libcmocka-dev)
+  fi
+  export ETUDE_ARM_ROOT
 }
 
 # The versions are pinned, since a new one would find fault with code that has not changed.

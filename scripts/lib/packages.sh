@@ -6,7 +6,10 @@
   BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkgconf liblua5.4-dev lua5.4 lua-argparse
     libdnnl-dev zlib1g-dev libcurl4-openssl-dev libssl-dev ca-certificates dataset-fashion-mnist
     libjansson-dev libjpeg-dev libpng-dev libpcre2-dev libutf8proc-dev libdlpack-dev)
-  TEST_PACKAGES=(g++ locales libcmocka-dev lua-busted lua-socket bsdutils)
+  TEST_PACKAGES=(g++ locales libcmocka-dev lua-busted lua-socket bsdutils valgrind
+    dpkg-dev file groff-base)
+  LONG_TEST_PACKAGES=(git make luarocks)
+  ARM_PACKAGES=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
   LINT_PACKAGES=(git jq clang-format clang-tidy libomp-dev lua-check shellcheck)
 }
 
@@ -52,9 +55,13 @@ is_present() {
     libutf8proc-dev) pkg-config libutf8proc ;;
     libcmocka-dev) pkg-config cmocka ;;
     bsdutils) has_command script ;;
+    groff-base) has_command groff ;;
+    gcc-aarch64-linux-gnu) has_command aarch64-linux-gnu-gcc ;;
+    libc6-dev-arm64-cross) CC=aarch64-linux-gnu-gcc has_header gnu/stubs-lp64.h ;;
+    qemu-user) has_command qemu-aarch64 ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
     # Other systems do without these, or ship them inside other packages.
-    ca-certificates | dataset-fashion-mnist | libomp-dev)
+    ca-certificates | dataset-fashion-mnist | dpkg-dev | libomp-dev)
       ! has_apt || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1") == installed ]]
       ;;
     locales) ! has_apt || [[ -e /usr/share/i18n/locales/de_DE ]] ;;

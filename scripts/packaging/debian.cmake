@@ -1,0 +1,34 @@
+# `cpack` makes the package etude, and etude-cuda if the plug-in was built.
+set(CPACK_GENERATOR DEB)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CPACK_PACKAGE_CONTACT "The Etude maintainers")
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
+    GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
+set(CPACK_DEBIAN_ETUDE_PACKAGE_NAME etude)
+set(CPACK_DEBIAN_ETUDE_DESCRIPTION
+    "The command, the C library with its headers, and the module for Lua 5.4.")
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_ETUDE_PACKAGE_SUGGESTS "dataset-fashion-mnist, liblua5.4-dev")
+
+# dpkg-shlibdeps finds what is linked. The rest is loaded on first use.
+set(CPACK_DEBIAN_ETUDE_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_ETUDE_PACKAGE_DEPENDS lua-argparse)
+if(ETUDE_WITH_CURL)
+  string(APPEND CPACK_DEBIAN_ETUDE_PACKAGE_DEPENDS ", libcurl4 (>= 7.85), libssl3")
+  set(CPACK_DEBIAN_ETUDE_PACKAGE_RECOMMENDS ca-certificates)
+endif()
+
+# NVIDIA's libraries come from many sources under many names, so this depends on none of them.
+set(CPACK_DEBIAN_CUDA_PACKAGE_NAME etude-cuda)
+set(CPACK_DEBIAN_CUDA_DESCRIPTION "The plug-in for NVIDIA GPUs. It needs CUDA 13 and cuDNN 9.")
+set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "etude (= ${PROJECT_VERSION})")
+
+include(CPack)
