@@ -1,7 +1,5 @@
----@meta
+---@meta _
 ---The members that lua/etude/init.lua loads on first use.
-
----@alias etude.Folder table<string, fun(...: any): any> Classes and functions, each in its own file.
 
 ---@class etude: etude.Functions
 ---@field Classifier fun(module: etude.Module, options?: table): etude.Model With cross-entropy and accuracy.
@@ -16,12 +14,13 @@
 ---@field surgery any
 ---@field Trainer etude.Trainer
 ---@field options fun(schema: etude.Schema, arguments?: string[]): table<string, any>
----@field algorithms etude.Folder
----@field callbacks etude.Folder
----@field loggers etude.Folder
----@field metrics etude.Folder
----@field models etude.Folder
+---@field algorithms etude.algorithms
+---@field callbacks etude.callbacks
+---@field loggers etude.loggers
+---@field metrics etude.metrics
+---@field models etude.models
 ---@field nn etude.nn
+---@field optim etude.optim
 local etude = {}
 
 etude.Time = require("etude.time")
@@ -38,7 +37,6 @@ etude.load_model = require("etude.serving.load")
 etude.metric = require("etude.metric").define
 etude.model = require("etude.model").define
 etude.operator = require("etude.operator")
-etude.optim = require("etude.optim")
 etude.optimizer = require("etude.optim.custom").define
 etude.option = require("etude.option")
 etude.random = require("etude.random")

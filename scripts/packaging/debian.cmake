@@ -6,6 +6,8 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CPACK_PACKAGE_CONTACT "The Etude maintainers")
 set(CPACK_DEB_COMPONENT_INSTALL ON)
+get_cmake_property(CPACK_COMPONENTS_ALL COMPONENTS)
+set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
@@ -14,9 +16,14 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXE
 set(CPACK_DEBIAN_ETUDE_PACKAGE_NAME etude)
 set(CPACK_DEBIAN_ETUDE_DESCRIPTION
     "The command, the C library with its headers, and the module for Lua 5.4.")
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_ETUDE_PACKAGE_SUGGESTS "dataset-fashion-mnist, liblua5.4-dev")
+
+# For packages that link the library, and for the loader's cache.
+get_target_property(soversion etude SOVERSION)
+file(CONFIGURE OUTPUT shlibs CONTENT "libetude ${soversion} etude (>= ${PROJECT_VERSION})\n")
+file(CONFIGURE OUTPUT triggers CONTENT "activate-noawait ldconfig\n")
+set(CPACK_DEBIAN_ETUDE_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/shlibs
+                                             ${CMAKE_CURRENT_BINARY_DIR}/triggers)
 
 # dpkg-shlibdeps finds what is linked. The rest is loaded on first use.
 set(CPACK_DEBIAN_ETUDE_PACKAGE_SHLIBDEPS ON)

@@ -41,7 +41,12 @@ end
 lines[#lines + 1] = "};\nconst etude_embedded_module etude_embedded_modules[] = {"
 local first = 0
 for index, path in ipairs(paths) do
-  lines[#lines + 1] = ('{"%s", "%s", %d, %d},'):format(module_name(path), path, first, #packed[index])
+  lines[#lines + 1] = ('{"%s", "%s", %d, %d},'):format(
+    module_name(path),
+    path,
+    first,
+    #packed[index]
+  )
   first = first + #packed[index]
 end
 lines[#lines + 1] = "{0},\n};\n"

@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
-#include <unistd.h>
 
 /* NULL unless AddressSanitizer is linked in. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -70,9 +70,19 @@ static bool wants_huge_pages(uintptr_t address) {
   return advised;
 }
 
+/* A kernel may have none, and qemu-user accepts the advice without passing it on. */
+static bool system_takes_the_advice(void) {
+  void *memory = mmap(NULL, HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  assert_true(memory != MAP_FAILED);
+  const bool taken =
+      madvise(memory, HUGE_PAGE, MADV_HUGEPAGE) == 0 && wants_huge_pages((uintptr_t)memory);
+  assert_int_equal(munmap(memory, HUGE_PAGE), 0);
+  return taken;
+}
+
 static void puts_a_large_block_on_huge_pages_until_it_is_released(void **state) {
   (void)state;
-  if (access("/sys/kernel/mm/transparent_hugepage", F_OK) != 0) skip();
+  if (!system_takes_the_advice()) skip();
   const size_t bytes = 3 * (size_t)HUGE_PAGE + 5;
   char *memory = etude_host_allocate(&etude_system_allocator, bytes);
   const uintptr_t first = (uintptr_t)memory;
