@@ -21,6 +21,7 @@
 ---@field models etude.models
 ---@field nn etude.nn
 ---@field optim etude.optim
+---@field schedulers etude.schedulers
 local etude = {}
 
 etude.Time = require("etude.time")
@@ -43,7 +44,6 @@ etude.random = require("etude.random")
 etude.save = require("etude.checkpoints.tensors").save
 etude.save_image = require("etude.save_image")
 etude.save_model = require("etude.serving.save")
-etude.schedulers = require("etude.schedulers")
 etude.seed = require("etude.random").seed
 etude.trace = require("etude.program.trace")
 etude.warn = require("etude.errors").warn

@@ -9,6 +9,7 @@ local utils = require("pl.utils")
 local MISSPELT = [[
 local etude = require("etude")
 print(etude.Trainr, etude.nn.Linaer, etude.algorithms.CutMux, etude.models.resnut)
+print(etude.optim.Adan, etude.schedulers.Cosine)
 print(etude.randn({ 2 }):matmul(etude.ones({ 2 })):sofmax())
 ]]
 
@@ -42,7 +43,8 @@ describe("the annotations for editors", function()
       unknown[#unknown + 1] = name
     end
     table.sort(unknown)
-    assert.are.same({ "CutMux", "Linaer", "Trainr", "resnut", "sofmax" }, unknown, report)
+    local expected = { "Adan", "Cosine", "CutMux", "Linaer", "Trainr", "resnut", "sofmax" }
+    assert.are.same(expected, unknown, report)
     assert.not_matches("right%.lua", report)
   end)
 end)

@@ -43,7 +43,22 @@ local WARMUP = {
   }),
 }
 
----@type table<string, fun(options?: table): etude.Scheduler>
+---@alias etude.SchedulerClass fun(options?: table): etude.Scheduler
+
+---@class etude.schedulers
+---@field Constant etude.SchedulerClass
+---@field ConstantWithWarmup etude.SchedulerClass
+---@field CosineAnnealing etude.SchedulerClass
+---@field CosineAnnealingWarmRestarts etude.SchedulerClass
+---@field CosineAnnealingWithWarmup etude.SchedulerClass
+---@field Exponential etude.SchedulerClass
+---@field Linear etude.SchedulerClass
+---@field LinearWithWarmup etude.SchedulerClass
+---@field MultiStep etude.SchedulerClass
+---@field MultiStepWithWarmup etude.SchedulerClass
+---@field Polynomial etude.SchedulerClass
+---@field PolynomialWithWarmup etude.SchedulerClass
+---@field Step etude.SchedulerClass
 local schedulers = {}
 
 ---@param name string
