@@ -13,7 +13,7 @@ return etude.Trainer({
   callbacks = {
     {
       fit_end = function()
-        print(("%.3f %.3f"):format(line.weight:item(), line.bias:item()))
+        io.write(("%.3f %.3f\n"):format(line.weight:item(), line.bias:item()))
       end,
     },
   },
