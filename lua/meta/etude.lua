@@ -1,7 +1,5 @@
----@meta
+---@meta _
 ---The members that lua/etude/init.lua loads on first use.
-
----@alias etude.Folder table<string, fun(...: any): any> Classes and functions, each in its own file.
 
 ---@class etude: etude.Functions
 ---@field Classifier fun(module: etude.Module, options?: table): etude.Model With cross-entropy and accuracy.
@@ -16,12 +14,14 @@
 ---@field surgery any
 ---@field Trainer etude.Trainer
 ---@field options fun(schema: etude.Schema, arguments?: string[]): table<string, any>
----@field algorithms etude.Folder
----@field callbacks etude.Folder
----@field loggers etude.Folder
----@field metrics etude.Folder
----@field models etude.Folder
+---@field algorithms etude.algorithms
+---@field callbacks etude.callbacks
+---@field loggers etude.loggers
+---@field metrics etude.metrics
+---@field models etude.models
 ---@field nn etude.nn
+---@field optim etude.optim
+---@field schedulers etude.schedulers
 local etude = {}
 
 etude.Time = require("etude.time")
@@ -38,14 +38,12 @@ etude.load_model = require("etude.serving.load")
 etude.metric = require("etude.metric").define
 etude.model = require("etude.model").define
 etude.operator = require("etude.operator")
-etude.optim = require("etude.optim")
 etude.optimizer = require("etude.optim.custom").define
 etude.option = require("etude.option")
 etude.random = require("etude.random")
 etude.save = require("etude.checkpoints.tensors").save
 etude.save_image = require("etude.save_image")
 etude.save_model = require("etude.serving.save")
-etude.schedulers = require("etude.schedulers")
 etude.seed = require("etude.random").seed
 etude.trace = require("etude.program.trace")
 etude.warn = require("etude.errors").warn
