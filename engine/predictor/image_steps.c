@@ -1,5 +1,6 @@
 /* Turns the transforms that a model folder can hold, which are those that draw nothing, into native
  * steps. lua/etude/data/steps/ does that for training, and a test holds the two together. */
+#include "images/operations.h"
 #include "predictor/predictor.h"
 
 #include <math.h>
@@ -88,12 +89,41 @@ static void lower_normalize(lowering *self) {
   }
 }
 
+static void lower_operation(lowering *self) {
+  static const struct {
+    const char *name;
+    double least, most;
+  } OPERATIONS[ETUDE_OPERATION_COUNT] = {
+      {"autocontrast", 0, 0},
+      {"equalize", 0, 0},
+      {"posterize", 0, 8},
+      {"solarize", 0, 256},
+      {"rotate", -360, 360},
+      {"shear_x", -1000, 1000},
+      {"shear_y", -1000, 1000},
+      {"translate_x", -ETUDE_MAX_SIDE, ETUDE_MAX_SIDE},
+      {"translate_y", -ETUDE_MAX_SIDE, ETUDE_MAX_SIDE},
+      {"color", 0, 255},
+      {"contrast", 0, 255},
+      {"brightness", 0, 255},
+      {"sharpness", 0, 255},
+  };
+  const char *name = json_string_value(json_object_get(self->given, "operation"));
+  for (int i = 0; name && i < ETUDE_OPERATION_COUNT; i++) {
+    if (strcmp(OPERATIONS[i].name, name) != 0) continue;
+    set(self, "operation", i);
+    set(self, "amount", item(self, "amount", 0, OPERATIONS[i].least, OPERATIONS[i].most));
+    return;
+  }
+  self->is_sound = false;
+}
+
 static const struct {
   const char *name;
   void (*lower)(lowering *self);
 } TRANSFORMS[] = {
     {"Resize", lower_resize}, {"CenterCrop", lower_frame},    {"PadToSize", lower_frame},
-    {"Pad", lower_pad},       {"Normalize", lower_normalize},
+    {"Pad", lower_pad},       {"Normalize", lower_normalize}, {"Operation", lower_operation},
 };
 
 static bool lower(const json_t *given, etude_image_step *step) {

@@ -1,6 +1,7 @@
 /* The Lua state that a context makes for itself: its memory, its output and its limits. */
 #include "host/guest.h"
 
+#include <dlfcn.h>
 #include <stdalign.h>
 #include <stdio.h>
 #include <string.h>
@@ -109,7 +110,22 @@ static void close_own_state(void *scripts) {
   etude_free(&ctx->allocator, self);
 }
 
+/* A program that exports its own Lua gives us that one's functions, wherever the names agree.
+ * Versions before 5.4 lack the second of these. */
+static bool is_lua_mixed_up(void) {
+  Dl_info common = {0};
+  Dl_info recent = {0};
+  (void)dladdr((void *)lua_settop, &common);
+  (void)dladdr((void *)lua_newuserdatauv, &recent);
+  return common.dli_fbase != recent.dli_fbase || lua_version(NULL) != LUA_VERSION_NUM;
+}
+
 etude_status etude_own_state_open(etude_context *ctx) {
+  if (is_lua_mixed_up())
+    return etude_fail(
+        &ctx->error, ETUDE_ERR_ARGUMENT,
+        "this program exports the functions of another Lua, which take the place of "
+        "Lua 5.4's; hide them, as with -Wl,--exclude-libs,ALL or -fvisibility=hidden");
   own_state *self = etude_allocate(&ctx->allocator, 1, sizeof *self);
   if (self) self->ctx = ctx;
   lua_State *L = self ? lua_newstate(reallocate, self) : NULL;

@@ -6,7 +6,7 @@
   BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkgconf liblua5.4-dev lua5.4 lua-argparse
     libdnnl-dev zlib1g-dev libcurl4-openssl-dev libssl-dev ca-certificates dataset-fashion-mnist
     libjansson-dev libjpeg-dev libpng-dev libpcre2-dev libutf8proc-dev libdlpack-dev)
-  TEST_PACKAGES=(g++ locales libcmocka-dev lua-busted lua-socket bsdutils valgrind
+  TEST_PACKAGES=(g++ locales libcmocka-dev lua-busted lua-socket bsdutils valgrind liblua5.1-0-dev
     dpkg-dev file groff-base)
   LONG_TEST_PACKAGES=(git make luarocks)
   ARM_PACKAGES=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)

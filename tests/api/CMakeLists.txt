@@ -9,3 +9,18 @@ foreach(name allocations background extensions guest predictors preprocessing qu
   target_link_libraries(${name}_test PRIVATE Threads::Threads m)
 endforeach()
 target_compile_definitions(preprocessing_test PRIVATE WITH_IMAGES=$<BOOL:${ETUDE_WITH_IMAGES}>)
+
+include(CheckLanguage)
+check_language(CXX)
+if(CMAKE_CXX_COMPILER AND NOT CMAKE_CROSSCOMPILING)
+  enable_language(CXX)
+  add_executable(cxx_test cxx_test.cpp)
+  set_target_properties(cxx_test PROPERTIES CXX_STANDARD 11 CXX_EXTENSIONS OFF)
+  target_compile_options(cxx_test PRIVATE -Wpedantic)
+  target_link_libraries(cxx_test PRIVATE etude)
+  add_test(NAME api/cxx COMMAND cxx_test)
+endif()
+
+get_directory_property(programs BUILDSYSTEM_TARGETS)
+add_custom_target(api_tests)
+add_dependencies(api_tests ${programs})

@@ -113,6 +113,8 @@ static void every_transform_that_can_be_stored_gives_the_same_pixels(void **stat
       "padding_mode = 'reflect' }) } }",
       "{ transform = { T.Pad({ 1, 2, 3, 4 }, { padding_mode = 'edge' }), T.PadToSize(30, { fill = "
       "9 }), T.Pad(1) } }",
+      "{ transform = { T.Operation('equalize'), T.Operation('shear_y', 0.2), "
+      "T.Operation('sharpness', 2) } }",
       "{ transform = {}, channels = 1 }",
   };
   for (size_t i = 0; i < COUNT_OF(OPTIONS); i++)
@@ -123,7 +125,7 @@ static void every_transform_that_can_be_stored_gives_the_same_pixels(void **stat
   run_recipe(self, "local names = {} for name, kind in pairs(require('etude.data.steps')) do "
                    "  names[#names + 1] = not kind.is_random and name or nil end "
                    "table.sort(names) print(table.concat(names, ' ')) return line()");
-  assert_string_equal(self->log, "I:CenterCrop Normalize Pad PadToSize Resize\n");
+  assert_string_equal(self->log, "I:CenterCrop Normalize Operation Pad PadToSize Resize\n");
 }
 
 static void rows_are_encoded_as_the_table_was(void **state) {
