@@ -47,7 +47,7 @@ local function take_loop(workload)
     fitted_microbatch = pass.fitted,
     order = pass.saved_order or pass:describe_order(),
     is_scheduled = workload.optimizers.is_scheduled,
-    replay = keeps_replay(pass.loader) and pass.loader:_take_replay() or nil,
+    replay = keeps_replay(pass.loader) and (pass.loader --[[@as etude.QueueLoader]]):_take_replay() or nil,
   })
 end
 
@@ -135,7 +135,8 @@ local function restore_loop(workload, saved)
   local pass = workload.passes[workload.TRAINING]
   pass.fitted, pass.saved_order = part(saved, "fitted_microbatch"), saved.order
   if keeps_replay(pass.loader) and part(saved, "replay") then
-    pass.loader:_restore_replay(saved.replay)
+    local loader = pass.loader --[[@as etude.QueueLoader]]
+    loader:_restore_replay(saved.replay)
   end
 end
 
