@@ -73,6 +73,36 @@ prepare_composer() {
   check_python ETUDE_COMPOSER_PYTHON composer
 }
 
+# Borrows Composer's PyTorch, and leaves out the clients of the clouds that no test uses.
+make_streaming() {
+  local folder=$1 borrowed=$2 packages='import site; print(site.getsitepackages()[0])'
+  "$borrowed" -m venv "$folder" &&
+    "$borrowed" -c "$packages" >"$("$folder/bin/python" -c "$packages")/borrowed.pth" &&
+    "$folder/bin/python" -m pip install --quiet --no-compile "${@:4}" &&
+    "$folder/bin/python" -m pip install --quiet --no-deps "$3"
+}
+
+prepare_streaming() {
+  local folder
+  if [[ -z ${ETUDE_STREAMING_PYTHON:-} ]]; then
+    prepare_composer
+    folder=$(cached_environment streaming make_streaming "$ETUDE_COMPOSER_PYTHON" \
+      mosaicml-streaming==0.13.0 boto3 Brotli catalogue 'numpy<2.2' python-snappy 'transformers<5' \
+      'xxhash<4' 'zstd<2')
+    export ETUDE_STREAMING_PYTHON=$folder/bin/python
+  fi
+  check_python ETUDE_STREAMING_PYTHON streaming
+}
+
+# The S3 server.
+prepare_seaweedfs() {
+  if [[ -z ${ETUDE_WEED:-} ]]; then
+    has_command micromamba || fail "install micromamba, or name SeaweedFS's weed in ETUDE_WEED"
+    ETUDE_WEED=$(cached_environment seaweedfs make_with_conda seaweedfs=4.18)/bin/weed
+  fi
+  export ETUDE_WEED
+}
+
 # The programs that read what the loggers write.
 prepare_readers() {
   local folder

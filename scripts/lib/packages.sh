@@ -5,7 +5,8 @@
 {
   BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkgconf liblua5.4-dev lua5.4 lua-argparse
     libdnnl-dev zlib1g-dev libcurl4-openssl-dev libssl-dev ca-certificates dataset-fashion-mnist
-    libjansson-dev libjpeg-dev libpng-dev libpcre2-dev libutf8proc-dev libdlpack-dev)
+    libjansson-dev libjpeg-dev libpng-dev libpcre2-dev libutf8proc-dev libdlpack-dev libzstd-dev
+    libxxhash-dev libbz2-dev libbrotli-dev libsnappy-dev)
   TEST_PACKAGES=(g++ locales libcmocka-dev lua-busted lua-socket bsdutils)
   LINT_PACKAGES=(git jq clang-format clang-tidy libomp-dev lua-check shellcheck)
 }
@@ -50,6 +51,11 @@ is_present() {
     libpng-dev) pkg-config libpng ;;
     libpcre2-dev) pkg-config libpcre2-8 ;;
     libutf8proc-dev) pkg-config libutf8proc ;;
+    libzstd-dev) pkg-config libzstd ;;
+    libxxhash-dev) pkg-config libxxhash ;;
+    libbz2-dev) has_header bzlib.h ;;
+    libbrotli-dev) pkg-config libbrotlidec libbrotlienc ;;
+    libsnappy-dev) has_header snappy-c.h ;;
     libcmocka-dev) pkg-config cmocka ;;
     bsdutils) has_command script ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
@@ -85,6 +91,11 @@ describe_package() {
     libpng-dev) echo "libpng 1.6, with headers" ;;
     libpcre2-dev) echo "PCRE2, with headers" ;;
     libutf8proc-dev) echo "utf8proc, with headers" ;;
+    libzstd-dev) echo "zstd, with headers" ;;
+    libxxhash-dev) echo "xxHash 0.8 or later, with headers" ;;
+    libbz2-dev) echo "bzip2, with headers" ;;
+    libbrotli-dev) echo "Brotli, with headers" ;;
+    libsnappy-dev) echo "Snappy, with headers" ;;
     libcmocka-dev) echo "cmocka, with headers" ;;
     bsdutils) echo "script, from util-linux" ;;
     python3-venv) echo "Python 3, with venv" ;;
