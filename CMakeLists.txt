@@ -3,7 +3,12 @@ project(etude VERSION 0.1.0 LANGUAGES C DESCRIPTION "An embeddable training engi
 
 option(ETUDE_WITH_ONEDNN "Use oneDNN for convolution and matmul" ON)
 option(ETUDE_WITH_ZLIB "Read gzipped files" ON)
-option(ETUDE_WITH_CURL "Download data sets and models (libcurl and OpenSSL)" ON)
+option(ETUDE_WITH_CURL "Downloads, object stores and SHA hashes (libcurl and OpenSSL)" ON)
+option(ETUDE_WITH_ZSTD "Read and write shards compressed with zstd" ON)
+option(ETUDE_WITH_BZIP2 "Likewise with bzip2" ON)
+option(ETUDE_WITH_BROTLI "Likewise with Brotli" ON)
+option(ETUDE_WITH_SNAPPY "Likewise with Snappy" ON)
+option(ETUDE_WITH_XXHASH "Verify shards with xxHash" ON)
 option(ETUDE_WITH_IMAGES "Read JPEG and PNG files (libjpeg-turbo and libpng)" ON)
 option(ETUDE_WITH_TOKENIZERS "BPE and WordPiece (PCRE2 and utf8proc)" ON)
 option(ETUDE_WITH_DLPACK "Share tensors through DLPack, if its header is found" ON)

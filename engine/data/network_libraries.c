@@ -35,5 +35,9 @@ static etude_status load(etude_error *error, const char *library, const symbol *
 
 etude_status etude_network_libraries_load(etude_error *error, etude_network_libraries *out) {
   ETUDE_TRY(load(error, "libcurl.so.4", curl_symbols, ETUDE_COUNT_OF(curl_symbols), out));
+  return etude_crypto_library_load(error, out);
+}
+
+etude_status etude_crypto_library_load(etude_error *error, etude_network_libraries *out) {
   return load(error, "libcrypto.so.3", crypto_symbols, ETUDE_COUNT_OF(crypto_symbols), out);
 }

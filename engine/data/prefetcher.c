@@ -49,7 +49,16 @@ static slot *slot_of(const etude_prefetcher *self, int64_t batch) {
   return &self->slots[batch % self->slot_count];
 }
 
+static void drop_whole(const etude_prefetcher *self, slot *own) {
+  if (own->batch.whole) self->source->functions->drop_batch(own->batch.whole);
+  own->batch.whole = NULL;
+}
+
 static etude_status read_batch(const etude_prefetcher *self, int64_t batch, slot *into) {
+  drop_whole(self, into);
+  if (self->source->functions->make_batch)
+    return self->source->functions->make_batch(self->source, &self->epoch, batch,
+                                               &into->batch.whole, &into->error);
   const etude_source *source = self->source;
   const etude_epoch *epoch = &self->epoch;
   void *row[ETUDE_MAX_FIELDS];
@@ -121,7 +130,7 @@ static int64_t slots_wanted(const etude_prefetcher *self, int64_t threads, int64
     sample_bytes += etude_field_bytes(&self->source->fields[field]);
   const int64_t affordable = smaller((int64_t)(RING_BYTES / sample_bytes) / rows, MAX_SPARE_SLOTS);
   const int64_t needed = 2 * threads + 1;
-  return needed > affordable ? needed : affordable;
+  return needed > affordable || self->source->functions->make_batch ? needed : affordable;
 }
 
 static bool allocate_ring(etude_prefetcher *self, int64_t threads, int64_t batches_left) {
@@ -177,7 +186,9 @@ etude_status etude_prefetcher_open(const etude_allocator *allocator, etude_error
   ETUDE_TRY(check_request(error, source, epoch, options));
   const int64_t batch_count = etude_epoch_batches(epoch);
   const int64_t batches_left = batch_count - options->first_batch;
-  const int64_t threads = batches_left > 1 ? smaller(options->threads, batches_left) : 0;
+  /* A lone batch needs no thread, unless the caller may want to watch a long wait for it. */
+  const bool is_worth_threads = batches_left > (source->functions->cancel ? 0 : 1);
+  const int64_t threads = is_worth_threads ? smaller(options->threads, batches_left) : 0;
 
   etude_prefetcher *self =
       etude_allocate(allocator, 1, sizeof *self + (size_t)threads * sizeof(pthread_t));
@@ -211,8 +222,8 @@ static struct timespec deadline_after(double seconds) {
 }
 
 /* Gives back the batch that was lent. Returns whether the next one came in time. */
-static bool await_batch(etude_prefetcher *self, const slot *wanted) {
-  const struct timespec deadline = deadline_after(self->timeout_seconds);
+static bool await_batch(etude_prefetcher *self, const slot *wanted, double seconds) {
+  const struct timespec deadline = deadline_after(seconds);
   (void)pthread_mutex_lock(&self->lock);
   if (self->first_needed < self->next_lent) slot_of(self, self->first_needed++)->filled = false;
   /* Each waking takes a core from the compute threads, so let the ring drain by half first. */
@@ -225,6 +236,12 @@ static bool await_batch(etude_prefetcher *self, const slot *wanted) {
   return arrived;
 }
 
+bool etude_prefetcher_wait(etude_prefetcher *prefetcher, double seconds) {
+  const int64_t batch = prefetcher->next_lent;
+  return batch >= prefetcher->batch_count || prefetcher->running == 0 ||
+         await_batch(prefetcher, slot_of(prefetcher, batch), seconds);
+}
+
 etude_status etude_prefetcher_next(etude_prefetcher *prefetcher, etude_error *error,
                                    const etude_host_batch **out) {
   const int64_t batch = prefetcher->next_lent;
@@ -234,7 +251,7 @@ etude_status etude_prefetcher_next(etude_prefetcher *prefetcher, etude_error *er
   slot *wanted = slot_of(prefetcher, batch);
   if (prefetcher->running == 0) {
     if (!wanted->status) wanted->status = read_batch(prefetcher, batch, wanted);
-  } else if (!await_batch(prefetcher, wanted)) {
+  } else if (!await_batch(prefetcher, wanted, prefetcher->timeout_seconds)) {
     return etude_fail(error, ETUDE_ERR_IO,
                       "the loader gave up on batch %" PRId64 " after its timeout of %" PRId64 " ms",
                       batch, (int64_t)(prefetcher->timeout_seconds * 1000));
@@ -252,14 +269,18 @@ void etude_prefetcher_close(etude_prefetcher *prefetcher) {
   atomic_store(&prefetcher->closing, true);
   (void)pthread_cond_broadcast(&prefetcher->has_room);
   (void)pthread_mutex_unlock(&prefetcher->lock);
+  if (prefetcher->source->functions->cancel)
+    prefetcher->source->functions->cancel(prefetcher->source);
   for (int i = 0; i < prefetcher->running; i++) (void)pthread_join(prefetcher->threads[i], NULL);
 
   (void)pthread_cond_destroy(&prefetcher->has_room);
   (void)pthread_cond_destroy(&prefetcher->has_batch);
   (void)pthread_mutex_destroy(&prefetcher->lock);
-  for (int64_t i = 0; i < prefetcher->slot_count; i++)
+  for (int64_t i = 0; i < prefetcher->slot_count; i++) {
+    drop_whole(prefetcher, &prefetcher->slots[i]);
     for (int field = 0; field < prefetcher->source->field_count; field++)
       etude_free(prefetcher->allocator, prefetcher->slots[i].batch.fields[field]);
+  }
   etude_free(prefetcher->allocator, prefetcher->slots);
   etude_source_release(prefetcher->source);
   etude_free(prefetcher->allocator, prefetcher);

@@ -20,6 +20,7 @@ typedef struct etude_prefetch_options {
 typedef struct etude_host_batch {
   int64_t rows;
   void *fields[ETUDE_MAX_FIELDS];
+  void *whole; /* in their place, what the source's make_batch has made */
 } etude_host_batch;
 
 /** Retains the source. The caller owns *out, and uses it from one thread at a time. */
@@ -31,6 +32,10 @@ etude_status etude_prefetcher_open(const etude_allocator *allocator, etude_error
  *  be read fails its own batch, in its turn, and every call after that. */
 etude_status etude_prefetcher_next(etude_prefetcher *prefetcher, etude_error *error,
                                    const etude_host_batch **out);
+
+/** Waits until the next batch is ready, but no longer than that, and says whether it is. It ends
+ *  the loan of the last one. */
+bool etude_prefetcher_wait(etude_prefetcher *prefetcher, double seconds);
 
 /** Joins the threads, each of which first finishes the sample that it is reading. Accepts NULL. */
 void etude_prefetcher_close(etude_prefetcher *prefetcher);

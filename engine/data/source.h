@@ -30,6 +30,15 @@ typedef struct etude_source_functions {
   /** May be NULL. Replaces etude_epoch_sample where far jumps are dear, as between shards. */
   int64_t (*sample_at)(const etude_source *source, const etude_epoch *epoch, int64_t position);
 
+  /** May be NULL. Replaces all the above where samples have no fixed size: it makes a whole batch,
+   *  of a type of its own, which `drop_batch` frees. Several threads may call it at once. */
+  etude_status (*make_batch)(etude_source *source, const etude_epoch *epoch, int64_t batch,
+                             void **out, etude_error *error);
+  void (*drop_batch)(void *batch);
+
+  /** May be NULL. Ends the waits of those who read, when their prefetcher closes. */
+  void (*cancel)(etude_source *source);
+
   void (*close)(etude_source *source);
 } etude_source_functions;
 

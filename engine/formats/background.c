@@ -24,6 +24,11 @@ void etude_init_timed_condition(pthread_cond_t *condition) {
   (void)pthread_condattr_destroy(&monotonic);
 }
 
+double etude_monotonic_seconds(void) {
+  const struct timespec now = etude_deadline_after(0);
+  return (double)now.tv_sec + (double)now.tv_nsec / NANOSECONDS;
+}
+
 struct timespec etude_deadline_after(double seconds) {
   struct timespec now;
   (void)clock_gettime(CLOCK_MONOTONIC, &now);

@@ -1,4 +1,4 @@
-/* What the threads that write checkpoints and logs share: how they start, and their deadlines. */
+/* What the threads that write and fetch files share: how they start, and their deadlines. */
 #ifndef ETUDE_FORMATS_BACKGROUND_H
 #define ETUDE_FORMATS_BACKGROUND_H
 
@@ -13,7 +13,8 @@ bool etude_start_background(pthread_t *thread, void *(*run)(void *), void *argum
 /** Makes a condition whose timed waits take an etude_deadline_after. */
 void etude_init_timed_condition(pthread_cond_t *condition);
 
-/** On a clock that setting the date does not move. */
+/** Both on a clock that setting the date does not move. */
+double etude_monotonic_seconds(void);
 struct timespec etude_deadline_after(double seconds);
 
 #endif

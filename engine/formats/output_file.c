@@ -11,8 +11,7 @@
 
 enum { NAMES_TO_TRY = 1000, FILE_MODE = 0666, FOLDER_MODE = 0777 };
 
-/* Cuts `path` short at each slash in turn, and mends it again. */
-static etude_status make_folders(etude_error *error, char *path) {
+etude_status etude_make_folders_of(etude_error *error, char *path) {
   for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
     *slash = '\0';
     if (mkdir(path, FOLDER_MODE) != 0 && errno != EEXIST)
@@ -31,7 +30,7 @@ etude_status etude_output_file_open(etude_error *error, const char *path, etude_
         snprintf(out->temporary, sizeof out->temporary, "%s.%d-%d.part", path, getpid(), attempt);
     if (length < 0 || (size_t)length >= sizeof out->temporary)
       return etude_fail(error, ETUDE_ERR_ARGUMENT, "the path is too long: %s", path);
-    if (attempt == 0) ETUDE_TRY(make_folders(error, out->temporary));
+    if (attempt == 0) ETUDE_TRY(etude_make_folders_of(error, out->temporary));
 
     out->descriptor = open(out->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
     if (out->descriptor >= 0) return ETUDE_OK;

@@ -14,6 +14,9 @@ typedef struct etude_output_file {
   char temporary[PATH_MAX];
 } etude_output_file;
 
+/** Cuts `path` short at each slash in turn to make that folder, and mends it again. */
+etude_status etude_make_folders_of(etude_error *error, char *path);
+
 /** Makes missing folders. Borrows `path` and `error` until the file is committed or discarded,
  *  one of which must follow a success. */
 etude_status etude_output_file_open(etude_error *error, const char *path, etude_output_file *out);

@@ -15,6 +15,12 @@ etude_status etude_decode_png(etude_scratch *scratch, const etude_encoded_image 
   return etude_decode_png_mask(scratch, image, out);
 }
 
+etude_status etude_decode_png_as_stored(etude_scratch *scratch, const etude_encoded_image *image,
+                                        etude_pixels *out, bool *is_wide) {
+  *is_wide = false;
+  return etude_decode_png_mask(scratch, image, out);
+}
+
 etude_status etude_decode_jpeg(etude_scratch *scratch, const etude_encoded_image *image,
                                etude_box box, etude_pixels *out) {
   return etude_decode_png(scratch, image, box, out);

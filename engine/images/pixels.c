@@ -9,7 +9,7 @@ enum { HEADER_BYTES = ETUDE_SCRATCH_ALIGNMENT };
 void *etude_scratch_take(etude_scratch *scratch, size_t bytes) {
   void **block = etude_allocate_aligned(scratch->allocator, HEADER_BYTES + bytes, HEADER_BYTES);
   if (!block) {
-    etude_explain(scratch->error, "out of memory for %zu bytes of an image", bytes);
+    etude_explain(scratch->error, "out of memory for %zu bytes of data", bytes);
     return NULL;
   }
   *block = scratch->newest;

@@ -4,12 +4,14 @@
 #include <png.h>
 #include <string.h>
 
+typedef enum purpose { AS_COLOURS, AS_MASK, AS_STORED } purpose;
+
 typedef struct decoder {
   etude_scratch *scratch;
   const etude_encoded_image *image;
   size_t position;
   int rows_needed;
-  bool is_mask;
+  purpose purpose;
   int bit_depth;
   etude_pixels rows;
   etude_status status;
@@ -51,17 +53,29 @@ static void supply(png_structp png, png_bytep into, size_t bytes) {
   self->position += bytes;
 }
 
+static void ask_for_stored(png_structp png, png_infop info) {
+  png_set_packing(png);
+  if (png_get_color_type(png, info) != PNG_COLOR_TYPE_GRAY)
+    png_set_strip_16(png);
+  else if (png_get_bit_depth(png, info) < 8)
+    png_set_expand_gray_1_2_4_to_8(png);
+  else
+    png_set_swap(png);
+}
+
 static etude_status read_rows(decoder *self, png_structp png, png_infop info) {
   png_set_read_fn(png, self, supply);
   png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1); /* text, profiles, gamma */
   png_read_info(png, info);
-  if (self->is_mask) {
+  if (self->purpose == AS_STORED) {
+    ask_for_stored(png, info);
+  } else if (self->purpose == AS_MASK) {
     png_set_packing(png);
   } else {
     png_set_expand(png);
     png_set_strip_16(png);
   }
-  png_set_strip_alpha(png);
+  if (self->purpose != AS_STORED) png_set_strip_alpha(png);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
 
@@ -99,10 +113,20 @@ etude_status etude_decode_png(etude_scratch *scratch, const etude_encoded_image 
   return ETUDE_OK;
 }
 
+etude_status etude_decode_png_as_stored(etude_scratch *scratch, const etude_encoded_image *image,
+                                        etude_pixels *out, bool *is_wide) {
+  decoder self = {
+      .scratch = scratch, .image = image, .rows_needed = image->stored_height, .purpose = AS_STORED};
+  ETUDE_TRY(decode(&self));
+  *out = self.rows;
+  *is_wide = self.bit_depth > 8;
+  return ETUDE_OK;
+}
+
 etude_status etude_decode_png_mask(etude_scratch *scratch, const etude_encoded_image *image,
                                    etude_pixels *out) {
   decoder self = {
-      .scratch = scratch, .image = image, .rows_needed = image->stored_height, .is_mask = true};
+      .scratch = scratch, .image = image, .rows_needed = image->stored_height, .purpose = AS_MASK};
   ETUDE_TRY(decode(&self));
   const etude_pixels rows = self.rows;
   const int value_bytes = self.bit_depth / 8;

@@ -203,6 +203,7 @@ void etude_lua_open_tokenizer(lua_State *L);
 void etude_lua_open_corpus(lua_State *L);
 void etude_lua_open_text_files(lua_State *L);
 void etude_lua_open_hub(lua_State *L);
+void etude_lua_open_streaming(lua_State *L);
 void etude_lua_open_programs(lua_State *L);
 void etude_lua_open_custom(lua_State *L);
 

@@ -6,8 +6,7 @@
 #include "images/image_source.h"
 #include "tensor/transfer.h"
 
-/* Each step is a table with its kind's name and its parameters. Those left out are 0. */
-static int check_steps(lua_State *L, int index, etude_image_step steps[ETUDE_MAX_STEPS]) {
+int etude_lua_check_steps(lua_State *L, int index, etude_image_step steps[ETUDE_MAX_STEPS]) {
   luaL_checktype(L, index, LUA_TTABLE);
   if (lua_rawlen(L, index) > ETUDE_MAX_STEPS)
     etude_lua_raise(L, "a transform is past the limit of %d steps", ETUDE_MAX_STEPS);
@@ -53,7 +52,7 @@ static int open_images(lua_State *L) {
       .sample_count = (int64_t)lua_rawlen(L, ENTRIES),
       .has_labels = lua_istable(L, LABELS),
       .steps = steps,
-      .step_count = check_steps(L, STEPS, steps),
+      .step_count = etude_lua_check_steps(L, STEPS, steps),
       .cache_bytes = (size_t)etude_lua_check_count(L, CACHE_BYTES),
   };
   if (options.sample_count == 0) etude_lua_wrong_type(L, ENTRIES, "at least one image");
@@ -140,7 +139,7 @@ static etude_picture check_picture(lua_State *L, etude_scratch *scratch, int ima
 static int transform_image(lua_State *L) {
   enum { IMAGE = 1, MASK, STEPS, DRAWS, NUMBER, STAGE };
   etude_image_step steps[ETUDE_MAX_STEPS];
-  const int count = check_steps(L, STEPS, steps);
+  const int count = etude_lua_check_steps(L, STEPS, steps);
   etude_draws draws = check_draws(L, DRAWS, etude_lua_check_integer(L, NUMBER) - 1);
   draws.key = etude_hash(~draws.key, (uint64_t)etude_lua_check_count(L, STAGE));
   etude_picture picture = check_picture(L, etude_lua_push_scratch(L), IMAGE, MASK);

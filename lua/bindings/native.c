@@ -175,6 +175,7 @@ static const struct {
     {etude_lua_open_corpus, false},
     {etude_lua_open_text_files, false},
     {etude_lua_open_hub, true},
+    {etude_lua_open_streaming, true},
     {etude_lua_open_programs, false},
     {etude_lua_open_custom, false},
 };

@@ -1,31 +1,19 @@
----`etude inspect`: describes a safetensors file or a checkpoint, and verifies it.
+---`etude inspect`: describes a safetensors file, a checkpoint or a data set, and verifies it.
 local engine = require("etude.cli.engine")
+local facts = require("etude.cli.facts")
 local failure = require("etude.cli.failure")
 local units = require("etude.cli.units")
 
-local inspect = { summary = "Describe and verify a checkpoint or a safetensors file." }
+local inspect = { summary = "Describe and verify a checkpoint, a safetensors file or a data set." }
 
-local LONGEST_TEXT, WIDEST_COLUMN = 200, 60
+local WIDEST_COLUMN = 60
+
+local print_fact, shown = facts.print, facts.shown
 
 ---@param parser table
 function inspect.declare(parser)
-  parser:argument("file", "The file to read."):argname("FILE")
-end
-
----Keeps a file's text from steering the terminal.
----@param value any
----@param longest? integer
----@return string
-local function shown(value, longest)
-  local text = tostring(value)
-  text = longest and #text > longest and text:sub(1, longest) .. "..." or text
-  return (text:gsub("\xC2[\x80-\x9F]", "?"):gsub("[\0-\31\127]", "?"))
-end
-
----@param label string
----@param value any
-local function print_fact(label, value)
-  print(("%-17s %s"):format(shown(label, LONGEST_TEXT) .. ":", shown(value, LONGEST_TEXT)))
+  parser:argument("file", "A file, the folder of an MDS data set, or the URL of either."):argname("FILE")
+  parser:flag("--quick", "Read only the index of a data set.")
 end
 
 ---@param map any
@@ -92,15 +80,14 @@ local function unless_damaged(result, damage)
   return result
 end
 
----@param options { file: string }
-function inspect.execute(options)
-  engine.start({})
+---@param path string
+local function inspect_file(path)
   local checkpoint = require("etude.checkpoints.file")
-  local file <close> = unless_damaged(require("etude.native").open_safetensors(options.file))
+  local file <close> = unless_damaged(require("etude.native").open_safetensors(path))
   local metadata = file:metadata()
 
   if checkpoint.is_checkpoint(metadata) then
-    local found = unless_damaged(checkpoint.read(options.file, checkpoint.no_tensors))
+    local found = unless_damaged(checkpoint.read(path, checkpoint.no_tensors))
     print_checkpoint(found.root, found.summary, metadata["etude.version"])
     print_fact("verified", "checksum, state and layout")
   else
@@ -112,6 +99,24 @@ function inspect.execute(options)
     print_fact("verified", sealed and "checksum and layout" or "layout; the file has no checksum")
   end
   print_tensors(file:entries())
+end
+
+---@param options { file: string, quick?: boolean }
+---@param host etude.cli.Host
+function inspect.execute(options, host)
+  engine.start({})
+  local address = require("etude.store.address")
+  local source = address.as_path(options.file)
+  local is_remote = address.is_remote(source)
+  if is_remote and address.shown(source):find("%.safetensors$") then
+    require("etude.checkpoints.remote").with_file(source, inspect_file)
+  elseif is_remote or source ~= "" and require("etude.native").real_path(source .. "/.") then
+    local defaults = require("etude.trainer.defaults")
+    defaults.progress_bar, defaults.terminal_columns = true, host.terminal_columns
+    require("etude.cli.inspect_dataset")(source, options.quick)
+  else
+    inspect_file(source)
+  end
 end
 
 return inspect

@@ -20,7 +20,7 @@ local signals = require("etude.cli.signals")
 
 ---Each is the module of that name in this folder.
 local COMMANDS =
-  { "run", "predict", "generate", "export", "bench", "inspect", "report", "compare", "info" }
+  { "run", "predict", "generate", "export", "bench", "convert", "inspect", "report", "compare", "info" }
 
 local HELP_WIDTH = 80
 

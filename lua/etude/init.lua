@@ -21,6 +21,7 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   Evaluator = from("etude.trainer.evaluator"),
   Profiler = from("etude.profiler"),
   Regressor = from("etude.model", "Regressor"),
+  Store = from("etude.store"),
   Time = from("etude.time"),
   Tokenizer = from("etude.tokenizer"),
   Trainer = from("etude.trainer"),

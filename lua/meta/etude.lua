@@ -8,6 +8,7 @@
 ---@field Regressor fun(module: etude.Module, options?: table): etude.Model With the mean squared error.
 ---@field Evaluator etude.Evaluator
 ---@field Profiler etude.Profiler
+---@field Store etude.Store
 ---@field Tokenizer etude.Tokenizer
 ---@field functional table<string, fun(...: any): ...> The methods, for a loop of your own.
 ---@field host table<string, any> What a C program has given to its recipes.

@@ -1,5 +1,6 @@
 local BestMetric = require("etude.checkpoints.best")
 local Folder = require("etude.checkpoints.folder")
+local address = require("etude.store.address")
 local class = require("etude.class")
 local errors = require("etude.errors")
 local etude = require("etude")
@@ -49,7 +50,9 @@ end
 ---@param state etude.State
 ---@return etude.CheckpointFolder
 function CheckpointSaver:open_folder(state)
-  return Folder(self.options, state.run_name, self._best)
+  local is_remote = address.is_remote(self.options.folder)
+  local open = is_remote and require("etude.checkpoints.remote_folder") or Folder
+  return open(self.options, state.run_name, self._best)
 end
 
 ---A run that resumes by itself is the author of files dated after its clock.
@@ -102,7 +105,7 @@ end
 function CheckpointSaver:_finish(logger)
   local name = self._folder:finish()
   local path = name and self._folder:path_of(name)
-  if path then
+  if path and not address.is_remote(path) then
     logger:upload_file(path, name)
   end
   return path

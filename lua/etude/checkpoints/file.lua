@@ -1,5 +1,6 @@
 ---A checkpoint as a file: sealed safetensors, with a version, a summary and the state's tree in its
 ---metadata. The readers return damage as a message, and raise any other failure.
+local address = require("etude.store.address")
 local errors = require("etude.errors")
 local native = require("etude.native")
 local tensors = require("etude.checkpoints.tensors")
@@ -71,6 +72,24 @@ local function damaged(path, problem)
   return nil, ("%s: the checkpoint is damaged: %s"):format(path, problem)
 end
 
+---@param text any
+---@return etude.CheckpointSummary?
+local function decode_summary(text)
+  local summary = tree.decode(type(text) == "string" and text or "", function() end) or {}
+  for name, types in pairs(SUMMARY_TYPES) do
+    if not types[math.type(summary[name] or false) or type(summary[name])] then
+      return nil
+    end
+  end
+  return summary
+end
+
+---@param metadata table<string, any>
+---@return etude.CheckpointSummary? summary Nil unless it is sound, and of today's version.
+function file.current_summary(metadata)
+  return metadata[VERSION_KEY] == tostring(file.VERSION) and decode_summary(metadata[SUMMARY_KEY]) or nil
+end
+
 ---@param opened etude.Safetensors
 ---@param metadata table<string, string>
 ---@param path string
@@ -89,11 +108,9 @@ local function read_summary(opened, metadata, path)
     return damaged(path, "it has no format version")
   end
 
-  local summary = tree.decode(metadata[SUMMARY_KEY] or "", function() end) or {}
-  for name, types in pairs(SUMMARY_TYPES) do
-    if not types[math.type(summary[name] or false) or type(summary[name])] then
-      return damaged(path, "its summary is malformed")
-    end
+  local summary = decode_summary(metadata[SUMMARY_KEY])
+  if not summary then
+    return damaged(path, "its summary is malformed")
   end
   return summary
 end
@@ -143,14 +160,18 @@ local function agree(root, summary)
 end
 
 ---Verifies a checkpoint and reads it. A plain safetensors file reads as a model without a summary.
----@param path string
+---@param path string Or a URL.
 ---@param wanted fun(name: string): boolean Other tensors are not loaded, and stand as `true`.
 ---@param given? etude.Safetensors In place of the file, whose path then only names it.
 ---@return { root: table, summary?: etude.CheckpointSummary }?
 ---@return string? damage
 function file.read(path, wanted, given)
   local damage
-  if not given then
+  if not given and address.is_remote(path) then
+    return require("etude.checkpoints.remote").with_file(path, function(copy)
+      return file.read(copy, wanted)
+    end)
+  elseif not given then
     given, damage = native.open_safetensors(path)
   end
   local opened <close> = given

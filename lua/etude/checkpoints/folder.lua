@@ -1,5 +1,6 @@
 ---One saver's checkpoints in their folder. The files are the only record: which are kept, and where
 ---the links point, follows from their summaries, so a kill at any moment leaves nothing to repair.
+local address = require("etude.store.address")
 local class = require("etude.class")
 local errors = require("etude.errors")
 local file = require("etude.checkpoints.file")
@@ -41,22 +42,27 @@ local Folder = class.new("CheckpointFolder")
 function Folder:init(settings, run_name, best)
   local values = names.of_run(run_name)
   self.settings, self.run_name, self.best = settings, run_name, best
-  self.path = names.fill(settings.folder, values):gsub("(.)/+$", "%1")
+  self.path = address.as_path(names.fill(settings.folder, values)):gsub("(.)/+$", "%1")
   self.latest_link = settings.latest_filename and names.fill(settings.latest_filename, values)
   self.best_link = best and settings.best_filename and names.fill(settings.best_filename, values)
   self.matcher = names.matcher(settings.filename, run_name)
   self.own, self.foreign, self.damaged, self.sequence = {}, {}, {}, 0
 
+  self:_open(select(2, settings.filename:gsub("/", "")))
+  table.sort(self.own, function(a, b)
+    return a.summary.sequence < b.summary.sequence
+  end)
+end
+
+---@param depth integer How many levels of folders the file name has.
+function Folder:_open(depth)
   self.lock = lock.acquire(self.path, self)
   for user in pairs(self.lock.users) do
     if user.writing then
       user.writing.writer:finish()
     end
   end
-  self:_scan("", select(2, settings.filename:gsub("/", "")))
-  table.sort(self.own, function(a, b)
-    return a.summary.sequence < b.summary.sequence
-  end)
+  self:_scan("", depth)
 end
 
 ---@param name string
@@ -79,8 +85,9 @@ function Folder:_remove(name)
 end
 
 ---@param name string
-function Folder:_classify(name)
-  local summary, damage = file.summary(self:path_of(name))
+---@param summary? etude.CheckpointSummary
+---@param damage? string
+function Folder:_classify(name, summary, damage)
   self.damaged[name] = damage
   if summary then
     local list = summary.run_name == self.run_name and self.own or self.foreign
@@ -102,21 +109,26 @@ function Folder:_scan(prefix, depth)
         self:_remove(name)
       end
     elseif kind == "file" and name:find(self.matcher) then
-      self:_classify(name)
+      self:_classify(name, file.summary(self:path_of(name)))
     elseif kind == "folder" and depth > 0 and base ~= "." and base ~= ".." then
       self:_scan(name .. "/", depth - 1)
     end
   end
 end
 
+---@param name string
+---@param new_name string
+function Folder:_rename(name, new_name)
+  assert(os.rename(self:path_of(name), self:path_of(new_name)))
+end
+
 ---Renames a damaged file, so that it is neither tried again nor lost.
 ---@param name string
 ---@param damage string
 function Folder:set_aside(name, damage)
-  local path = self:path_of(name)
-  local renamed, problem = os.rename(path, path .. ".damaged")
+  local renamed, problem = pcall(self._rename, self, name, name .. ".damaged")
   if not renamed then
-    errors.fail("%s; it cannot be set aside: %s", damage, problem)
+    errors.fail("%s; it cannot be set aside: %s", damage, (tostring(problem):gsub("^[^\n]-:%d+: ", "")))
   end
   self.has_set_aside = true
   errors.warn("%s; it is set aside as %s.damaged", damage, name)
@@ -192,11 +204,18 @@ function Folder:tidy()
   end
 end
 
+---@param name string
+---@param snapshot etude.Snapshot
+---@return etude.Writer
+function Folder:_start_writing(name, snapshot)
+  return snapshot:write(self:path_of(name), self.settings.timeout)
+end
+
 ---Starts a write. The one before must have been finished.
 ---@param entry etude.FolderEntry
 ---@param snapshot etude.Snapshot
 function Folder:write(entry, snapshot)
-  local writer = snapshot:write(self:path_of(entry.name), self.settings.timeout)
+  local writer = self:_start_writing(entry.name, snapshot)
   self.writing, self.sequence = { entry = entry, writer = writer }, entry.summary.sequence
 end
 

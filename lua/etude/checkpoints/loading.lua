@@ -1,4 +1,5 @@
 ---Puts checkpoints into a run.
+local address = require("etude.store.address")
 local errors = require("etude.errors")
 local evaluated = require("etude.checkpoints.evaluated")
 local file = require("etude.checkpoints.file")
@@ -31,7 +32,7 @@ end
 local function attempt(path, action, ...)
   local done, problem = pcall(action, ...)
   if not done then
-    errors.fail("cannot load %s: %s", path, (tostring(problem):gsub("^[^\n]-:%d+: ", "")))
+    errors.fail("cannot load %s: %s", address.shown(path), (tostring(problem):gsub("^[^\n]-:%d+: ", "")))
   end
 end
 
@@ -70,7 +71,7 @@ end
 ---@param options table Those of LoadCheckpoint, and from a host `opened`, in place of a file.
 function loading.load(state, options)
   local path = options.opened and options.load_path
-    or names.fill_known(options.load_path, names.of_run(state.run_name))
+    or address.as_path(names.fill_known(options.load_path, names.of_run(state.run_name)))
   local resumed = resumed_weights[state]
   local weights_only = options.load_weights_only or resumed ~= nil
   local found, damage = file.read(path, weights_only and is_weight or all_tensors, options.opened)

@@ -60,4 +60,40 @@ function dataset.check_index(index, size)
   return number
 end
 
+---Our own data sets make whole batches at once, but an object that replaces their `get` must be
+---asked for each sample. That is why such methods are not inherited.
+---@param value any
+---@param name string
+---@return function?
+function dataset.own_method(value, name)
+  local own = getmetatable(value)
+  local method = type(own) == "table" and rawget(own, name)
+  return method and value.get == own.get and method or nil
+end
+
+---A data set that replaces `get` would lose that to a `with_steps` that it merely inherits.
+---@param value any
+---@return boolean
+function dataset.takes_steps(value)
+  if type(value) ~= "table" or not value.with_steps then
+    return false
+  end
+  local holder = value
+  while type(holder) == "table" and not rawget(holder, "with_steps") do
+    if rawget(holder, "get") then
+      return false
+    end
+    holder = (getmetatable(holder) or {}).__index
+  end
+  return true
+end
+
+---Every data set of ours has this as its method `map`.
+---@param value etude.Dataset
+---@param change fun(sample: table): table
+---@return etude.MappedDataset
+function dataset.map(value, change)
+  return require("etude.data.mapped")(value, change)
+end
+
 return dataset

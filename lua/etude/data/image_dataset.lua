@@ -18,6 +18,7 @@ local SPLIT = {
 ---@field set etude.ImageSet
 ---@field channels integer
 ---@field paths? string[] Of each entry, unless they are in memory.
+---@field mask_paths? string[]
 ---@field origin? string The name of those in memory.
 ---@field has_masks? boolean
 ---@field cache_bytes? integer
@@ -90,6 +91,7 @@ function ImageDataset:_finish(index, draws, image, mask)
 end
 
 ImageDataset._batches = require("etude.data.image_batches")
+ImageDataset.map = datasets.map
 
 ---@return integer
 function ImageDataset:__len()
@@ -110,6 +112,12 @@ end
 function ImageDataset:name(index)
   local entry, paths = self._entries[datasets.check_index(index, #self)], self._pictures.paths
   return paths and paths[entry] or ("%s:%d"):format(self._pictures.origin, entry)
+end
+
+---@param index integer
+---@return integer|string target Its label, or the file of its mask.
+function ImageDataset:_stored_target(index)
+  return self._labels and self._labels[index] or self._pictures.mask_paths[self._entries[index]]
 end
 
 ---@return integer[] counts The samples of each class; with masks, which it reads, the pixels.

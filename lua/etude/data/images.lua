@@ -164,11 +164,11 @@ function images.ImagePairs(image_folder, mask_folder, given)
   local chain, classes = Chain(options.transform, options.channels), options.classes
   local set = native.new_image_set(chain.channels, options.ignore_index, classes and #classes)
   local pictures, entries, faults = new_pictures(set, chain, options.cache), {}, {}
-  pictures.has_masks = true
+  pictures.has_masks, pictures.mask_paths = true, {}
 
   for _, pair in ipairs(find_pairs(image_folder, mask_folder, options, faults)) do
     local entry = set:add_file(pair.image, pair.mask)
-    pictures.paths[entry] = pair.image
+    pictures.paths[entry], pictures.mask_paths[entry] = pair.image, pair.mask
     local suits, fault = true, nil
     if options.skip_bad then
       suits, fault = pcall(set.size_of, set, entry)

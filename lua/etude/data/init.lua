@@ -21,18 +21,26 @@ local from = lazy.from
 ---@field LabelledText fun(path: string, options: table): any
 ---@field train_tokenizer fun(paths: string|string[], options: table): etude.Tokenizer
 ---@field Table fun(path: string, options: table): any
+---@field Streaming etude.Streaming
+---@field MDSWriter etude.MDSWriter
+---@field map fun(dataset: etude.Dataset, change: fun(sample: table): table): etude.MappedDataset
+---@field null lightuserdata Stands for JSON's null.
 local data = lazy.table("etude.data", {}, {
   ImageFolder = from("etude.data.images", "ImageFolder"),
   ImagePairs = from("etude.data.images", "ImagePairs"),
   LabelledText = from("etude.data.labelled_text"),
   Loader = from("etude.data.loader"),
+  MDSWriter = from("etude.data.mds.writer"),
+  Streaming = from("etude.data.streaming"),
   Table = from("etude.data.table"),
   Text = from("etude.data.text"),
   cifar10 = from("etude.data.cifar", "cifar10"),
   cifar100 = from("etude.data.cifar", "cifar100"),
   fashion_mnist = from("etude.data.mnist", "fashion_mnist"),
   idx = from("etude.data.source", "idx"),
+  map = from("etude.data.dataset", "map"),
   mnist = from("etude.data.mnist", "mnist"),
+  null = from("etude.data.mds.json", "null"),
   read_image = from("etude.data.images", "read_image"),
   read_mask = from("etude.data.images", "read_mask"),
   tensors = from("etude.data.tensors"),

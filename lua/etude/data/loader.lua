@@ -69,6 +69,10 @@ function Loader:init(dataset, options)
     self[name] = value
   end
   self._next_epoch = 0
+  local check = datasets.own_method(dataset, "_check_loader")
+  if check then
+    check(dataset, self)
+  end
 end
 
 ---@return integer batches
@@ -109,40 +113,10 @@ local function checked_start(start)
   return start
 end
 
----Our own data sets make whole batches at once, but an object that replaces their `get` must be
----asked for each sample. That is why `_batches` is not inherited.
----@param dataset any
----@return function
-local function batch_maker(dataset)
-  local own = getmetatable(dataset)
-  local whole = type(own) == "table" and rawget(own, "_batches")
-  if whole and dataset.get == own.get then
-    return whole
-  end
-  return (require("etude.data.samples"))
-end
-
----A data set that replaces `get` would lose that to a `with_steps` that it merely inherits.
----@param dataset any
----@return boolean
-local function takes_steps(dataset)
-  if type(dataset) ~= "table" or not dataset.with_steps then
-    return false
-  end
-  local holder = dataset
-  while type(holder) == "table" and not rawget(holder, "with_steps") do
-    if rawget(holder, "get") then
-      return false
-    end
-    holder = (getmetatable(holder) or {}).__index
-  end
-  return true
-end
-
 ---@param steps any A transform.
 ---@return etude.Loader? loader Like this one, on `dataset:with_steps(steps)` if there is that.
 function Loader:with_steps(steps)
-  if not takes_steps(self.dataset) then
+  if not datasets.takes_steps(self.dataset) then
     return nil
   end
   local options = {}
@@ -173,7 +147,8 @@ function Loader:batches(start)
   if not start.epoch then
     self._next_epoch = self._next_epoch + 1
   end
-  local next_batch, state, closing = batch_maker(dataset)(dataset, cursor, self)
+  local make = datasets.own_method(dataset, "_batches") or require("etude.data.samples")
+  local next_batch, state, closing = make(dataset, cursor, self)
   return next_batch, state, nil, closing
 end
 

@@ -48,6 +48,8 @@ function NativeDataset:_batches(cursor, loader)
   return prefetcher.next, prefetcher, prefetcher
 end
 
+NativeDataset.map = datasets.map
+
 local source = {}
 
 ---Reads a pair of IDX files, gzipped or not.

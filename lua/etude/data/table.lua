@@ -244,4 +244,6 @@ function Table:split(fraction, options)
   return first, second
 end
 
+Table.map = datasets.map
+
 return Table

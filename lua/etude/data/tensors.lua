@@ -77,4 +77,6 @@ function TensorDataset:_batches(cursor)
   return native.next_tensor_batch, cursor:bind_tensors(self._columns)
 end
 
+TensorDataset.map = datasets.map
+
 return TensorDataset

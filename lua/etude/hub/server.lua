@@ -2,7 +2,7 @@
 local Cache = require("etude.hub.cache")
 local errors = require("etude.errors")
 local native = require("etude.native")
-local progress = require("etude.hub.progress")
+local progress = require("etude.progress")
 local settings = require("etude.hub.settings")
 
 local MOST_REDIRECTS, MOST_ATTEMPTS = 10, 100
@@ -224,7 +224,8 @@ end
 ---@param facts etude.hub.Facts
 ---@param path string
 function server.fetch(request, facts, path)
-  local meter <close> = progress(request.model .. "/" .. request.name, facts.bytes)
+  local is_shown = not settings.is_set("HF_HUB_DISABLE_PROGRESS_BARS")
+  local meter <close> = is_shown and progress(request.model .. "/" .. request.name, facts.bytes) or nil
   local most_held, failures, trouble = Cache.size_of(path) or 0, 0, nil
   local may_start_over = true
   for _ = 1, MOST_ATTEMPTS do

@@ -60,7 +60,7 @@ function CSV:_open(saved)
   self._flushed_row, self._goes_further = nil, false
   if saved and self._file.resumed then
     self:_add_columns(saved.columns)
-    local found = count_rows(self.filename)
+    local found = count_rows(self._file.path)
     self._titled, self._rows, self._goes_further =
       nil, math.min(saved.rows, found), found > saved.rows
     self._row = saved.row and tables.merge(saved.row, { cells = tables.merge(saved.row.cells) })

@@ -33,7 +33,7 @@ token_rows.OPTIONS = {
 ---@field _file etude.TokenFile
 ---@field _plan etude.RowPlan
 ---@field _source etude.Source
-local TokenRows = {}
+local TokenRows = { map = datasets.map }
 
 ---@param changes? table Of the plan.
 function TokenRows:_use(changes)

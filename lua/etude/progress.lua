@@ -1,17 +1,16 @@
 ---Shows a download on standard error, if the program around the library has asked for progress.
 local defaults = require("etude.trainer.defaults")
 local native = require("etude.native")
-local settings = require("etude.hub.settings")
 
 local SMALLEST_BYTES = 5e6
 local TERMINAL_SECONDS, LOG_SECONDS = 0.1, 10
 
 ---@param label string
 ---@param total integer
+---@param deed? string In place of "downloading".
 ---@return { update: fun(held: integer) }? meter Close it to end its line.
-return function(label, total)
-  local is_wanted = defaults.progress_bar and not settings.is_set("HF_HUB_DISABLE_PROGRESS_BARS")
-  if not is_wanted or total < SMALLEST_BYTES then
+return function(label, total, deed)
+  if not defaults.progress_bar or total < SMALLEST_BYTES then
     return nil
   end
   local columns = defaults.terminal_columns and defaults.terminal_columns()
@@ -21,7 +20,8 @@ return function(label, total)
     local now = native.functions.now()
     if not due or now >= due or held == total then
       due = now + (columns and TERMINAL_SECONDS or LOG_SECONDS)
-      local line = ("downloading %3d%% of %.0f MB: %s"):format(
+      local line = ("%s %3d%% of %.0f MB: %s"):format(
+        deed or "downloading",
         100 * held // total,
         total / 1e6,
         label

@@ -1,0 +1,153 @@
+#include "stores/store.h"
+
+#include "base/random.h"
+#include "formats/background.h"
+#include "formats/os_error.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LONGEST_PAUSE_SECONDS = 60, NAP_MILLISECONDS = 20 };
+
+etude_store *etude_store_retain(etude_store *store) {
+  store->references++;
+  return store;
+}
+
+void etude_store_release(etude_store *store) {
+  if (store && --store->references == 0) store->functions->close(store);
+}
+
+etude_status etude_check_object_name(etude_error *error, const char *name) {
+  if (strlen(name) > ETUDE_MOST_NAME_BYTES)
+    return etude_fail(error, ETUDE_ERR_ARGUMENT, "a name is past the limit of %d bytes",
+                      ETUDE_MOST_NAME_BYTES);
+  for (const unsigned char *at = (const unsigned char *)name; *at; at++)
+    if (*at < ' ' || *at == '\x7F' || *at == '\\')
+      return etude_fail(error, ETUDE_ERR_ARGUMENT, "a name has a control character or a backslash");
+  for (const char *part = name;; part++) {
+    const size_t length = strcspn(part, "/");
+    if (length <= 2 && strspn(part, ".") == length)
+      return etude_fail(error, ETUDE_ERR_ARGUMENT,
+                        "the name '%s' is refused: no part of one may be empty, '.' or '..'", name);
+    part += length;
+    if (!*part) return ETUDE_OK;
+  }
+}
+
+etude_status etude_store_blame(const etude_store *store, etude_error *error, const char *name,
+                               etude_status status) {
+  if (!status) return ETUDE_OK;
+  const size_t length = strlen(store->address);
+  if (strncmp(error->message, store->address, length) == 0 && error->message[length] == '/')
+    return status;
+  return etude_fail(error, status, "%s/%s: %s", store->address, name, error->message);
+}
+
+static etude_status begin(const etude_store *store, etude_store_call *call, const char *name) {
+  call->is_missing = false;
+  return etude_store_blame(store, call->error, "", etude_check_object_name(call->error, name));
+}
+
+etude_status etude_store_read(etude_store *store, etude_store_call *call, const char *name,
+                              etude_store_reading *reading) {
+  ETUDE_TRY(begin(store, call, name));
+  reading->object_bytes = -1;
+  const etude_status status = store->functions->read(store, call, name, reading);
+  return etude_store_blame(store, call->error, name, status);
+}
+
+static etude_status refuse(etude_error *error, const char *deed) {
+  return etude_fail(error, ETUDE_ERR_ARGUMENT,
+                    "a web server can only be read; to %s, use a folder or an s3:// address", deed);
+}
+
+etude_status etude_store_write(etude_store *store, etude_store_call *call, const char *name,
+                               const etude_payload *payload) {
+  ETUDE_TRY(begin(store, call, name));
+  const etude_status status = store->functions->write
+                                  ? store->functions->write(store, call, name, payload)
+                                  : refuse(call->error, "write");
+  return etude_store_blame(store, call->error, name, status);
+}
+
+etude_status etude_store_remove(etude_store *store, etude_store_call *call, const char *name) {
+  ETUDE_TRY(begin(store, call, name));
+  const etude_status status = store->functions->remove ? store->functions->remove(store, call, name)
+                                                       : refuse(call->error, "remove");
+  return etude_store_blame(store, call->error, name, status);
+}
+
+etude_status etude_store_list(etude_store *store, etude_store_call *call, int depth,
+                              etude_store_visitor *visit, void *user) {
+  const etude_status status = store->functions->list
+                                  ? store->functions->list(store, call, depth, visit, user)
+                                  : refuse(call->error, "list");
+  return etude_store_blame(store, call->error, "", status);
+}
+
+typedef struct gathering {
+  const etude_allocator *allocator;
+  etude_error *error;
+  size_t most;
+  etude_bytes *out;
+} gathering;
+
+static etude_status gather(void *user, const void *data, size_t bytes) {
+  const gathering *self = user;
+  if (bytes > self->most - self->out->count)
+    return etude_fail(self->error, ETUDE_ERR_DATA, "it has more than the %zu bytes expected",
+                      self->most);
+  if (!ETUDE_RESERVE(self->allocator, self->out, bytes))
+    return etude_fail(self->error, ETUDE_ERR_MEMORY, "out of memory to read it");
+  memcpy(self->out->items + self->out->count, data, bytes);
+  self->out->count += bytes;
+  return ETUDE_OK;
+}
+
+etude_status etude_store_gather(etude_store *store, etude_store_call *call, const char *name,
+                                etude_store_reading *reading, size_t most, etude_bytes *out) {
+  gathering self = {store->allocator, call->error, most, out};
+  etude_store_reading own = {reading->first, reading->bytes, gather, &self, -1};
+  const etude_status status = etude_store_read(store, call, name, &own);
+  reading->object_bytes = own.object_bytes;
+  return status;
+}
+
+bool etude_store_pause(const etude_store_call *call, double seconds) {
+  const double end = etude_monotonic_seconds() + seconds;
+  while (!(call->cancelled && atomic_load(call->cancelled))) {
+    const double left = end - etude_monotonic_seconds();
+    if (left <= 0) return true;
+    (void)poll(NULL, 0, (int)fmin(ceil(left * 1000), NAP_MILLISECONDS));
+  }
+  return false;
+}
+
+bool etude_store_back_off(const etude_store *store, const etude_store_call *call, int attempt,
+                          double least_seconds) {
+  if (call->is_optional || attempt >= store->patience.retries) return false;
+  /* Readers that failed together should not come back together. */
+  const uint64_t bits = etude_hash((uint64_t)(etude_monotonic_seconds() * 1e9), 0);
+  const double pause =
+      ldexp(store->patience.pause_seconds, attempt) * (1 + etude_bits_to_uniform(bits) / 2);
+  return etude_store_pause(call, fmin(fmax(pause, least_seconds), LONGEST_PAUSE_SECONDS));
+}
+
+etude_status etude_payload_read(const etude_payload *payload, etude_error *error, int64_t first,
+                                void *out, size_t bytes) {
+  if (payload->data) {
+    memcpy(out, (const char *)payload->data + first, bytes);
+    return ETUDE_OK;
+  }
+  for (size_t done = 0; done < bytes;) {
+    const ssize_t got =
+        pread(payload->descriptor, (char *)out + done, bytes - done, first + (int64_t)done);
+    if (got == 0) return etude_fail(error, ETUDE_ERR_IO, "the file shrank while it was being sent");
+    if (got < 0 && errno != EINTR) return etude_fail_os(error, "read it", "the file to send");
+    if (got > 0) done += (size_t)got;
+  }
+  return ETUDE_OK;
+}
