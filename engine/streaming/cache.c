@@ -101,7 +101,7 @@ static bool take_survey(const etude_cache *self, survey *out) {
     const int64_t last_use = facts.st_mtim.tv_sec * 1000 + facts.st_mtim.tv_nsec / 1000000;
     fits = ETUDE_RESERVE(self->allocator, &out->whole, 1);
     if (fits)
-      out->whole.items[out->whole.count++] = (held_file){name, facts.st_size, INT64_MAX, last_use};
+      out->whole.items[out->whole.count++] = (held_file){name, facts.st_size, ETUDE_NEVER, last_use};
   }
   (void)closedir(entries);
   return fits;

@@ -14,6 +14,8 @@
 
 #include <limits.h>
 
+#define ETUDE_NEVER INT64_MAX
+
 typedef struct etude_cache_name {
   uint64_t key;
   size_t number;

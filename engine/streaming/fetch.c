@@ -126,6 +126,13 @@ etude_status etude_download_shard(const etude_mds_index *index, const etude_mds_
   }
 }
 
+/* Checking touches pages that may not be read for long. They stay in the system's cache, but need
+ * not count as this process's. */
+static void forget_pages(const etude_open_shard *shard) {
+  if (shard->index)
+    (void)madvise((void *)shard->view.contents.data, shard->view.contents.count, MADV_DONTNEED);
+}
+
 /* Closes the descriptor. The mapping keeps its lock. */
 static etude_status map(const etude_set_shard *shard, etude_error *error, int descriptor,
                         etude_open_shard *out) {
@@ -144,11 +151,8 @@ static etude_status map(const etude_set_shard *shard, etude_error *error, int de
   *out = (etude_open_shard){shard->stream->index, .is_mapped = true};
   status = etude_mds_shard_open(out->index, shard->entry, error, contents, bytes, &out->view);
   if (status) etude_close_shard(out);
+  forget_pages(out);
   return status;
-}
-
-static bool is_in_place(const etude_set_shard *shard) {
-  return shard->stream->is_in_place && !shard->entry->codec;
 }
 
 static etude_status open_in_place(const etude_stream_set *set, etude_set_shard *shard,
@@ -162,6 +166,7 @@ static etude_status open_in_place(const etude_stream_set *set, etude_set_shard *
   if (atomic_load(&shard->is_checked)) return ETUDE_OK;
   const etude_status status = check_whole(shard->entry, set->settings.hash, error, &out->view);
   if (status) etude_close_shard(out);
+  forget_pages(out);
   atomic_store(&shard->is_checked, !status);
   return status;
 }
@@ -179,7 +184,7 @@ static etude_status open_cached(const etude_stream_set *set, const etude_set_sha
 bool etude_find_shard(const etude_stream_set *set, etude_set_shard *shard, etude_open_shard *out) {
   etude_error ignored; /* a fetch will meet it again */
   *out = (etude_open_shard){0};
-  if (!is_in_place(shard))
+  if (!etude_is_in_place(shard))
     (void)open_cached(set, shard, &ignored, out);
   else if (atomic_load(&shard->is_checked))
     (void)open_in_place(set, shard, &ignored, out);
@@ -228,7 +233,7 @@ etude_status etude_fetch_shard(const etude_stream_set *set, etude_set_shard *sha
                                etude_open_shard *out) {
   *out = (etude_open_shard){0};
   fetching->result = ETUDE_CLAIMED;
-  const etude_status status = is_in_place(shard) ? open_in_place(set, shard, call->error, out)
+  const etude_status status = etude_is_in_place(shard) ? open_in_place(set, shard, call->error, out)
                                                  : fetch_into_cache(set, shard, call, fetching, out);
   return etude_store_blame(shard->stream->index->store, call->error,
                            etude_mds_stored_file(shard->entry)->name, status);

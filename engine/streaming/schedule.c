@@ -79,8 +79,8 @@ void etude_schedule_release(const etude_stream_set *set, etude_schedule *schedul
   *schedule = (etude_schedule){0};
 }
 
-int64_t etude_schedule_next_use(etude_schedule *schedule, size_t shard, int64_t position) {
+const etude_need *etude_schedule_next(etude_schedule *schedule, size_t shard, int64_t position) {
   const etude_need **need = &schedule->upcoming[shard];
   while (*need && (*need)->end <= position) *need = (*need)->next;
-  return *need ? (*need)->first : ETUDE_NEVER;
+  return *need;
 }

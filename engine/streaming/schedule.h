@@ -5,8 +5,6 @@
 #include "streaming/share.h"
 #include "streaming/stream_set.h"
 
-#define ETUDE_NEVER INT64_MAX
-
 typedef struct etude_need etude_need;
 struct etude_need {
   int64_t first, end; /* the positions of its window */
@@ -27,8 +25,8 @@ etude_status etude_schedule_make(const etude_stream_set *set, etude_error *error
 
 void etude_schedule_release(const etude_stream_set *set, etude_schedule *schedule);
 
-/** Where the first need of a shard starts that is not over at `position`, or ETUDE_NEVER. The
- *  position may never go back. */
-int64_t etude_schedule_next_use(etude_schedule *schedule, size_t shard, int64_t position);
+/** The first need of a shard that is not over at `position`, or NULL. The position may never go
+ *  back. */
+const etude_need *etude_schedule_next(etude_schedule *schedule, size_t shard, int64_t position);
 
 #endif

@@ -73,6 +73,10 @@ etude_stream_set *etude_stream_set_retain(etude_stream_set *set);
 /** Drops one reference. Accepts NULL. */
 void etude_stream_set_release(etude_stream_set *set);
 
+static inline bool etude_is_in_place(const etude_set_shard *shard) {
+  return shard->stream->is_in_place && !shard->entry->codec;
+}
+
 /** Each pass over a shard, whole or in part, is a run. */
 typedef struct etude_stream_run {
   etude_set_shard *shard;

@@ -36,7 +36,7 @@ struct etude_supply {
   int64_t oldest_batch; /* that has not ended */
   bool has_ended[MOST_BATCHES_UNDER_WAY];
   int64_t passed, reached; /* all positions before the one are read, and none from the other on */
-  size_t needs_reached, needs_fetched;
+  size_t needs_over, needs_fetched, needs_reached; /* how many at the start of the schedule are so */
 
   etude_status status;
   etude_error error;
@@ -54,8 +54,13 @@ static bool is_idle(const slot *own) {
   return own->open.index && !own->borrowers && !own->waiters;
 }
 
+static int64_t next_use_of(etude_supply *self, size_t shard) {
+  const etude_need *need = etude_schedule_next(&self->schedule, shard, self->passed);
+  return need ? need->first : ETUDE_NEVER;
+}
+
 static bool is_in_use(etude_supply *self, size_t shard) {
-  return etude_schedule_next_use(&self->schedule, shard, self->passed) < self->reached;
+  return next_use_of(self, shard) < self->reached;
 }
 
 static void close_shard(etude_supply *self, size_t shard) {
@@ -90,8 +95,7 @@ static int64_t next_use(void *user, etude_cache_name name) {
   const etude_set_shard *shard = etude_shard_named(self->set, name);
   if (!shard) return ETUDE_NEVER;
   (void)pthread_mutex_lock(&self->lock);
-  const int64_t position =
-      etude_schedule_next_use(&self->schedule, (size_t)(shard - self->set->shards), self->passed);
+  const int64_t position = next_use_of(self, (size_t)(shard - self->set->shards));
   (void)pthread_mutex_unlock(&self->lock);
   return position;
 }
@@ -116,11 +120,28 @@ static ptrdiff_t choose_awaited(const etude_supply *self) {
   for (size_t i = 0; i < self->awaited.count && !self->status; i++) {
     const slot *own = &self->slots[self->awaited.items[i]];
     if (own->is_sought || own->is_fetching || own->open.index) continue;
-    if (self->is_full && !holds_up_oldest(self, own)) continue;
+    /* Under a limit, the others keep their turn, lest they take the room of an earlier one. */
+    if (self->set->settings.cache_limit && !holds_up_oldest(self, own)) continue;
     if (chosen == NO_SHARD || own->needed_at < self->slots[chosen].needed_at)
       chosen = own - self->slots;
   }
   return chosen;
+}
+
+/* Whether the cache can hold the next need's shard, together with all that are needed before it. */
+static bool next_fits(etude_supply *self) {
+  const etude_need *needs = self->schedule.needs;
+  int64_t room = self->set->settings.cache_limit;
+  if (!room) return true;
+  while (self->needs_over < self->needs_fetched && needs[self->needs_over].end <= self->passed)
+    self->needs_over++;
+  for (size_t i = self->needs_over; i <= self->needs_fetched; i++) {
+    const etude_set_shard *shard = &self->set->shards[needs[i].shard];
+    if (etude_schedule_next(&self->schedule, needs[i].shard, self->passed) == &needs[i] &&
+        !etude_is_in_place(shard))
+      room -= shard->entry->plain.bytes;
+  }
+  return room >= 0;
 }
 
 static const etude_need *choose_ahead(etude_supply *self) {
@@ -129,7 +150,8 @@ static const etude_need *choose_ahead(etude_supply *self) {
          self->needs_fetched < horizon) {
     const etude_need *need = &self->schedule.needs[self->needs_fetched];
     const slot *own = &self->slots[need->shard];
-    if (own->is_sought) break;
+    self->is_full = !next_fits(self);
+    if (self->is_full || own->is_sought) break;
     self->needs_fetched++;
     if (need->end > self->passed && !own->is_fetching && !own->open.index) return need;
   }
@@ -142,6 +164,7 @@ static void note_no_room(etude_supply *self, slot *own, const etude_need *need) 
   if (need && need < self->schedule.needs + self->needs_fetched)
     self->needs_fetched = (size_t)(need - self->schedule.needs);
   self->is_full = true;
+  if (self->needs_over > self->needs_fetched) self->needs_over = self->needs_fetched;
   if (need || !holds_up_oldest(self, own)) return;
   own->may_overfill = !self->fetching && !self->borrowed;
   const struct timespec deadline = etude_deadline_after(own->may_overfill ? 0 : RETRY_SECONDS);

@@ -24,6 +24,7 @@ local suite = {
   data = variable("ETUDE_TEST_DATA") or shared .. "/data",
   torch_python = variable("ETUDE_TORCH_PYTHON"),
   readers_python = variable("ETUDE_READERS_PYTHON"),
+  streaming_python = variable("ETUDE_STREAMING_PYTHON"),
   composer_python = variable("ETUDE_COMPOSER_PYTHON"),
 }
 

@@ -95,6 +95,26 @@ function Fits:_complete(number)
   self.completed, self.left_at = number, tostring(self.workload.state.max_duration)
 end
 
+---Between epochs, a run that is loaded may turn to other data. Within one, the position would mean
+---nothing there.
+---@return etude.FitRecord?
+function Fits:_loaded_in_mid_epoch()
+  local is_within_epoch = self.workload.state.timestamp.batch_in_epoch > 0
+  return not self.current and is_within_epoch and self.saved or nil
+end
+
+---@param saved? etude.FitRecord That this fit goes on from.
+---@param fingerprint? string
+function Fits:_check_data(saved, fingerprint)
+  if saved and saved.fingerprint and fingerprint and saved.fingerprint ~= fingerprint then
+    errors.fail(
+      "the run '%s' cannot be resumed: its training data, tokenizer or data options have changed; "
+        .. "restore them, or give another run_name, perhaps with load_path and load_weights_only",
+      self.workload.run_name
+    )
+  end
+end
+
 ---Sets max_duration for this call.
 ---@param duration? etude.Time
 ---@param reset_time boolean
@@ -108,13 +128,7 @@ function Fits:begin(duration, reset_time)
     return false
   end
   local fingerprint = loaders.fingerprint_of(self.workload.options.train_dataloader)
-  if saved and saved.fingerprint and fingerprint and saved.fingerprint ~= fingerprint then
-    errors.fail(
-      "the run '%s' cannot be resumed: its training data, tokenizer or data options have changed; "
-        .. "restore them, or give another run_name, perhaps with load_path and load_weights_only",
-      self.workload.run_name
-    )
-  end
+  self:_check_data(saved or not reset_time and self:_loaded_in_mid_epoch() or nil, fingerprint)
   self.resuming = false
 
   if reset_time and not duration then

@@ -1,0 +1,3 @@
+if(ETUDE_WITH_CURL)
+  etude_c_test(signature etude_engine)
+endif()

@@ -1,0 +1,3 @@
+foreach(name shuffle supply)
+  etude_c_test(${name} etude_engine)
+endforeach()
