@@ -14,8 +14,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FILE_MODE = 0666, KEY_DIGITS = 16, LOCK_LOOKS = 5000 };
-static const double LOOK_SECONDS = 0.002;
+enum { FILE_MODE = 0666, KEY_DIGITS = 16, LOCK_LOOKS = 10000 };
+static const double LOOK_SECONDS = 0.001;
 static const char WHOLE[] = ".shard", PART[] = ".shard.part";
 
 typedef struct held_file {
@@ -148,7 +148,9 @@ static etude_status reserve(const etude_cache *self, etude_store_call *call, int
   const int lock = lock_folder(self, call);
   survey found = {0};
   etude_status status = ETUDE_OK;
-  if (ftruncate(claim->descriptor, 0) != 0 || !take_survey(self, &found))
+  if (ftruncate(claim->descriptor, 0) != 0) /* it may be left over, and is not to count twice */
+    status = etude_fail_os(call->error, "empty it", claim->part);
+  else if (!take_survey(self, &found))
     status = etude_fail(call->error, ETUDE_ERR_MEMORY, "out of memory to make room in the cache");
   if (!status) evict(self, &found, self->limit - bytes, eviction);
   if (found.bytes > self->limit - bytes && !eviction->may_overfill)
@@ -180,17 +182,27 @@ etude_status etude_cache_claim(const etude_cache *cache, etude_store_call *call,
   return status;
 }
 
-etude_status etude_cache_commit(etude_claim *claim, etude_error *error, const void *data,
-                                size_t bytes) {
-  etude_output_file file = {.error = error, .path = claim->path, .descriptor = claim->descriptor};
+/* A survey could miss a file that moves meanwhile. */
+static etude_status give_name(const etude_cache *self, etude_store_call *call,
+                              const etude_claim *claim) {
+  const int lock = self->limit ? lock_folder(self, call) : -1;
+  etude_status status = ETUDE_OK;
+  /* It may be gone, if there are no locks or the cache was emptied. The descriptor still serves. */
+  if (rename(claim->part, claim->path) != 0 && errno != ENOENT)
+    status = etude_fail_os(call->error, "save it", claim->path);
+  if (!status) (void)try_lock(claim->descriptor, LOCK_SH);
+  if (lock >= 0) (void)close(lock);
+  return status;
+}
+
+etude_status etude_cache_commit(const etude_cache *cache, etude_store_call *call, etude_claim *claim,
+                                const void *data, size_t bytes) {
+  etude_output_file file = {.error = call->error, .path = claim->path, .descriptor = claim->descriptor};
   etude_status status = etude_output_file_write(&file, data, bytes);
-  if (!status && (fdatasync(claim->descriptor) != 0 || rename(claim->part, claim->path) != 0) &&
-      errno != ENOENT) /* without locks, or with the cache emptied; the descriptor still serves */
-    status = etude_fail_os(error, "save it", claim->path);
-  if (status)
-    etude_cache_abandon(claim);
-  else
-    (void)try_lock(claim->descriptor, LOCK_SH);
+  if (!status && fdatasync(claim->descriptor) != 0)
+    status = etude_fail_os(call->error, "save it", claim->path);
+  if (!status) status = give_name(cache, call, claim);
+  if (status) etude_cache_abandon(claim);
   return status;
 }
 

@@ -4,7 +4,7 @@
  *   NAME.shard       is whole and checked. A reader holds a shared lock, which keeps it there.
  *   NAME.shard.part  is being fetched by whoever has locked it, and has its full size already. One
  *                    without a lock is left over from a crash, and is taken over or removed.
- *   .lock            is held while room is made.
+ *   .lock            is held, under a limit, while room is made or a file gets its name.
  *
  * No other file is counted or touched. */
 #ifndef ETUDE_STREAMING_CACHE_H
@@ -62,8 +62,7 @@ etude_status etude_cache_claim(const etude_cache *cache, etude_store_call *call,
                                etude_claim *out);
 
 /** Afterwards the claim's descriptor is as from etude_cache_find. On failure, abandons it. */
-etude_status etude_cache_commit(etude_claim *claim, etude_error *error, const void *data,
-                                size_t bytes);
+etude_status etude_cache_commit(const etude_cache *cache, etude_store_call *call, etude_claim *claim, const void *data, size_t bytes);
 
 void etude_cache_abandon(etude_claim *claim);
 

@@ -201,7 +201,8 @@ static etude_status fill_claim(const etude_stream_set *set, const etude_set_shar
     return status;
   }
   const etude_mds_bytes contents = fetched.view.contents;
-  status = etude_cache_commit(claim, call->error, contents.data, contents.count);
+  const etude_cache cache = etude_cache_of(set);
+  status = etude_cache_commit(&cache, call, claim, contents.data, contents.count);
   etude_close_shard(&fetched);
   return status ? status : map(shard, call->error, claim->descriptor, out);
 }

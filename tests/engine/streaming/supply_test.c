@@ -4,6 +4,10 @@
 #include "streaming/stream_source.h"
 
 #include <dirent.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum { SHARDS = 48, ROWS = 25, SAMPLES = SHARDS * ROWS, LANES = 4, WINDOW = 2, BATCH = 24 };
 
@@ -36,16 +40,19 @@ static void release(void *user, void *memory) {
   etude_system_allocator.release(NULL, memory);
 }
 
-/* Whole shards only: a listing is no snapshot, and might show one both before and after it has its
- * name. */
+/* Counts what is whole and what has room set aside. The folder's lock makes the listing a snapshot. */
 static void note_cached(trial *self) {
-  DIR *entries = opendir(self->cache);
+  if (!self->cache_limit) return;
+  const int lock = open(path_in(self->cache, ".lock").text, O_RDWR | O_CLOEXEC);
+  DIR *entries = flock(lock, LOCK_EX) == 0 ? opendir(self->cache) : NULL;
   int count = 0;
+  struct stat facts;
   /* NOLINTNEXTLINE(concurrency-mt-unsafe): ours */
   for (const struct dirent *entry = NULL; entries && (entry = readdir(entries));)
-    count += strstr(entry->d_name, ".shard") && !strstr(entry->d_name, ".part");
+    count += fstatat(dirfd(entries), entry->d_name, &facts, 0) == 0 && facts.st_size == sizeof(shard_file);
   if (entries) (void)closedir(entries);
   if (count > self->most_cached) self->most_cached = count;
+  (void)close(lock);
 }
 
 static etude_status give_index(const trial *self, const etude_store_reading *reading) {
