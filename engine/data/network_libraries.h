@@ -14,7 +14,7 @@
   X(easy_setopt, curl_easy_setopt)                                                                 \
   X(easy_perform, curl_easy_perform)                                                               \
   X(easy_getinfo, curl_easy_getinfo)                                                               \
-  X(easy_header, curl_easy_header) \
+  X(easy_header, curl_easy_header)                                                                 \
   X(easy_strerror, curl_easy_strerror)                                                             \
   X(easy_cleanup, curl_easy_cleanup)
 
@@ -22,8 +22,8 @@
   X(md5, EVP_md5)                                                                                  \
   X(sha1, EVP_sha1)                                                                                \
   X(sha256, EVP_sha256)                                                                            \
-  X(digest_by_name, EVP_Q_digest) \
-  X(mac_by_name, EVP_Q_mac) \
+  X(digest_by_name, EVP_Q_digest)                                                                  \
+  X(mac_by_name, EVP_Q_mac)                                                                        \
   X(digest_new, EVP_MD_CTX_new)                                                                    \
   X(digest_init, EVP_DigestInit_ex)                                                                \
   X(digest_update, EVP_DigestUpdate)                                                               \

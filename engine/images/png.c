@@ -115,8 +115,10 @@ etude_status etude_decode_png(etude_scratch *scratch, const etude_encoded_image 
 
 etude_status etude_decode_png_as_stored(etude_scratch *scratch, const etude_encoded_image *image,
                                         etude_pixels *out, bool *is_wide) {
-  decoder self = {
-      .scratch = scratch, .image = image, .rows_needed = image->stored_height, .purpose = AS_STORED};
+  decoder self = {.scratch = scratch,
+                  .image = image,
+                  .rows_needed = image->stored_height,
+                  .purpose = AS_STORED};
   ETUDE_TRY(decode(&self));
   *out = self.rows;
   *is_wide = self.bit_depth > 8;

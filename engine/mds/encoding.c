@@ -7,8 +7,8 @@ static const struct {
   const char *name;
   int element;
 } elements[] = {
-    {"uint8", 8},   {"int8", 9},     {"uint16", 16}, {"int16", 17}, {"float16", 18}, {"uint32", 32},
-    {"int32", 33},  {"float32", 34}, {"uint64", 64}, {"int64", 65}, {"float64", 66},
+    {"uint8", 8},  {"int8", 9},     {"uint16", 16}, {"int16", 17}, {"float16", 18}, {"uint32", 32},
+    {"int32", 33}, {"float32", 34}, {"uint64", 64}, {"int64", 65}, {"float64", 66},
 };
 
 static const struct {
@@ -16,22 +16,14 @@ static const struct {
   etude_mds_form form;
   int list_words;
 } variable_forms[] = {
-    {"bytes", ETUDE_MDS_FORM_BYTES, 0},
-    {"str", ETUDE_MDS_FORM_BYTES, 0},
-    {"str_decimal", ETUDE_MDS_FORM_BYTES, 0},
-    {"str_int", ETUDE_MDS_FORM_INTEGER_TEXT, 0},
-    {"str_float", ETUDE_MDS_FORM_REAL_TEXT, 0},
-    {"json", ETUDE_MDS_FORM_JSON, 0},
-    {"ndarray", ETUDE_MDS_FORM_ARRAY, 0},
-    {"pil", ETUDE_MDS_FORM_PIXELS, 0},
-    {"jpeg", ETUDE_MDS_FORM_IMAGE_FILE, 0},
-    {"png", ETUDE_MDS_FORM_IMAGE_FILE, 0},
-    {"list[pil]", ETUDE_MDS_FORM_PIXELS, 2},
-    {"list[jpeg]", ETUDE_MDS_FORM_IMAGE_FILE, 2},
-    {"list[png]", ETUDE_MDS_FORM_IMAGE_FILE, 2},
-    {"jpeg_array", ETUDE_MDS_FORM_IMAGE_FILE, 1},
-    {"jpegarray", ETUDE_MDS_FORM_IMAGE_FILE, 1},
-    {"pkl", ETUDE_MDS_FORM_PICKLE, 0},
+    {"bytes", ETUDE_MDS_FORM_BYTES, 0},          {"str", ETUDE_MDS_FORM_BYTES, 0},
+    {"str_decimal", ETUDE_MDS_FORM_BYTES, 0},    {"str_int", ETUDE_MDS_FORM_INTEGER_TEXT, 0},
+    {"str_float", ETUDE_MDS_FORM_REAL_TEXT, 0},  {"json", ETUDE_MDS_FORM_JSON, 0},
+    {"ndarray", ETUDE_MDS_FORM_ARRAY, 0},        {"pil", ETUDE_MDS_FORM_PIXELS, 0},
+    {"jpeg", ETUDE_MDS_FORM_IMAGE_FILE, 0},      {"png", ETUDE_MDS_FORM_IMAGE_FILE, 0},
+    {"list[pil]", ETUDE_MDS_FORM_PIXELS, 2},     {"list[jpeg]", ETUDE_MDS_FORM_IMAGE_FILE, 2},
+    {"list[png]", ETUDE_MDS_FORM_IMAGE_FILE, 2}, {"jpeg_array", ETUDE_MDS_FORM_IMAGE_FILE, 1},
+    {"jpegarray", ETUDE_MDS_FORM_IMAGE_FILE, 1}, {"pkl", ETUDE_MDS_FORM_PICKLE, 0},
 };
 
 bool etude_mds_is_element(int element) {

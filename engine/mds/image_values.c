@@ -12,19 +12,29 @@ typedef struct mode {
 } mode;
 
 static const mode modes[] = {
-    {"L", 1, BYTE, 1},     {"RGB", 3, BYTE, 3},   {"RGBA", 4, BYTE, 3}, {"1", 1, BYTE, 1},
-    {"LA", 2, BYTE, 1},    {"RGBX", 4, BYTE, 3},  {"P", 1, BYTE, 0},    {"PA", 2, BYTE, 0},
-    {"CMYK", 4, BYTE, 0},  {"YCbCr", 3, BYTE, 0}, {"HSV", 3, BYTE, 0},  {"LAB", 3, BYTE, 0},
-    {"I;16", 1, WORD, 0},  {"I;16L", 1, WORD, 0}, {"I", 1, 32 + ETUDE_MDS_SIGNED, 0},
+    {"L", 1, BYTE, 1},
+    {"RGB", 3, BYTE, 3},
+    {"RGBA", 4, BYTE, 3},
+    {"1", 1, BYTE, 1},
+    {"LA", 2, BYTE, 1},
+    {"RGBX", 4, BYTE, 3},
+    {"P", 1, BYTE, 0},
+    {"PA", 2, BYTE, 0},
+    {"CMYK", 4, BYTE, 0},
+    {"YCbCr", 3, BYTE, 0},
+    {"HSV", 3, BYTE, 0},
+    {"LAB", 3, BYTE, 0},
+    {"I;16", 1, WORD, 0},
+    {"I;16L", 1, WORD, 0},
+    {"I", 1, 32 + ETUDE_MDS_SIGNED, 0},
     {"F", 1, 32 + ETUDE_MDS_FLOAT, 0},
 };
 
 static etude_status image_tensor(etude_scratch *scratch, int element, int64_t channels,
                                  int64_t width, int64_t height, etude_mds_bytes elements,
                                  etude_mds_value *out) {
-  const etude_layout layout = {.rank = 3,
-                               .shape = {channels, height, width},
-                               .strides = {1, width * channels, channels}};
+  const etude_layout layout = {
+      .rank = 3, .shape = {channels, height, width}, .strides = {1, width * channels, channels}};
   return etude_mds_tensor(scratch, element, layout, elements, out);
 }
 
@@ -47,7 +57,8 @@ static etude_status decode_pixels(etude_scratch *scratch, etude_mds_bytes cell, 
                                   etude_mds_value *out) {
   const int64_t width = (int64_t)etude_mds_take_number(&cell, sizeof(uint32_t));
   const int64_t height = (int64_t)etude_mds_take_number(&cell, sizeof(uint32_t));
-  const etude_mds_bytes name = etude_mds_take(&cell, etude_mds_take_number(&cell, sizeof(uint32_t)));
+  const etude_mds_bytes name =
+      etude_mds_take(&cell, etude_mds_take_number(&cell, sizeof(uint32_t)));
   for (const mode *own = modes; own < modes + ETUDE_COUNT_OF(modes); own++) {
     if (strlen(own->name) != name.count || memcmp(own->name, name.data, name.count) != 0) continue;
     ETUDE_TRY(etude_check_image_size(scratch->error, width, height));
@@ -91,7 +102,8 @@ static etude_status take_colours(etude_scratch *scratch, const mode *own,
                       "a transform needs grey or RGB pixels, but their mode is %s", own->name);
   const int height = (int)image->layout.shape[1], width = (int)image->layout.shape[2];
   const size_t colours = (size_t)own->colours, channels = (size_t)own->channels;
-  *out = (etude_pixels){width, height, own->colours, (size_t)width * colours, (uint8_t *)image->data};
+  *out =
+      (etude_pixels){width, height, own->colours, (size_t)width * colours, (uint8_t *)image->data};
   if (colours == channels) return ETUDE_OK;
   ETUDE_TRY(etude_pixels_new(scratch, width, height, own->colours, out));
   for (size_t i = 0; i < (size_t)width * (size_t)height; i++)

@@ -83,7 +83,8 @@ static etude_status read_schema(etude_mds_index *index, const json_t *entry, int
   const json_t *encodings = json_object_get(entry, "column_encodings");
   const size_t count = json_array_size(names);
   bool is_whole = json_is_array(names) && json_array_size(encodings) == count;
-  for (size_t i = 0; i < count; i++) is_whole = is_whole && text_at(names, i) && text_at(encodings, i);
+  for (size_t i = 0; i < count; i++)
+    is_whole = is_whole && text_at(names, i) && text_at(encodings, i);
   if (!is_whole) return etude_mds_refuse(index, "it needs a name and an encoding for each column");
 
   size_t found = 0;

@@ -73,9 +73,9 @@ bool etude_mds_split(const etude_mds_schema *schema, etude_mds_bytes sample,
   etude_mds_bytes lengths = etude_mds_take(&sample, (size_t)schema->variable_count * width);
   for (int i = 0; i < schema->count; i++) {
     const int64_t fixed = schema->columns[i].encoding.bytes;
-    const etude_mds_bytes cell = etude_mds_take(
-        &sample,
-        fixed == ETUDE_MDS_VARIABLE ? etude_mds_take_number(&lengths, width) : (uint64_t)fixed);
+    const etude_mds_bytes cell =
+        etude_mds_take(&sample, fixed == ETUDE_MDS_VARIABLE ? etude_mds_take_number(&lengths, width)
+                                                            : (uint64_t)fixed);
     if (cells) cells[i] = cell;
   }
   return etude_mds_is_used_up(&sample);

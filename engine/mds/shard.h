@@ -24,8 +24,10 @@ etude_status etude_mds_check_samples(const etude_mds_shard *shard, etude_error *
 
 etude_mds_bytes etude_mds_sample(const etude_mds_shard *shard, int64_t sample);
 
-/** Finds a cell for each column, unless `cells` is NULL. False if they do not make up the sample. */
-bool etude_mds_split(const etude_mds_schema *schema, etude_mds_bytes sample, etude_mds_bytes *cells);
+/** Finds a cell for each column, unless `cells` is NULL. False if they do not make up the sample.
+ */
+bool etude_mds_split(const etude_mds_schema *schema, etude_mds_bytes sample,
+                     etude_mds_bytes *cells);
 
 /** In a shard of version 2, where the u32 is that tells where a sample starts. */
 static inline int64_t etude_mds_offset_place(int64_t sample) {

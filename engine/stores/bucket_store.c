@@ -97,7 +97,8 @@ static etude_status write_object(etude_store *store, etude_store_call *call, con
                                  const etude_payload *payload) {
   const size_t bytes = (size_t)payload->bytes;
   upload self = {.store = store, .call = call, .name = name, .payload = payload};
-  self.part_bytes = bytes <= PART_BYTES ? bytes : etude_round_up(bytes / MOST_PARTS + 1, PART_BYTES);
+  self.part_bytes =
+      bytes <= PART_BYTES ? bytes : etude_round_up(bytes / MOST_PARTS + 1, PART_BYTES);
   if (!payload->data) {
     self.buffer = etude_allocate_aligned(store->allocator, self.part_bytes, sizeof(void *));
     if (!self.buffer) return out_of_memory(&self);
@@ -131,13 +132,12 @@ typedef struct listing {
 
 static etude_status ask_for_page(listing *self) {
   char query[ETUDE_URL_BYTES] = "";
-  const bool fits =
-      (!*self->token || (etude_url_append(query, "continuation-token=", "=") &&
-                         etude_url_append(query, self->token, "") &&
-                         etude_url_append(query, "&", "&"))) &&
-      (self->depth > 0 || etude_url_append(query, "delimiter=/&", "=&")) &&
-      etude_url_append(query, "list-type=2&prefix=", "=&") &&
-      etude_url_append(query, self->prefix, "");
+  const bool fits = (!*self->token || (etude_url_append(query, "continuation-token=", "=") &&
+                                       etude_url_append(query, self->token, "") &&
+                                       etude_url_append(query, "&", "&"))) &&
+                    (self->depth > 0 || etude_url_append(query, "delimiter=/&", "=&")) &&
+                    etude_url_append(query, "list-type=2&prefix=", "=&") &&
+                    etude_url_append(query, self->prefix, "");
   if (!fits) return etude_fail(self->call->error, ETUDE_ERR_ARGUMENT, "the address is too long");
   etude_web_request request = {.method = "GET", .query = query, .reply = &self->page};
   return etude_web_send(self->store, self->call, &request);
@@ -155,7 +155,8 @@ static etude_status read_page(listing *self) {
   const size_t prefix_bytes = strlen(self->prefix);
   char key[sizeof self->last_key] = "", size[24], more[8];
   for (const char *at = page; (at = strstr(at, "<Contents>")); at++) {
-    if (!etude_xml_text(at, "Key", key, sizeof key) || !etude_xml_text(at, "Size", size, sizeof size))
+    if (!etude_xml_text(at, "Key", key, sizeof key) ||
+        !etude_xml_text(at, "Size", size, sizeof size))
       return etude_fail(self->call->error, ETUDE_ERR_DATA, "the server's listing is malformed");
     if (strncmp(key, self->prefix, prefix_bytes) == 0 && is_wanted(self, key + prefix_bytes))
       ETUDE_TRY(self->visit(self->user, key + prefix_bytes, strtoll(size, NULL, 10)));

@@ -99,7 +99,8 @@ static etude_status send_file(etude_store *store, etude_store_call *call, const 
   struct stat facts;
   etude_status status = ETUDE_OK;
   if (fstat(descriptor, &facts) == 0 && S_ISREG(facts.st_mode))
-    status = etude_store_write(store, call, own->name, &(etude_payload){NULL, descriptor, facts.st_size});
+    status = etude_store_write(store, call, own->name,
+                               &(etude_payload){NULL, descriptor, facts.st_size});
   else
     status = etude_fail(call->error, ETUDE_ERR_IO, "%s: it is not a regular file", own->path);
   (void)close(descriptor);

@@ -123,8 +123,8 @@ etude_status etude_web_open(const etude_allocator *allocator, etude_error *error
                             const etude_store_settings *settings,
                             const etude_store_functions *functions, etude_store **out) {
   etude_store_settings copy = *settings;
-  const char **texts[] = {&copy.address, &copy.url,        &copy.login,
-                          &copy.query,   &copy.prefix,     &copy.region,
+  const char **texts[] = {&copy.address,    &copy.url,        &copy.login,
+                          &copy.query,      &copy.prefix,     &copy.region,
                           &copy.access_key, &copy.secret_key, &copy.session_token};
   size_t bytes = 0;
   for (size_t i = 0; i < ETUDE_COUNT_OF(texts); i++) bytes += *texts[i] ? strlen(*texts[i]) + 1 : 0;

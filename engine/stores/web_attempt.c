@@ -59,7 +59,8 @@ static etude_status begin_reading(attempt *self) {
     return etude_fail(error, ETUDE_ERR_IO, "the server does not send ranges");
 
   char *earlier = transfer->request->etag;
-  const bool is_resized = whole >= 0 && reading->object_bytes >= 0 && whole != reading->object_bytes;
+  const bool is_resized =
+      whole >= 0 && reading->object_bytes >= 0 && whole != reading->object_bytes;
   if (transfer->taken && (is_resized || strncmp(etag, earlier, ETUDE_WEB_FIELD_BYTES - 1) != 0))
     return etude_fail(error, ETUDE_ERR_DATA, "it changed while it was being read");
   (void)snprintf(earlier, ETUDE_WEB_FIELD_BYTES, "%s", etag);
@@ -286,7 +287,8 @@ etude_status etude_web_attempt(etude_web_transfer *transfer, etude_connection *c
   if (status) {
     outlook->may_pass = true;
     if (!self.is_late) return status;
-    return etude_fail(transfer->call->error, status, "the server stalls, past the timeout of %.0f s",
+    return etude_fail(transfer->call->error, status,
+                      "the server stalls, past the timeout of %.0f s",
                       ceil(transfer->store->base.patience.timeout_seconds));
   }
   if (request->reading) return check_whole(&self, outlook);

@@ -16,8 +16,8 @@ typedef struct etude_web_transfer {
 } etude_web_transfer;
 
 typedef struct etude_web_outlook {
-  bool may_pass;      /* another attempt may go better */
-  bool is_redirected; /* to the transfer's new URL, on the same server */
+  bool may_pass;        /* another attempt may go better */
+  bool is_redirected;   /* to the transfer's new URL, on the same server */
   double pause_seconds; /* that the server asks for */
 } etude_web_outlook;
 

@@ -10,5 +10,6 @@ target_sources(etude_engine PRIVATE
   stream_set.c
   stream_source.c
   supply.c
+  supply_fetching.c
   verify.c
 )

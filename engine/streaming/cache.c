@@ -76,7 +76,8 @@ void etude_cache_remove(const etude_cache *cache, etude_cache_name name) {
 
 static bool remove_if_free(const etude_cache *self, etude_cache_name name, const char *ending) {
   char path[PATH_MAX];
-  const int descriptor = path_of(self, name, ending, path) ? open_locked(path, O_RDWR, LOCK_EX) : -1;
+  const int descriptor =
+      path_of(self, name, ending, path) ? open_locked(path, O_RDWR, LOCK_EX) : -1;
   if (descriptor < 0) return false;
   const bool removed = unlink(path) == 0;
   (void)close(descriptor);
@@ -101,7 +102,8 @@ static bool take_survey(const etude_cache *self, survey *out) {
     const int64_t last_use = facts.st_mtim.tv_sec * 1000 + facts.st_mtim.tv_nsec / 1000000;
     fits = ETUDE_RESERVE(self->allocator, &out->whole, 1);
     if (fits)
-      out->whole.items[out->whole.count++] = (held_file){name, facts.st_size, ETUDE_NEVER, last_use};
+      out->whole.items[out->whole.count++] =
+          (held_file){name, facts.st_size, ETUDE_NEVER, last_use};
   }
   (void)closedir(entries);
   return fits;
@@ -195,9 +197,10 @@ static etude_status give_name(const etude_cache *self, etude_store_call *call,
   return status;
 }
 
-etude_status etude_cache_commit(const etude_cache *cache, etude_store_call *call, etude_claim *claim,
-                                const void *data, size_t bytes) {
-  etude_output_file file = {.error = call->error, .path = claim->path, .descriptor = claim->descriptor};
+etude_status etude_cache_commit(const etude_cache *cache, etude_store_call *call,
+                                etude_claim *claim, const void *data, size_t bytes) {
+  etude_output_file file = {
+      .error = call->error, .path = claim->path, .descriptor = claim->descriptor};
   etude_status status = etude_output_file_write(&file, data, bytes);
   if (!status && fdatasync(claim->descriptor) != 0)
     status = etude_fail_os(call->error, "save it", claim->path);

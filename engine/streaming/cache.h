@@ -62,7 +62,8 @@ etude_status etude_cache_claim(const etude_cache *cache, etude_store_call *call,
                                etude_claim *out);
 
 /** Afterwards the claim's descriptor is as from etude_cache_find. On failure, abandons it. */
-etude_status etude_cache_commit(const etude_cache *cache, etude_store_call *call, etude_claim *claim, const void *data, size_t bytes);
+etude_status etude_cache_commit(const etude_cache *cache, etude_store_call *call,
+                                etude_claim *claim, const void *data, size_t bytes);
 
 void etude_cache_abandon(etude_claim *claim);
 

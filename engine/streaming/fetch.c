@@ -62,7 +62,8 @@ static etude_status check_hashes(const etude_mds_file *file, int choice, etude_e
     is_checked = true;
   }
   if (is_checked) return ETUDE_OK;
-  if (choice < 0) return check_hash(file->hashes, error, data, bytes); /* which says what it needs */
+  if (choice < 0)
+    return check_hash(file->hashes, error, data, bytes); /* which says what it needs */
   return etude_fail(error, ETUDE_ERR_ARGUMENT, "the index has no %s for it",
                     etude_checksum_name(choice));
 }
@@ -79,7 +80,8 @@ static etude_status read_stored(const etude_mds_index *index, const etude_mds_en
   const bool is_stated = file->bytes != ETUDE_MDS_UNSTATED;
   const size_t most =
       is_stated ? (size_t)file->bytes : etude_packed_bound((size_t)entry->plain.bytes);
-  *out = (etude_bytes){etude_allocate_aligned(index->memory.allocator, most, sizeof(void *)), 0, most};
+  *out =
+      (etude_bytes){etude_allocate_aligned(index->memory.allocator, most, sizeof(void *)), 0, most};
   if (!out->items) return etude_fail(call->error, ETUDE_ERR_MEMORY, "out of memory to fetch it");
   etude_store_reading all = {.bytes = ETUDE_TO_THE_END};
   ETUDE_TRY(etude_store_gather(index->store, call, file->name, &all, most, out));
@@ -99,7 +101,8 @@ static etude_status unpack(const etude_mds_index *index, const etude_mds_entry *
   etude_status status = ETUDE_OK;
   if (!file->items) status = etude_fail(error, ETUDE_ERR_MEMORY, "out of memory to unpack it");
   if (!status)
-    status = etude_unpack(allocator, error, entry->codec, packed.items, packed.count, file->items, bytes);
+    status = etude_unpack(allocator, error, entry->codec, packed.items, packed.count, file->items,
+                          bytes);
   etude_free(allocator, packed.items);
   return status;
 }
@@ -122,7 +125,8 @@ etude_status etude_download_shard(const etude_mds_index *index, const etude_mds_
   for (int attempt = 0;; attempt++) {
     const etude_status status = download_once(index, entry, hash, call, out);
     if (status != ETUDE_ERR_DATA || !etude_store_back_off(index->store, call, attempt, 0))
-      return etude_store_blame(index->store, call->error, etude_mds_stored_file(entry)->name, status);
+      return etude_store_blame(index->store, call->error, etude_mds_stored_file(entry)->name,
+                               status);
   }
 }
 
@@ -234,8 +238,9 @@ etude_status etude_fetch_shard(const etude_stream_set *set, etude_set_shard *sha
                                etude_open_shard *out) {
   *out = (etude_open_shard){0};
   fetching->result = ETUDE_CLAIMED;
-  const etude_status status = etude_is_in_place(shard) ? open_in_place(set, shard, call->error, out)
-                                                 : fetch_into_cache(set, shard, call, fetching, out);
+  const etude_status status = etude_is_in_place(shard)
+                                  ? open_in_place(set, shard, call->error, out)
+                                  : fetch_into_cache(set, shard, call, fetching, out);
   return etude_store_blame(shard->stream->index->store, call->error,
                            etude_mds_stored_file(shard->entry)->name, status);
 }

@@ -51,7 +51,8 @@ etude_status etude_lookup_read(etude_lookup *lookup, etude_error *error, int64_t
   ETUDE_TRY(open_shard(lookup, error, place.shard, &shard));
   ETUDE_TRY(etude_samples_open(lookup->set, error, 1, &lookup->lent));
   *out = lookup->lent;
-  return etude_samples_add(lookup->lent, error, place, etude_mds_sample(shard, place.sample), draws);
+  return etude_samples_add(lookup->lent, error, place, etude_mds_sample(shard, place.sample),
+                           draws);
 }
 
 void etude_lookup_close(etude_lookup *lookup) {

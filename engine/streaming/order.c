@@ -99,7 +99,8 @@ etude_status etude_order_plan(const etude_allocator *allocator, etude_error *err
                               const int64_t *run_samples, size_t runs, const etude_shuffle *shuffle,
                               etude_order *out) {
   *out = (etude_order){.is_shuffled = shuffle->lanes != 0};
-  if (out->is_shuffled && (shuffle->lanes < 0 || shuffle->lanes > ETUDE_MAX_LANES || shuffle->window < 1))
+  if (out->is_shuffled &&
+      (shuffle->lanes < 0 || shuffle->lanes > ETUDE_MAX_LANES || shuffle->window < 1))
     return etude_fail(error, ETUDE_ERR_ARGUMENT,
                       "a shuffle needs from 1 to %d lanes, and a window of at least 1",
                       ETUDE_MAX_LANES);
@@ -114,8 +115,8 @@ etude_status etude_order_plan(const etude_allocator *allocator, etude_error *err
                   .tape = etude_allocate(allocator, runs, sizeof *self.tape),
                   .hand_ends = etude_allocate(allocator, most_pieces + 1, sizeof(size_t))};
 
-  const bool fits =
-      out->first_windows && out->windows && out->pieces && self.whole && self.tape && self.hand_ends;
+  const bool fits = out->first_windows && out->windows && out->pieces && self.whole && self.tape &&
+                    self.hand_ends;
   for (size_t run = 0; fits && run < runs; run++) {
     if (!run_samples[run]) continue;
     self.whole[self.run_count++] =

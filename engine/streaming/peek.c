@@ -38,7 +38,8 @@ static bool read_sample(const team *self, etude_peek *peek) {
     return false;
   memcpy(offsets, peek->sample.items, sizeof offsets);
   if (offsets[0] < etude_mds_offset_place(entry->samples + 1) || offsets[0] >= offsets[1] ||
-      offsets[1] > entry->plain.bytes || !read_range(self, peek, offsets[0], offsets[1] - offsets[0]))
+      offsets[1] > entry->plain.bytes ||
+      !read_range(self, peek, offsets[0], offsets[1] - offsets[0]))
     return false;
   const etude_mds_schema *schema = &peek->place.shard->stream->index->schemas.items[entry->schema];
   return etude_mds_split(schema, (etude_mds_bytes){peek->sample.items, peek->sample.count, false},

@@ -41,25 +41,25 @@ void etude_samples_close(etude_samples *samples) {
   etude_free(samples->memory.allocator, samples);
 }
 
-static etude_status begin_stack(etude_samples *self, const etude_mds_value *first,
-                                etude_field_stack *stack) {
+/* The first may be far larger than the rest, so it is no failure if so many of it do not fit. */
+static void begin_stack(etude_samples *self, const etude_mds_value *first,
+                        etude_field_stack *stack) {
   if (first->kind == ETUDE_MDS_TENSOR)
     stack->row = first->layout;
   else if (first->kind == ETUDE_MDS_INTEGER || first->kind == ETUDE_MDS_REAL)
     stack->row.dtype = first->kind == ETUDE_MDS_REAL ? ETUDE_FLOAT32 : ETUDE_INT64;
   else
-    return ETUDE_OK;
+    return;
   stack->elements = take(self, self->capacity, etude_field_bytes(&(etude_field){"", stack->row}));
-  return stack->elements ? ETUDE_OK : out_of_memory(self->memory.error);
 }
 
 /* Takes the value's data out of its shard. A tensor that joins the stack has its one copy there. */
 static etude_status settle(etude_samples *self, int field, etude_mds_value *value) {
   etude_field_stack *stack = &self->stacks[field];
-  if (self->rows == 0) ETUDE_TRY(begin_stack(self, value, stack));
+  if (self->rows == 0) begin_stack(self, value, stack);
   if (value->kind != self->values[field].kind ||
-      (value->kind == ETUDE_MDS_TENSOR &&
-       (value->layout.dtype != stack->row.dtype || !etude_same_placement(&value->layout, &stack->row))))
+      (value->kind == ETUDE_MDS_TENSOR && (value->layout.dtype != stack->row.dtype ||
+                                           !etude_same_placement(&value->layout, &stack->row))))
     stack->elements = NULL;
   if (!stack->elements) return etude_mds_keep(&self->memory, value);
 

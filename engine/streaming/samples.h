@@ -16,8 +16,8 @@ typedef struct etude_samples {
   const etude_stream_set *set;
   int64_t rows, capacity;
   int64_t *ids;
-  etude_mds_value *values; /* the fields of each row in turn */
-  etude_field_stack *stacks;     /* of each field */
+  etude_mds_value *values;   /* the fields of each row in turn */
+  etude_field_stack *stacks; /* of each field */
   etude_mds_bytes *cells;
 } etude_samples;
 

@@ -50,7 +50,8 @@ etude_status etude_schedule_make(const etude_stream_set *set, etude_error *error
   const etude_allocator *allocator = set->memory.allocator;
   const etude_order *order = &plan->order;
   size_t pieces = 0;
-  for (size_t i = 0; i < order->first_windows[order->lanes]; i++) pieces += order->windows[i].pieces;
+  for (size_t i = 0; i < order->first_windows[order->lanes]; i++)
+    pieces += order->windows[i].pieces;
   *out = (etude_schedule){.needs = etude_allocate(allocator, pieces, sizeof *out->needs),
                           .upcoming = etude_allocate(allocator, set->shard_count, sizeof(void *))};
   scheduler self = {set, plan, first_batch * epoch->batch_size, epoch->samples, .out = out};

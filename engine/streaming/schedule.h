@@ -14,7 +14,7 @@ struct etude_need {
 
 typedef struct etude_schedule {
   size_t count;
-  etude_need *needs;            /* by their first position */
+  etude_need *needs;           /* by their first position */
   const etude_need **upcoming; /* of each shard */
 } etude_schedule;
 

@@ -76,7 +76,8 @@ static size_t count_runs(const etude_stream_settings *settings) {
   for (size_t i = 0; i < settings->stream_count && runs <= ETUDE_MAX_RUNS; i++) {
     const etude_stream *stream = &settings->streams[i];
     const int64_t passes = stream->samples ? (stream->samples - 1) / stream->index->samples + 1 : 0;
-    runs += passes > ETUDE_MAX_RUNS ? (size_t)passes : (size_t)passes * stream->index->entries.count;
+    runs +=
+        passes > ETUDE_MAX_RUNS ? (size_t)passes : (size_t)passes * stream->index->entries.count;
   }
   return runs;
 }

@@ -24,7 +24,8 @@ typedef struct gathering {
 } gathering;
 
 static bool may_peek(const gathering *self, int64_t row) {
-  return self->source->has_ranges && etude_can_peek(self->source->set, self->peeks[row].place.shard);
+  return self->source->has_ranges &&
+         etude_can_peek(self->source->set, self->peeks[row].place.shard);
 }
 
 static void peek_from(gathering *self, int64_t first_row) {

@@ -28,10 +28,11 @@ static etude_status decode_all(const etude_open_shard *shard, etude_error *error
 etude_status etude_verify_shard(const etude_mds_index *index, const etude_mds_entry *entry,
                                 etude_error *error) {
   etude_open_shard shard;
-  ETUDE_TRY(etude_download_shard(index, entry, ETUDE_EVERY_HASH, &(etude_store_call){.error = error},
-                                 &shard));
+  ETUDE_TRY(etude_download_shard(index, entry, ETUDE_EVERY_HASH,
+                                 &(etude_store_call){.error = error}, &shard));
   const etude_allocator *allocator = index->memory.allocator;
-  etude_mds_bytes *cells = etude_allocate(allocator, (size_t)shard.view.schema->count, sizeof *cells);
+  etude_mds_bytes *cells =
+      etude_allocate(allocator, (size_t)shard.view.schema->count, sizeof *cells);
   etude_status status = ETUDE_OK;
   if (!cells) status = etude_fail(error, ETUDE_ERR_MEMORY, "out of memory to read it");
   if (!status) status = decode_all(&shard, error, cells);

@@ -43,7 +43,8 @@ static int start_errand(lua_State *L) {
   lua_settop(L, ERRAND);
   for (int i = 1; lua_rawgeti(L, EARLIER, i) != LUA_TNIL; i++, lua_settop(L, ERRAND)) {
     const errand_handle *earlier = luaL_checkudata(L, ITEM, ERRAND_TYPE);
-    if (earlier->errand) etude_lua_check(L, etude_errand_follow(self->errand, error, earlier->errand));
+    if (earlier->errand)
+      etude_lua_check(L, etude_errand_follow(self->errand, error, earlier->errand));
   }
   lua_settop(L, ERRAND);
   etude_lua_check(L, etude_errand_start(self->errand, error));
@@ -69,7 +70,8 @@ static int errand_finish(lua_State *L) {
       const char *failure = etude_errand_failure(self->errand);
       etude_explain(&error, "%s", failure ? failure : "");
     } else {
-      etude_explain(&error, "%s: the upload did not end in time", etude_errand_address(self->errand));
+      etude_explain(&error, "%s: the upload did not end in time",
+                    etude_errand_address(self->errand));
     }
     etude_errand_close(self->errand);
     self->errand = NULL;

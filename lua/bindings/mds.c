@@ -85,7 +85,8 @@ static int index_shard(lua_State *L) {
 static int index_verify(lua_State *L) {
   const etude_mds_index *index = etude_lua_check_mds_index(L, 1);
   etude_error error;
-  lua_pushstring(L, etude_verify_shard(index, check_entry(L, index), &error) ? error.message : NULL);
+  lua_pushstring(L,
+                 etude_verify_shard(index, check_entry(L, index), &error) ? error.message : NULL);
   return 1;
 }
 
@@ -105,7 +106,8 @@ static int compress(lua_State *L) {
   etude_lua_check(L, etude_compression_named(&ctx->error, luaL_checkstring(L, 2), &how));
   luaL_Buffer buffer;
   char *out = luaL_buffinitsize(L, &buffer, etude_packed_bound(bytes));
-  etude_lua_check(L, etude_pack(&ctx->allocator, &ctx->error, how, data, bytes, out, &packed_bytes));
+  etude_lua_check(L,
+                  etude_pack(&ctx->allocator, &ctx->error, how, data, bytes, out, &packed_bytes));
   luaL_pushresultsize(&buffer, packed_bytes);
   return 1;
 }
@@ -154,8 +156,11 @@ static int narrow_integers(lua_State *L) {
 
 void etude_lua_open_mds(lua_State *L) {
   static const luaL_Reg methods[] = {
-      {"__gc", index_collect},  {"facts", index_facts}, {"shard", index_shard},
-      {"verify", index_verify}, {0},
+      {"__gc", index_collect},
+      {"facts", index_facts},
+      {"shard", index_shard},
+      {"verify", index_verify},
+      {0},
   };
   static const luaL_Reg natives[] = {
       {"load_mds_index", load_mds_index},

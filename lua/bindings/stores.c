@@ -129,7 +129,8 @@ static int store_borrow(lua_State *L) {
   etude_output_file file = {.error = owner->error, .path = folder};
   (void)snprintf(file.temporary, sizeof file.temporary, "%s/etude-XXXXXX", folder);
   owner->descriptor = file.descriptor = mkostemp(file.temporary, O_CLOEXEC);
-  if (file.descriptor < 0) etude_lua_check(L, etude_fail_os(file.error, "make a file here", folder));
+  if (file.descriptor < 0)
+    etude_lua_check(L, etude_fail_os(file.error, "make a file here", folder));
   (void)unlink(file.temporary);
 
   etude_store_call call = {.error = owner->error};

@@ -14,7 +14,8 @@ void *etude_lua_check_owned(lua_State *L, int index, const char *type);
 /** Takes the pointer out of the owner at index 1, for closing. */
 void *etude_lua_disown(lua_State *L, const char *type);
 
-/* A field of the table at `index`, which must keep a string alive. Nil gives NULL or the fallback. */
+/* A field of the table at `index`, which must keep a string alive. Nil gives NULL or the fallback.
+ */
 const char *etude_lua_text_field(lua_State *L, int index, const char *name);
 int64_t etude_lua_integer_field(lua_State *L, int index, const char *name, int64_t fallback);
 bool etude_lua_flag_field(lua_State *L, int index, const char *name);

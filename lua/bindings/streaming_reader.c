@@ -18,8 +18,8 @@ static int open_stream_reader(lua_State *L) {
   enum { SET = 1, CURSOR, THREADS, TIMEOUT };
   etude_stream_set *set = etude_lua_check_stream_set(L, SET);
   const etude_cursor *cursor = luaL_checkudata(L, CURSOR, ETUDE_CURSOR_TYPE);
-  const etude_prefetch_options options = {cursor->next_batch, (int)etude_lua_check_count(L, THREADS),
-                                          etude_lua_check_real(L, TIMEOUT)};
+  const etude_prefetch_options options = {
+      cursor->next_batch, (int)etude_lua_check_count(L, THREADS), etude_lua_check_real(L, TIMEOUT)};
   reader *self = lua_newuserdatauv(L, sizeof *self, 0);
   *self = (reader){.epoch = cursor->epoch};
   luaL_setmetatable(L, READER_TYPE);
@@ -67,7 +67,8 @@ static int reader_next(lua_State *L) {
   const etude_host_batch *batch = NULL;
   self->batch = NULL;
   if (self->prefetcher)
-    etude_lua_check(L, etude_prefetcher_next(self->prefetcher, &etude_lua_context(L)->error, &batch));
+    etude_lua_check(L,
+                    etude_prefetcher_next(self->prefetcher, &etude_lua_context(L)->error, &batch));
   if (!batch) return reader_close(L);
   self->batch = batch->whole;
   lua_pushboolean(L, true);

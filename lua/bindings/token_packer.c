@@ -1,7 +1,7 @@
 /* Tokenizing on several threads. */
+#include "corpus/token_packer.h"
 #include "bindings/streaming.h"
 #include "bindings/tokenizer.h"
-#include "corpus/token_packer.h"
 
 static const char *const PACKER_TYPE = "etude.TokenPacker";
 
@@ -51,12 +51,9 @@ static int packer_close(lua_State *L) {
 
 void etude_lua_open_token_packer(lua_State *L) {
   static const luaL_Reg methods[] = {
-      {"__gc", packer_close},
-      {"__close", packer_close},
-      {"append", packer_append},
-      {"end_document", packer_end_document},
-      {"flush", packer_flush},
-      {0},
+      {"__gc", packer_close},    {"__close", packer_close},
+      {"append", packer_append}, {"end_document", packer_end_document},
+      {"flush", packer_flush},   {0},
   };
   etude_lua_define_type(L, PACKER_TYPE, methods);
   etude_lua_register_with(L, ETUDE_NATIVE, "open_token_packer", open_token_packer, NULL);

@@ -16,7 +16,9 @@ end
 ---@param label string
 ---@param value any
 function facts.print(label, value)
-  print(("%-17s %s"):format(facts.shown(label, LONGEST_TEXT) .. ":", facts.shown(value, LONGEST_TEXT)))
+  print(
+    ("%-17s %s"):format(facts.shown(label, LONGEST_TEXT) .. ":", facts.shown(value, LONGEST_TEXT))
+  )
 end
 
 return facts

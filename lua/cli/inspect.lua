@@ -12,7 +12,9 @@ local print_fact, shown = facts.print, facts.shown
 
 ---@param parser table
 function inspect.declare(parser)
-  parser:argument("file", "A file, the folder of an MDS data set, or the URL of either."):argname("FILE")
+  parser
+    :argument("file", "A file, the folder of an MDS data set, or the URL of either.")
+    :argname("FILE")
   parser:flag("--quick", "Read only the index of a data set.")
 end
 

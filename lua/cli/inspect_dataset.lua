@@ -42,10 +42,15 @@ local function describe(index, found, total)
   facts.print("kind", ("MDS data set, version %d"):format(found.version))
   facts.print("samples", units.count(found.samples))
   facts.print("shards", units.count(found.shards))
-  facts.print("size", units.bytes(total.bytes) .. (stored and ", stored in " .. units.bytes(stored) or ""))
+  facts.print(
+    "size",
+    units.bytes(total.bytes) .. (stored and ", stored in " .. units.bytes(stored) or "")
+  )
   facts.print("compression", listed(total.compressions))
   facts.print("hashes", listed(total.hashes))
-  local sums = room.measure({ { index = index, facts = found, samples = found.samples } --[[@as any]] })
+  local sums = room.measure({
+    { index = index, facts = found, samples = found.samples } --[[@as any]],
+  })
   local needed = sums[math.min(#sums, USUAL_SHARDS_AT_ONCE)] or 0
   facts.print("cache to shuffle", amounts.spell_bytes(needed))
   local classes = found.metadata and native.parse_checkpoint_json(found.metadata).classes
@@ -56,7 +61,11 @@ local function describe(index, found, total)
   local seen = {}
   for _, schema in ipairs(found.schemas) do
     for _, column in ipairs(schema) do
-      local line = ("%s, %s%s"):format(column.name, column.encoding, column.encoding == "pkl" and " (a pickle, which Etude does not read)" or "")
+      local line = ("%s, %s%s"):format(
+        column.name,
+        column.encoding,
+        column.encoding == "pkl" and " (a pickle, which Etude does not read)" or ""
+      )
       if not seen[line] then
         facts.print("column", line)
       end
@@ -103,5 +112,9 @@ return function(source, is_quick)
   if faults[1] then
     failure.fail(table.concat(faults, "\n"))
   end
-  facts.print("verified", total.hashes.none and "sizes, offsets and cells; without a hash, other damage goes unseen" or "hashes, sizes, offsets and cells")
+  facts.print(
+    "verified",
+    total.hashes.none and "sizes, offsets and cells; without a hash, other damage goes unseen"
+      or "hashes, sizes, offsets and cells"
+  )
 end

@@ -19,8 +19,18 @@ local signals = require("etude.cli.signals")
 ---@field execute fun(options: table, host: etude.cli.Host)
 
 ---Each is the module of that name in this folder.
-local COMMANDS =
-  { "run", "predict", "generate", "export", "bench", "convert", "inspect", "report", "compare", "info" }
+local COMMANDS = {
+  "run",
+  "predict",
+  "generate",
+  "export",
+  "bench",
+  "convert",
+  "inspect",
+  "report",
+  "compare",
+  "info",
+}
 
 local HELP_WIDTH = 80
 

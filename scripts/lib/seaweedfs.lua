@@ -91,7 +91,8 @@ function seaweedfs.start(folder)
     ">log 2>&1",
   }, " ")
   local output, endpoint = assert(io.popen(line)), "http://127.0.0.1:" .. ports["s3.port"]
-  local server = setmetatable({ pid = output:read("n"), output = output, secret = SECRET_KEY }, Server)
+  local server =
+    setmetatable({ pid = output:read("n"), output = output, secret = SECRET_KEY }, Server)
   server.env = {
     AWS_ENDPOINT_URL_S3 = endpoint,
     S3_ENDPOINT_URL = endpoint,

@@ -35,14 +35,16 @@ end
 local function conversion_of(dataset, shuffle, columns)
   columns.image = encoding_of(dataset)
   local function run(write)
-    local indices = native.new_cursor(#dataset, #dataset, shuffle or false, false, 0, 0):next_samples()
+    local indices =
+      native.new_cursor(#dataset, #dataset, shuffle or false, false, 0, 0):next_samples()
     for _, index in ipairs(assert(indices)) do
       local target = dataset:_stored_target(index)
       local mask = type(target) == "string" and contents_of(target)
       write({ image = contents_of(dataset:name(index)), label = target, mask = mask })
     end
   end
-  return { columns = columns, metadata = { classes = dataset.classes }, total = #dataset, run = run }
+  local metadata = { classes = dataset.classes }
+  return { columns = columns, metadata = metadata, total = #dataset, run = run }
 end
 
 ---@param options table

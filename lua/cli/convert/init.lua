@@ -22,14 +22,21 @@ local KINDS = {
     flags = { "shuffle", "skip_bad", "mask_suffix" },
   },
   idx = { sources = { "IMAGES", "LABELS" }, module = "rows", flags = { "shuffle" } },
-  table = { sources = { "FILE" }, module = "rows", flags = { "shuffle", "target", "like", "ignore", "task" } },
+  table = {
+    sources = { "FILE" },
+    module = "rows",
+    flags = { "shuffle", "target", "like", "ignore", "task" },
+  },
   text = { sources = {}, module = "text", flags = { "tokenizer", "length", "documents", "field" } },
 }
 
 ---@param parser table
 function convert.declare(parser)
   parser
-    :argument("kind", "images FOLDER, pairs IMAGES MASKS, idx IMAGES LABELS, table FILE, or text PATH...")
+    :argument(
+      "kind",
+      "images FOLDER, pairs IMAGES MASKS, idx IMAGES LABELS, table FILE, or text PATH..."
+    )
     :choices({ "images", "pairs", "idx", "table", "text" })
   parser:argument("sources", "What to read."):argname("SOURCE"):args("+")
   parser:option("-o --out", "The folder or the s3:// address to write."):argname("OUT"):count(1)
@@ -43,10 +50,17 @@ function convert.declare(parser)
   parser:option("--like", "A converted set whose classes or encoding to take."):argname("SET")
   parser:option("--target", "The table's column to predict."):argname("COLUMN")
   parser:option("--ignore", "Its columns to leave out, separated by commas."):argname("COLUMNS")
-  parser:option("--task", "If the target leaves it in doubt."):choices({ "classification", "regression" })
+  parser
+    :option("--task", "If the target leaves it in doubt.")
+    :choices({ "classification", "regression" })
   parser:option("--tokenizer", "A folder, a tokenizer.json, a model's name, or bytes."):argname("T")
-  parser:option("--length", "Tokens in a sample."):argname("N"):convert(engine.whole_number("--length", 1))
-  parser:option("--documents", "What a document is in a text file."):choices({ "file", "paragraph", "line" })
+  parser
+    :option("--length", "Tokens in a sample.")
+    :argname("N")
+    :convert(engine.whole_number("--length", 1))
+  parser
+    :option("--documents", "What a document is in a text file.")
+    :choices({ "file", "paragraph", "line" })
   parser:option("--field", "The field of JSON Lines that holds the text."):argname("NAME")
   parser
     :option("--threads", "Threads that tokenize. Default: ETUDE_THREADS, or one for each core.")
@@ -58,7 +72,9 @@ end
 local function check_usage(options)
   local own, is_allowed = KINDS[options.kind], {}
   if #own.sources > 0 and #options.sources ~= #own.sources then
-    failure.usage(("write: etude convert %s %s -o OUT"):format(options.kind, table.concat(own.sources, " ")))
+    failure.usage(
+      ("write: etude convert %s %s -o OUT"):format(options.kind, table.concat(own.sources, " "))
+    )
   end
   for _, flag in ipairs(own.flags) do
     is_allowed[flag] = true
@@ -74,7 +90,9 @@ local function check_usage(options)
   local address = require("etude.store.address")
   for _, source in ipairs(address.is_remote(options.out) and {} or options.sources) do
     if address.is_within(address.as_path(options.out), source) then
-      failure.usage(("%s is within the source %s, which is never written to"):format(options.out, source))
+      failure.usage(
+        ("%s is within the source %s, which is never written to"):format(options.out, source)
+      )
     end
   end
 end
@@ -93,12 +111,16 @@ end
 ---@param columns? integer Of the terminal.
 ---@return { update: fun(done: integer) } meter Close it to clear its line.
 local function new_meter(total, columns)
-  local clock, pause = require("etude.native").log_clock, columns and TERMINAL_SECONDS or LOG_SECONDS
+  local clock, pause =
+    require("etude.native").log_clock, columns and TERMINAL_SECONDS or LOG_SECONDS
   local due = clock() + pause
   local function update(done)
     if clock() >= due then
       due = clock() + pause
-      local line = ("converted %s%s samples"):format(units.count(done), total and " of " .. units.count(total) or "")
+      local line = ("converted %s%s samples"):format(
+        units.count(done),
+        total and " of " .. units.count(total) or ""
+      )
       io.stderr:write(columns and "\r" .. line or line .. "\n")
     end
   end
@@ -135,7 +157,14 @@ function convert.execute(options, host)
     end)
   end
   local shown = require("etude.store.address").shown(options.out)
-  print(("%s: %s samples in %d shard%s"):format(shown, units.count(writer.samples), #writer.shards, #writer.shards == 1 and "" or "s"))
+  print(
+    ("%s: %s samples in %d shard%s"):format(
+      shown,
+      units.count(writer.samples),
+      #writer.shards,
+      #writer.shards == 1 and "" or "s"
+    )
+  )
 end
 
 return convert

@@ -31,14 +31,22 @@ end
 local function column_like(name, example)
   if type(example) == "number" then
     local encoding = math.type(example) == "integer" and "int" or "float32"
-    return { name = name, encoding = encoding, cells = function(rows)
-      return rows:totable()
-    end }
+    return {
+      name = name,
+      encoding = encoding,
+      cells = function(rows)
+        return rows:totable()
+      end,
+    }
   end
   local encoding = ("ndarray:%s:%s"):format(example:dtype(), table.concat(example:shape(), ","))
-  return { name = name, encoding = encoding, cells = function(rows)
-    return slice(rows, "")
-  end }
+  return {
+    name = name,
+    encoding = encoding,
+    cells = function(rows)
+      return slice(rows, "")
+    end,
+  }
 end
 
 ---@param rows etude.Tensor As data.idx scales them, which loses nothing.

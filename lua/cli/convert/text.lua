@@ -55,18 +55,24 @@ function converters.text(options)
     failure.usage("text needs --tokenizer and --length")
   end
   local paths, tokenizer = files.expand(OWNER, options.sources), tokenizer_named(options.tokenizer)
-  local reading =
-    documents.settle(OWNER, paths, { documents = options.documents or "file", text = options.field })
+  local reading = documents.settle(
+    OWNER,
+    paths,
+    { documents = options.documents or "file", text = options.field }
+  )
   local id_bytes = tokenizer.vocab_size <= 1 << 16 and 2 or 4
 
   local function run(write)
-    local packer <close> = native.open_token_packer(tokenizer, tokenizer.eos_id or tokenizer.sep_id, id_bytes)
+    local packer <close> =
+      native.open_token_packer(tokenizer, tokenizer.eos_id or tokenizer.sep_id, id_bytes)
     local sink = new_sink(packer, options.length * id_bytes, write)
     documents.read(paths, reading, sink)
     sink:take(packer:flush())
     local left = #sink.rest // id_bytes
     if sink.rows == 0 then
-      failure.fail(("the text has %d tokens, too few for one sample of %d"):format(left, options.length))
+      failure.fail(
+        ("the text has %d tokens, too few for one sample of %d"):format(left, options.length)
+      )
     elseif left > 0 then
       etude.warn("the last %d tokens fill no sample, and are left out", left)
     end

@@ -87,7 +87,8 @@ end
 ---@param metadata table<string, any>
 ---@return etude.CheckpointSummary? summary Nil unless it is sound, and of today's version.
 function file.current_summary(metadata)
-  return metadata[VERSION_KEY] == tostring(file.VERSION) and decode_summary(metadata[SUMMARY_KEY]) or nil
+  return metadata[VERSION_KEY] == tostring(file.VERSION) and decode_summary(metadata[SUMMARY_KEY])
+    or nil
 end
 
 ---@param opened etude.Safetensors

@@ -25,7 +25,8 @@ local function read_metadata(store, name, bytes)
     header = header .. (store:read(name, { first = #start, bytes = length - #header }) or "")
   end
   local parsed = native.parse_checkpoint_json(header)
-  return type(parsed) == "table" and type(parsed.__metadata__) == "table" and parsed.__metadata__ or nil
+  return type(parsed) == "table" and type(parsed.__metadata__) == "table" and parsed.__metadata__
+    or nil
 end
 
 ---Downloads the file, following a link, and gives its path to `read`.

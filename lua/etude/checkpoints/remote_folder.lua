@@ -14,7 +14,6 @@ local PROBE = ".writable"
 ---@field store etude.Store
 ---@field steps etude.ErrandStep[] What tidying has yet to start.
 ---@field tidying? etude.Errand
----@overload fun(settings: etude.FolderSettings, run_name: string, best?: etude.BestMetric): etude.RemoteCheckpointFolder
 local RemoteFolder = class.new("RemoteCheckpointFolder", Folder)
 
 ---@param depth integer

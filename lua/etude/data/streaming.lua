@@ -9,6 +9,7 @@ local datasets = require("etude.data.dataset")
 local digest = require("etude.data.text.cache").digest
 local errors = require("etude.errors")
 local fields = require("etude.data.streaming.fields")
+local loaders = require("etude.trainer.loaders")
 local native = require("etude.native")
 local option = require("etude.option")
 local published = require("etude.data.published")
@@ -24,7 +25,11 @@ local SCHEMA = {
   split = option.string({ doc = "A folder below the remote." }),
   columns = option.table({ doc = "Those to read, perhaps under other names." }),
   cache = option.custom("a folder", function(value)
-    return type(value) == "string" and value:find("^[^\0]+$") and not address.is_remote(value) and address.as_path(value) or nil
+    return type(value) == "string"
+        and value:find("^[^\0]+$")
+        and not address.is_remote(value)
+        and address.as_path(value)
+      or nil
   end),
   cache_limit = amounts.bytes(),
   epoch_size = amounts.count(),
@@ -35,11 +40,15 @@ local SCHEMA = {
   download_threads = option.integer({ default = 8, min = 1, max = 256 }),
   download_retry = Store.OPTIONS.retries,
   download_timeout = option.number({ above = 0 }),
-  validate_hash = option.custom("true, false or the name of a hash, such as 'sha1'", function(value)
-    if type(value) == "boolean" or native.checksum_kinds()[value] ~= nil then
-      return value
-    end
-  end, { default = true }),
+  validate_hash = option.custom(
+    "true, false or the name of a hash, such as 'sha1'",
+    function(value)
+      if type(value) == "boolean" or native.checksum_kinds()[value] ~= nil then
+        return value
+      end
+    end,
+    { default = true }
+  ),
   transform = option.any({ doc = "For the field input, as for ImageFolder." }),
   channels = Chain.CHANNELS,
   ignore_index = option.integer({ min = 0, max = 65535, doc = "This value in masks becomes -1." }),
@@ -76,7 +85,11 @@ local function common_classes(list)
   for _, stream in ipairs(list) do
     local own = datasets.CLASSES.accept(metadata_of(stream).classes)
     if own and common and digest(own) ~= digest(common) then
-      errors.fail("%s: %s has other classes than the streams before it", OWNER, stream.store.address)
+      errors.fail(
+        "%s: %s has other classes than the streams before it",
+        OWNER,
+        stream.store.address
+      )
     end
     common = common or own
   end
@@ -92,7 +105,7 @@ local function fingerprint_of(list, options)
   for number, stream in ipairs(list) do
     parts["stream " .. number] = { stream.facts.digest, stream.samples }
   end
-  return digest(parts)
+  return loaders.STREAM_MARK .. digest(parts)
 end
 
 ---@private
@@ -100,20 +113,25 @@ end
 function Streaming:_use(chain)
   local settings = tables.merge(self._options)
   settings.draws_anew = settings.sampling_method == "balanced"
-  self.preprocessing = type(self.metadata.preprocessing) == "table" and self.metadata.preprocessing or nil
+  self.preprocessing = type(self.metadata.preprocessing) == "table" and self.metadata.preprocessing
+    or nil
   if chain then
     settings.image_field, settings.mask_field = fields.images(self._fields)
     settings.channels, self.preprocessing = chain.channels, chain:describe()
   end
   self._chain, self._has_masks = chain, settings.mask_field ~= nil
-  self._set = native.open_stream_set(self._streams, self._fields, chain and chain.head or {}, settings)
+  self._set =
+    native.open_stream_set(self._streams, self._fields, chain and chain.head or {}, settings)
   self._lookup, self._extension = nil, nil
 end
 
 ---@param given table
 function Streaming:init(given)
   if type(given) == "table" and given["local"] then
-    errors.fail("%s has no option local; the cache is cache, and data on this disk is a remote", OWNER)
+    errors.fail(
+      "%s has no option local; the cache is cache, and data on this disk is a remote",
+      OWNER
+    )
   elseif type(given) == "table" and given.shuffle ~= nil then
     errors.fail("%s: shuffle is an option of the Loader", OWNER)
   end

@@ -225,7 +225,8 @@ end
 ---@param path string
 function server.fetch(request, facts, path)
   local is_shown = not settings.is_set("HF_HUB_DISABLE_PROGRESS_BARS")
-  local meter <close> = is_shown and progress(request.model .. "/" .. request.name, facts.bytes) or nil
+  local meter <close> = is_shown and progress(request.model .. "/" .. request.name, facts.bytes)
+    or nil
   local most_held, failures, trouble = Cache.size_of(path) or 0, 0, nil
   local may_start_over = true
   for _ = 1, MOST_ATTEMPTS do

@@ -91,8 +91,11 @@ end
 ---@param layout etude.LogFileLayout
 ---@param saved_bytes? integer
 function LogFile:init(owner, layout, saved_bytes)
-  local remote = address.is_remote(layout.path) and require("etude.logging.remote_log")(owner, layout.path) or nil
-  local path, shown = remote and remote.path or address.as_path(layout.path), address.shown(layout.path)
+  local remote = address.is_remote(layout.path)
+      and require("etude.logging.remote_log")(owner, layout.path)
+    or nil
+  local path, shown =
+    remote and remote.path or address.as_path(layout.path), address.shown(layout.path)
   local earlier = open_files[path]
   if earlier and earlier.owner._state == owner._state and earlier.owner ~= owner then
     errors.fail("two loggers write to %s; give each its own file", shown)
@@ -187,9 +190,9 @@ function LogFile:pace(step)
   if step - self.flushed_step >= self.owner.options.flush_interval then
     self.flushed_step = step
     self.outbox:flush(0)
-    if self.remote then
-      self.remote:pace()
-    end
+  end
+  if self.remote then
+    self.remote:pace()
   end
 end
 

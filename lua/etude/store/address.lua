@@ -9,18 +9,22 @@ local SCHEME = "^(%a[%w+.-]*)://"
 ---@param text string
 ---@return string
 function address.unescaped(text)
-  return (text:gsub("%%(%x%x)", function(digits)
-    return string.char(tonumber(digits, 16))
-  end))
+  return (
+    text:gsub("%%(%x%x)", function(digits)
+      return string.char(tonumber(digits, 16))
+    end)
+  )
 end
 
 ---Leaves what has been escaped already.
 ---@param text string
 ---@return string
 function address.escaped(text)
-  return (text:gsub("[^!-~]", function(character)
-    return ("%%%02X"):format(character:byte())
-  end))
+  return (
+    text:gsub("[^!-~]", function(character)
+      return ("%%%02X"):format(character:byte())
+    end)
+  )
 end
 
 ---@param given string
@@ -54,7 +58,7 @@ function address.shown(given)
     return given
   end
   local has_login = given:find("^[^/]*//[^/]*@") or given:find("^[^/]*//[^/:]*:[^/]*[^/%d].*@")
-  local rest = has_login and given:gsub("//.*@", "//", 1) or given
+  local rest = has_login and given:gsub("//[^@]*@", "//", 1):gsub("//[^/?]*@", "//", 1) or given
   return address.scheme_of(given) == "s3" and rest or rest:match("^[^?#]*")
 end
 

@@ -31,19 +31,19 @@ local function read_sections(path_variable, name)
   local path = (variable(path_variable) or "~/.aws/" .. name):gsub("^~", { ["~"] = home })
   local file <close> = io.open(path, "rb")
   local text = (file and file:read("a") or ""):gsub("^\xEF\xBB\xBF", "")
-  local sections, section, parent = {}, {}, nil
+  local sections, current, parent = { [""] = {} }, "", nil
   for line in text:gmatch("[^\r\n]+") do
     local title = line:match("^%s*%[%s*(.-)%s*%]")
     local indent, key, value = line:match("^(%s*)([%w_]+)%s*[=:]%s*(.-)%s*$")
     if title then
       title = title:gsub("%s+", " ")
       sections[title] = sections[title] or {}
-      section, parent = sections[title], nil
+      current, parent = title, nil
     elseif key and parent and indent ~= "" then
-      section[parent .. "." .. key:lower()] = value
+      sections[current][parent .. "." .. key:lower()] = value
     elseif key then
       parent = value == "" and key:lower() or nil
-      section[key:lower()] = value ~= "" and value or nil
+      sections[current][key:lower()] = value ~= "" and value or nil
     end
   end
   return sections
@@ -75,7 +75,8 @@ local function credentials_of(profile, is_chosen)
   if is_chosen or not (found.access_key or found.secret_key) then
     for _, source in ipairs(OTHER_SOURCES) do
       if profile[source] and (source == "role_arn" or not profile.aws_access_key_id) then
-        local advice = "set the variables that `aws configure export-credentials --format env` gives"
+        local advice =
+          "set the variables that `aws configure export-credentials --format env` gives"
         errors.fail("the AWS profile uses %s, which Etude does not; %s", source, advice)
       end
     end
@@ -103,7 +104,8 @@ end
 function aws.bucket_url(bucket, endpoint, region)
   if endpoint then
     if not endpoint:find("^https?://[^/@?#%s]+[^@?#%s]*$") then
-      local shown = address.is_remote(endpoint) and address.shown(endpoint) or endpoint:match("[^@]*$")
+      local shown = address.is_remote(endpoint) and address.shown(endpoint)
+        or endpoint:match("[^@]*$")
       errors.fail("an S3 endpoint is like https://host:port, without a login, but is '%s'", shown)
     end
     return endpoint:gsub("/+$", "") .. "/" .. bucket

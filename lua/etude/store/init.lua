@@ -8,6 +8,11 @@ local option = require("etude.option")
 local tables = require("etude.tables")
 
 local USUAL_RETRIES = 4
+local RANGE = {
+  first = option.integer({ min = 0, max = 1 << 56 }),
+  bytes = option.integer({ min = 1, max = 1 << 56 }),
+}
+local DEPTH = option.integer({ min = 0, max = 1024 })
 local DATA = option.string({ required = true })
 local NAME = option.custom("a name or a path", function(value)
   return type(value) == "string" and value:find("^[^\0]+$") and value or nil
@@ -16,7 +21,7 @@ end, { required = true })
 local SCHEMA = {
   retries = option.integer({ min = 0, max = 1000, doc = "After the first attempt; 4." }),
   pause = option.number({ default = 0.5, min = 0, doc = "Seconds before the first retry." }),
-  timeout = option.number({ default = 60, above = 0, doc = "Seconds for an answer, and each MiB." }),
+  timeout = option.number({ default = 60, above = 0, doc = "Seconds for each MiB." }),
   endpoint = option.string({ doc = "The URL of a server that speaks S3." }),
   region = option.string(),
   profile = option.string({ doc = "Of ~/.aws/credentials and ~/.aws/config." }),
@@ -129,8 +134,7 @@ end
 ---@return string? contents Nil if there is no such object.
 ---@return string? problem
 function Store:read(name, range)
-  local schema = { first = option.integer({ min = 0 }), bytes = option.integer({ min = 1 }) }
-  range = option.resolve("read", schema, range)
+  range = option.resolve("read", RANGE, range)
   return self._native:read(option.check("read", "the name", NAME, name), range.first, range.bytes)
 end
 
@@ -200,7 +204,7 @@ end
 ---@param depth? integer The most slashes in a name; by default any number.
 ---@return table<string, integer> bytes By name.
 function Store:list(depth)
-  return self._native:list(option.check("list", "the depth", option.integer({ min = 0, max = 1024 }), depth))
+  return self._native:list(option.check("list", "the depth", DEPTH, depth))
 end
 
 return Store

@@ -95,12 +95,13 @@ function Fits:_complete(number)
   self.completed, self.left_at = number, tostring(self.workload.state.max_duration)
 end
 
----Between epochs, a run that is loaded may turn to other data. Within one, the position would mean
----nothing there.
+---A run that is loaded may turn to other data, but not from the middle of a stream: it would skip
+---samples there that it has never seen.
 ---@return etude.FitRecord?
-function Fits:_loaded_in_mid_epoch()
-  local is_within_epoch = self.workload.state.timestamp.batch_in_epoch > 0
-  return not self.current and is_within_epoch and self.saved or nil
+function Fits:_loaded_in_mid_stream()
+  local saved = not self.current and self.saved or {} --[[@as etude.FitRecord]]
+  local is_stream = tostring(saved.fingerprint):find(loaders.STREAM_MARK, 1, true) == 1
+  return is_stream and self.workload.state.timestamp.batch_in_epoch > 0 and saved or nil
 end
 
 ---@param saved? etude.FitRecord That this fit goes on from.
@@ -128,7 +129,7 @@ function Fits:begin(duration, reset_time)
     return false
   end
   local fingerprint = loaders.fingerprint_of(self.workload.options.train_dataloader)
-  self:_check_data(saved or not reset_time and self:_loaded_in_mid_epoch() or nil, fingerprint)
+  self:_check_data(saved or not reset_time and self:_loaded_in_mid_stream() or nil, fingerprint)
   self.resuming = false
 
   if reset_time and not duration then

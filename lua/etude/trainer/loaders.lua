@@ -8,6 +8,9 @@ local is_tensor = native.functions.is_tensor
 
 local loaders = {}
 
+---Starts the fingerprint of a streaming data set.
+loaders.STREAM_MARK = "stream-"
+
 ---These are sure to have a row for each sample. Other fields, such as class weights, may not.
 local USUAL_FIELDS = { "input", "input_ids", "target", "labels" }
 

@@ -6,7 +6,8 @@ local SHARDS, ROWS, BATCH_SIZE = 10000, 100000, 256
 
 ---@param folder string
 local function write(folder)
-  local writer = etude.data.MDSWriter({ out = folder, columns = { id = "int" }, hashes = { "sha1", "xxh64" } })
+  local writer =
+    etude.data.MDSWriter({ out = folder, columns = { id = "int" }, hashes = { "sha1", "xxh64" } })
   for id = 1, ROWS do
     writer:write({ id = id })
   end

@@ -5,7 +5,7 @@ local native = require("etude.native")
 local HERE = arg[0]:match("^(.*)/") or "."
 local seaweedfs = dofile(HERE .. "/../../lib/seaweedfs.lua")
 
-local ROUNDS, COPIES, SHARD_SIZE, IMAGE_BYTES = 3, 2, "4mb", 28 * 28
+local ROUNDS, PEER_SECONDS, SHARD_SIZE, IMAGE_BYTES = 3, 90, "4mb", 28 * 28
 local REMOTE = seaweedfs.BUCKET .. "/fashion"
 
 local scratch = arg[1]
@@ -16,7 +16,11 @@ local server <close> = seaweedfs.start(scratch .. "/server")
 local function run(...)
   local words = { "env" }
   for name, value in pairs(server.env) do
-    table.insert(words, value and #words + 1 or 2, value and name .. "=" .. value or "--unset=" .. name)
+    table.insert(
+      words,
+      value and #words + 1 or 2,
+      value and name .. "=" .. value or "--unset=" .. name
+    )
   end
   table.move({ ... }, 1, select("#", ...), #words + 1, words)
   for index, word in ipairs(words) do
@@ -39,14 +43,30 @@ local function write_data_set()
     size_limit = SHARD_SIZE,
   })
   local loader = etude.data.Loader(etude.data.fashion_mnist("train"), { batch_size = 1000 })
-  for _ = 1, COPIES do
-    for batch in loader:batches() do
-      local pixels = native.log_elements((batch.input * 255):round():to("uint8"))
-      for row, label in ipairs(batch.target:totable()) do
-        writer:write({ image = pixels:sub((row - 1) * IMAGE_BYTES + 1, row * IMAGE_BYTES), label = label })
-      end
+  for batch in loader:batches() do
+    local pixels = native.log_elements((batch.input * 255):round():to("uint8"))
+    for row, label in ipairs(batch.target:totable()) do
+      writer:write({
+        image = pixels:sub((row - 1) * IMAGE_BYTES + 1, row * IMAGE_BYTES),
+        label = label,
+      })
     end
   end
+end
+
+---Its workers now and then spoil each other's download and hang, so a round may be run again.
+---@param cache string
+---@return table<string, number>
+local function run_peer(cache)
+  local python = assert(os.getenv("ETUDE_STREAMING_PYTHON"))
+  local words = { "timeout", PEER_SECONDS, python, "-B", HERE .. "/read.py", REMOTE, cache }
+  local done, figures = pcall(run, table.unpack(words))
+  if done then
+    return figures
+  end
+  etude.warn("mosaicml-streaming failed, and gets another try")
+  words[#words] = cache .. "-again"
+  return run(table.unpack(words))
 end
 
 ---@param rounds table<string, number>[]
@@ -67,11 +87,23 @@ local ours, theirs = {}, {}
 for round = 1, ROUNDS do
   local cache = ("%s/cache-%d"):format(scratch, round)
   ours[round] = run(arg[-1], "run", HERE .. "/read.lua", REMOTE, cache .. "-ours")
-  theirs[round] = run(assert(os.getenv("ETUDE_STREAMING_PYTHON")), "-B", HERE .. "/read.py", REMOTE, cache)
+  theirs[round] = run_peer(cache)
 end
 for _, name in ipairs({ "server", "cache", "map" }) do
   local own, peer = median(ours, name), median(theirs, name)
-  print(("%-7s %5.1fx mosaicml-streaming (%.0f against %.0f samples/s)"):format(name, own / peer, own, peer))
+  print(
+    ("%-7s %5.1fx mosaicml-streaming (%.0f against %.0f samples/s)"):format(
+      name,
+      own / peer,
+      own,
+      peer
+    )
+  )
 end
 local large = run(arg[-1], "run", HERE .. "/billion.lua", scratch .. "/billion")
-print(("a billion samples: a batch in mid-epoch after %.2f s, in %.0f MB"):format(large.seconds, large.megabytes))
+print(
+  ("a billion samples: a batch in mid-epoch after %.2f s, in %.0f MB"):format(
+    large.seconds,
+    large.megabytes
+  )
+)

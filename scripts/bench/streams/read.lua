@@ -18,6 +18,9 @@ end
 
 measure("server", dataset)
 measure("cache", dataset)
-measure("map", dataset:map(function(sample)
-  return { image = sample.image:float() / 255, label = sample.label }
-end))
+measure(
+  "map",
+  dataset:map(function(sample)
+    return { image = sample.image:float() / 255, label = sample.label }
+  end)
+)

@@ -15,7 +15,8 @@ static void check(const etude_store_settings *settings, const char *method, cons
   static etude_signature signature;
   etude_error error;
   assert_int_equal(
-      etude_sign(&error, settings, method, url, body, strlen(body), MAY_24_2013, &signature), ETUDE_OK);
+      etude_sign(&error, settings, method, url, body, strlen(body), MAY_24_2013, &signature),
+      ETUDE_OK);
   assert_mentions(signature.lines[signature.count - 1], expected);
 }
 
@@ -32,8 +33,8 @@ static void signs_a_part_with_a_session_token_as_botocore_does(void **state) {
   etude_store_settings settings = example;
   settings.region = "eu-west-3";
   settings.session_token = "token/of+a=session";
-  check(&settings, "PUT", "http://127.0.0.1:9000/bucket/a%20b/c?partNumber=2&uploadId=x%2Fy", "hello",
-        "Signature=9e0aa83f2b9902043f8a6aa7f50cb8c8d2f4a8d00f494930318e76aee766ea7a");
+  check(&settings, "PUT", "http://127.0.0.1:9000/bucket/a%20b/c?partNumber=2&uploadId=x%2Fy",
+        "hello", "Signature=9e0aa83f2b9902043f8a6aa7f50cb8c8d2f4a8d00f494930318e76aee766ea7a");
 }
 
 int main(void) {

@@ -40,10 +40,12 @@ static int64_t draw(uint64_t seed, uint64_t index, uint64_t below) {
 
 /* Some runs are empty, and some layouts have fewer samples than lanes. */
 static layout random_layout(uint64_t seed) {
-  layout made = {.runs = (size_t)draw(seed, 0, seed % 5 ? MOST_RUNS : 4),
-                 .shuffle = {seed, draw(seed, 1, 5), 1 + draw(seed, 2, MOST_LANES), 1 + draw(seed, 3, 5)}};
+  layout made = {
+      .runs = (size_t)draw(seed, 0, seed % 5 ? MOST_RUNS : 4),
+      .shuffle = {seed, draw(seed, 1, 5), 1 + draw(seed, 2, MOST_LANES), 1 + draw(seed, 3, 5)}};
   for (size_t i = 0; i < made.runs; i++) {
-    made.sizes[i] = draw(seed, 100 + i, 6) ? draw(seed, 200 + i, seed % 5 ? MOST_RUN_SAMPLES : 3) : 0;
+    made.sizes[i] =
+        draw(seed, 100 + i, 6) ? draw(seed, 200 + i, seed % 5 ? MOST_RUN_SAMPLES : 3) : 0;
     made.starts[i] = i ? made.starts[i - 1] + made.sizes[i - 1] : 0;
   }
   return made;
@@ -136,7 +138,8 @@ static void divides_each_batch_evenly_among_any_ranks(void **state) {
   for (uint64_t seed = 0; seed < 2000; seed++) {
     const int nodes = 1 + (int)draw(seed, 0, 6);
     const etude_share share = {0, nodes * (1 + (int)draw(seed, 1, 3)), nodes};
-    const etude_epoch epoch = {.samples = 1 + draw(seed, 2, 200), .batch_size = 1 + draw(seed, 3, 64)};
+    const etude_epoch epoch = {.samples = 1 + draw(seed, 2, 200),
+                               .batch_size = 1 + draw(seed, 3, 64)};
     for (int64_t batch = 0; batch < etude_epoch_batches(&epoch); batch++)
       check_batch(share, 1 + draw(seed, 4, MOST_LANES), &epoch, batch);
   }

@@ -40,7 +40,8 @@ static void release(void *user, void *memory) {
   etude_system_allocator.release(NULL, memory);
 }
 
-/* Counts what is whole and what has room set aside. The folder's lock makes the listing a snapshot. */
+/* Counts what is whole and what has room set aside. The folder's lock makes the listing a snapshot.
+ */
 static void note_cached(trial *self) {
   if (!self->cache_limit) return;
   const int lock = open(path_in(self->cache, ".lock").text, O_RDWR | O_CLOEXEC);
@@ -49,7 +50,8 @@ static void note_cached(trial *self) {
   struct stat facts;
   /* NOLINTNEXTLINE(concurrency-mt-unsafe): ours */
   for (const struct dirent *entry = NULL; entries && (entry = readdir(entries));)
-    count += fstatat(dirfd(entries), entry->d_name, &facts, 0) == 0 && facts.st_size == sizeof(shard_file);
+    count += fstatat(dirfd(entries), entry->d_name, &facts, 0) == 0 &&
+             facts.st_size == sizeof(shard_file);
   if (entries) (void)closedir(entries);
   if (count > self->most_cached) self->most_cached = count;
   (void)close(lock);
@@ -59,11 +61,12 @@ static etude_status give_index(const trial *self, const etude_store_reading *rea
   char text[512] = "{\"version\": 2, \"shards\": [";
   for (int i = 0; i < self->shards; i++) {
     ETUDE_TRY(reading->take(reading->user, text, strlen(text)));
-    (void)snprintf(text, sizeof text,
-                   "{\"column_names\": [\"id\"], \"column_encodings\": [\"int\"], \"column_sizes\": [8], "
-                   "\"format\": \"mds\", \"version\": 2, \"samples\": %d, "
-                   "\"raw_data\": {\"basename\": \"%d\", \"bytes\": %zu}}%s",
-                   ROWS, i, sizeof(shard_file), i + 1 < self->shards ? "," : "]}");
+    (void)snprintf(
+        text, sizeof text,
+        "{\"column_names\": [\"id\"], \"column_encodings\": [\"int\"], \"column_sizes\": [8], "
+        "\"format\": \"mds\", \"version\": 2, \"samples\": %d, "
+        "\"raw_data\": {\"basename\": \"%d\", \"bytes\": %zu}}%s",
+        ROWS, i, sizeof(shard_file), i + 1 < self->shards ? "," : "]}");
   }
   return reading->take(reading->user, text, strlen(text));
 }
@@ -76,7 +79,8 @@ static etude_status read_object(etude_store *store, etude_store_call *call, cons
   self->fetches++;
   note_cached(self);
   shard_file file = {.count = ROWS};
-  for (size_t i = 0; i <= ROWS; i++) file.offsets[i] = (uint32_t)(offsetof(shard_file, ids) + 8 * i);
+  for (size_t i = 0; i <= ROWS; i++)
+    file.offsets[i] = (uint32_t)(offsetof(shard_file, ids) + 8 * i);
   for (int i = 0; i < ROWS; i++) file.ids[i] = strtol(name, NULL, 10) * ROWS + i;
   return reading->take(reading->user, &file, sizeof file);
 }
@@ -84,12 +88,16 @@ static etude_status read_object(etude_store *store, etude_store_call *call, cons
 static const etude_store_functions functions = {.read = read_object};
 
 static void begin(trial *self, const char *cache, int shards) {
-  *self = (trial){.allocator = {allocate, release, self}, .allowed = -1, .cache = cache, .shards = shards, .threads = 1};
+  *self = (trial){.allocator = {allocate, release, self},
+                  .allowed = -1,
+                  .cache = cache,
+                  .shards = shards,
+                  .threads = 1};
   self->store = (etude_store){&functions, &self->allocator, 1, "memory", false, {0, 0, 60}};
 }
 
-static etude_status take_batches(trial *self, etude_prefetcher *prefetcher, const etude_epoch *epoch,
-                                 etude_share share, int64_t batch) {
+static etude_status take_batches(trial *self, etude_prefetcher *prefetcher,
+                                 const etude_epoch *epoch, etude_share share, int64_t batch) {
   for (const etude_host_batch *made = NULL;; batch++) {
     ETUDE_TRY(etude_prefetcher_next(prefetcher, &self->error, &made));
     if (!made) return ETUDE_OK;
@@ -107,10 +115,18 @@ static etude_status read_epoch(trial *self, etude_share share, int64_t first_bat
   const etude_epoch epoch = {3, 1, (int64_t)self->shards * ROWS, BATCH, true, false};
   etude_stream stream = {.samples = epoch.samples};
   const etude_stream_settings settings = {
-      &stream, 1, &(etude_stream_field){"id", "id"}, 1,
+      &stream,
+      1,
+      &(etude_stream_field){"id", "id"},
+      1,
       .transform = {.image_field = ETUDE_NO_FIELD, .mask_field = ETUDE_NO_FIELD},
-      .lanes = LANES, .window = WINDOW, .cache = self->cache, .cache_limit = self->cache_limit,
-      .hash = ETUDE_QUICKEST_HASH, .fetch_threads = self->threads, .shards_ahead = -1};
+      .lanes = LANES,
+      .window = WINDOW,
+      .cache = self->cache,
+      .cache_limit = self->cache_limit,
+      .hash = ETUDE_QUICKEST_HASH,
+      .fetch_threads = self->threads,
+      .shards_ahead = -1};
   const etude_prefetch_options options = {first_batch, self->threads, 60};
   etude_stream_set *set = NULL;
   etude_source *source = NULL;
@@ -144,7 +160,8 @@ static void gives_one_order_and_each_node_its_share_of_the_shards(void **state) 
   assert_int_equal(whole.fetches, SHARDS);
 
   const etude_share shares[] = {{0, 2, 2}, {0, 8, 4}, {0, 3, 3}};
-  const int most_fetches[] = {SHARDS / 2, SHARDS / 4, SHARDS / 2}; /* three nodes share four lanes */
+  const int most_fetches[] = {SHARDS / 2, SHARDS / 4,
+                              SHARDS / 2}; /* three nodes share four lanes */
   for (int i = 0; i < 3; i++) {
     begin(&part, NULL, SHARDS);
     part.threads = 1 + i;

@@ -29,7 +29,9 @@ describe("the cache", function()
     end, ("too small for the largest shard; set cache_limit = '%db'"):format(shard_bytes))
     local problem = refuses(function()
       data.Loader(open({ cache_limit = 5 * shard_bytes }):map(print), SHUFFLED)
-    end, ("set cache_limit = '%db' or more, or lanes = 4 and window = 1"):format(20 * shard_bytes))
+    end, ("set cache_limit = '%db' or more, or lanes = 4 and window = 1"):format(
+      20 * shard_bytes
+    ))
     assert.matches("reads 20 shards at a time", problem)
     assert.are.same({}, sets.files(cache))
 
@@ -89,21 +91,37 @@ describe("the cache", function()
   end)
 
   local function share_among_processes(rounds)
-    local recipe = folder:write("reader.lua", [[
+    local recipe = folder:write(
+      "reader.lua",
+      [[
       local data = require("etude").data
-      local dataset = data.Streaming({ remote = arg[1], cache = arg[2], cache_limit = arg[3], lanes = 2, window = 2 })
+      local dataset = data.Streaming({
+        remote = arg[1], cache = arg[2], cache_limit = arg[3], lanes = 2, window = 2,
+      })
+      local loader = data.Loader(dataset, { batch_size = 8, shuffle = true, num_workers = 2 })
       for _ = 1, tonumber(arg[4]) do
         local sum = 0
-        for batch in data.Loader(dataset, { batch_size = 8, shuffle = true, num_workers = 2 }):batches() do
+        for batch in loader:batches() do
           assert((batch.x:select(2, 1) * 100):round():eq(batch.id):all():item())
           sum = sum + batch.id:sum():item()
         end
         assert(sum == 200 * 401)
       end
       print("right")
-    ]])
+    ]]
+    )
     local line = 'for seed in 1 1 2 3; do "$0" run --seed $seed "$@" & done; wait'
-    local _, stdout, stderr = command.execute({ "sh", "-c", line, suite.command, recipe, remote, cache, 10 * shard_bytes, rounds })
+    local _, stdout, stderr = command.execute({
+      "sh",
+      "-c",
+      line,
+      suite.command,
+      recipe,
+      remote,
+      cache,
+      10 * shard_bytes,
+      rounds,
+    })
     assert.are.equal(("right\n"):rep(4), stdout, stderr)
     assert.are.same({}, sets.files(cache, "*.part"))
   end

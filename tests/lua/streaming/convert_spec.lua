@@ -53,12 +53,21 @@ describe("etude convert", function()
     assert.are.equal("set: 3 samples in 3 shards\n", said)
     local transform = { data.transforms.Resize({ 3, 3 }) }
     local columns = { input = "image", target = "label" }
-    check_same(data.ImageFolder(folder.path .. "/photos", { transform = transform }), data.Streaming({ remote = set, columns = columns, transform = transform }))
-    assert.are.equal(1, data.Streaming({ remote = convert("val", "images", "few", "--like", "set") }):get(1).label)
+    check_same(
+      data.ImageFolder(folder.path .. "/photos", { transform = transform }),
+      data.Streaming({ remote = set, columns = columns, transform = transform })
+    )
+    assert.are.equal(
+      1,
+      data.Streaming({ remote = convert("val", "images", "few", "--like", "set") }):get(1).label
+    )
 
     local status, described = run("inspect", "set")
     assert.are.equal(0, status)
-    assert.matches("samples: +3\nshards: +3\n.*classes: +2: cat, dog\ncolumn: +image, png\n", described)
+    assert.matches(
+      "samples: +3\nshards: +3\n.*classes: +2: cat, dog\ncolumn: +image, png\n",
+      described
+    )
   end)
 
   it_with_images("writes images with their masks", function()
@@ -67,20 +76,32 @@ describe("etude convert", function()
       write_picture("masks/" .. name .. "_m.png", 1, 4)
     end
     local set = convert("set", "pairs", "images", "masks", "--mask-suffix", "_m")
-    check_same(data.ImagePairs(folder.path .. "/images", folder.path .. "/masks", { mask_suffix = "_m" }),
-      data.Streaming({ remote = set, columns = { input = "image", target = "mask" }, transform = {} }))
+    check_same(
+      data.ImagePairs(folder.path .. "/images", folder.path .. "/masks", { mask_suffix = "_m" }),
+      data.Streaming({
+        remote = set,
+        columns = { input = "image", target = "mask" },
+        transform = {},
+      })
+    )
   end)
 
   it("writes IDX files, in order or shuffled", function()
     local levels = string.char(table.unpack(sets.range(0, 255)))
     folder:write("images", string.pack(">I4I4I4I4", 0x803, 128, 1, 2) .. levels)
     folder:write("labels", string.pack(">I4I4", 0x801, 128) .. levels:sub(1, 128))
-    local shuffled = data.Streaming({ remote = convert("mixed", "idx", "images", "labels", "--shuffle"), columns = { "image", id = "label" } })
+    local shuffled = data.Streaming({
+      remote = convert("mixed", "idx", "images", "labels", "--shuffle"),
+      columns = { "image", id = "label" },
+    })
     for index = 1, 128 do
       local sample = shuffled:get(index)
       assert.are.same({ { { 2 * sample.id, 2 * sample.id + 1 } } }, sample.image:totable())
     end
-    local ordered = data.Streaming({ remote = convert("set", "idx", "images", "labels"), columns = { id = "label" } })
+    local ordered = data.Streaming({
+      remote = convert("set", "idx", "images", "labels"),
+      columns = { id = "label" },
+    })
     assert.are.same(sets.range(0, 127), sets.ids(ordered))
     assert.are.same(sets.range(0, 127), sets.sorted(sets.ids(shuffled)))
     assert.are_not.same(sets.range(0, 127), sets.ids(shuffled))
@@ -90,7 +111,10 @@ describe("etude convert", function()
     local train = folder:write("a.csv", "size;colour;sold\n1,5;red;yes\n2,5;blue;no\n4;red;no\n")
     local test = folder:write("b.csv", "size;colour;sold\n3,5;red;yes\n")
     local expected = data.Table(train, { target = "sold" })
-    check_same(expected, data.Streaming({ remote = convert("a", "table", train, "--target", "sold") }))
+    check_same(
+      expected,
+      data.Streaming({ remote = convert("a", "table", train, "--target", "sold") })
+    )
     local like = data.Streaming({ remote = convert("b", "table", test, "--like", "a") })
     check_same(data.Table(test, { like = expected }), like)
     assert.are.same(expected.preprocessing, like.preprocessing)
@@ -103,7 +127,10 @@ describe("etude convert", function()
     end
     local long = table.concat(words)
     folder:write("text/a.txt", long)
-    folder:write("text/b.jsonl", '{"text": "w1 w2"}\n{"text": ""}\n{"text": "' .. ("w3 "):rep(40) .. '"}\n')
+    folder:write(
+      "text/b.jsonl",
+      '{"text": "w1 w2"}\n{"text": ""}\n{"text": "' .. ("w3 "):rep(40) .. '"}\n'
+    )
     local tokenizer = etude.Tokenizer.train(folder.path .. "/text/a.txt", { vocab_size = 400 })
     tokenizer:save(folder.path .. "/tokenizer")
     local expected = {}
@@ -114,9 +141,20 @@ describe("etude convert", function()
     end
 
     for _, threads in ipairs({ "1", "3" }) do
-      local set = convert(threads, "text", "text", "--tokenizer", "tokenizer", "--length", "50", "--threads", threads)
+      local set = convert(
+        threads,
+        "text",
+        "text",
+        "--tokenizer",
+        "tokenizer",
+        "--length",
+        "50",
+        "--threads",
+        threads
+      )
       local dataset = data.Streaming({ remote = set })
-      local found = data.Loader(dataset, { batch_size = #dataset }):batches()().tokens:flatten():totable()
+      local found =
+        data.Loader(dataset, { batch_size = #dataset }):batches()().tokens:flatten():totable()
       assert.are.equal(#expected // 50 * 50, #found)
       assert.is_true(table.concat(expected, " ", 1, #found) == table.concat(found, " "))
     end

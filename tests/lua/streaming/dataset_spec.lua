@@ -29,14 +29,21 @@ describe("a streaming data set", function()
     assert.are.same(sets.range(1, 400), sets.sorted(first))
     assert.are.same(sets.range(1, 400), sets.sorted(second))
     assert.are_not.same(first, second)
-    assert.are.same({ 400, 4, -4 }, { dataset:get(-1).id, table.unpack(dataset:get(400).x:totable()) })
+    assert.are.same(
+      { 400, 4, -4 },
+      { dataset:get(-1).id, table.unpack(dataset:get(400).x:totable()) }
+    )
   end)
 
   it("has one order for any threads, batch size, cache and point of entry", function()
     local expected = sets.ids(open({ lanes = 4, window = 2 }), SHUFFLED)
-    local cached = open({ lanes = 4, window = 2, cache = folder.path .. "/c", download_threads = 3 })
+    local cached =
+      open({ lanes = 4, window = 2, cache = folder.path .. "/c", download_threads = 3 })
     for _, workers in ipairs({ 0, 5 }) do
-      assert.are.same(expected, sets.ids(cached, { batch_size = 7, shuffle = true, num_workers = workers }))
+      assert.are.same(
+        expected,
+        sets.ids(cached, { batch_size = 7, shuffle = true, num_workers = workers })
+      )
     end
     local rest = sets.ids(cached, SHUFFLED, { epoch = 0, first_batch = 11 })
     assert.are.same(table.move(expected, 177, 400, 1, {}), rest)
@@ -48,18 +55,24 @@ describe("a streaming data set", function()
     local columns = { text = "str", score = "float64", list = "json", row = "ndarray" }
     local samples = {}
     for index, length in ipairs({ 2, 2, 2, 3 }) do
-      samples[index] = { text = "t" .. index, score = index / 2, list = { index }, row = etude.ones({ length }) }
+      samples[index] =
+        { text = "t" .. index, score = index / 2, list = { index }, row = etude.ones({ length }) }
     end
     local set = sets.write(folder.path .. "/mixed", columns, samples)
-    local next_batch, state, _, closing = data.Loader(open({ remote = set }), { batch_size = 2 }):batches()
+    local next_batch, state, _, closing =
+      data.Loader(open({ remote = set }), { batch_size = 2 }):batches()
     local _ <close>, batch = closing, next_batch(state)
     assert.are.same({ "t1", "t2" }, batch.text)
-    assert.are.same({ "float32[2]", "int64[2, 1]", "float32[2, 2]" }, { batch.score:describe(), batch.list:describe(), batch.row:describe() })
+    assert.are.same(
+      { "float32[2]", "int64[2, 1]", "float32[2, 2]" },
+      { batch.score:describe(), batch.list:describe(), batch.row:describe() }
+    )
     refuses(next_batch, "sample 4: 'row' is a tensor, float32[3], but in sample 3")
   end)
 
   it("reads a split, and chosen columns under other names", function()
-    local dataset = open({ remote = "file://" .. folder.path, split = "small", columns = { target = "id" } })
+    local dataset =
+      open({ remote = "file://" .. folder.path, split = "small", columns = { target = "id" } })
     assert.are.same({ target = 1001 }, dataset:get(1))
   end)
 
@@ -72,7 +85,9 @@ describe("a streaming data set", function()
       ["shuffle is an option of the Loader"] = { shuffle = true },
       ["a size such as '64mb'"] = { cache_limit = "lots" },
       ["a transform needs an image as the field input"] = { transform = {} },
-      ["every stream, or to none"] = { streams = { { remote = large, proportion = 1 }, { remote = small } } },
+      ["every stream, or to none"] = {
+        streams = { { remote = large, proportion = 1 }, { remote = small } },
+      },
       ["leave out epoch_size"] = { streams = { { remote = large, choose = 5 } }, epoch_size = 9 },
       ["only one of"] = { streams = { { remote = large, choose = 5, ["repeat"] = 2 } } },
       ["counting each repeat"] = { streams = { { remote = large, repeats = 1e30 } } },
@@ -92,7 +107,10 @@ describe("a streaming data set", function()
     for number = 1, 10000 do
       entries[number] = entry:format(number)
     end
-    folder:write("huge/index.json", '{"version": 2, "shards": [' .. table.concat(entries, ",") .. "]}")
+    folder:write(
+      "huge/index.json",
+      '{"version": 2, "shards": [' .. table.concat(entries, ",") .. "]}"
+    )
     local dataset = open({ remote = folder.path .. "/huge" })
     assert.are.equal(1000000000, #dataset)
     refuses(function()
@@ -125,7 +143,8 @@ describe("a mixture", function()
   end)
 
   it("by repeats and counts has whole passes and then a part, as get does", function()
-    local dataset = open({ streams = { { remote = large, choose = 30 }, { remote = small, repeats = 2.3 } } })
+    local dataset =
+      open({ streams = { { remote = large, choose = 30 }, { remote = small, repeats = 2.3 } } })
     local ids = sets.ids(dataset)
     local times, of_small = tally(ids)
     assert.are.same({ 145, 115 }, { #dataset, of_small })
@@ -154,12 +173,20 @@ describe("a mixture", function()
 
   it("has another fingerprint for any change to its data or its order, and for no other", function()
     local seen = {}
-    for _, options in ipairs({ {}, { remote = small }, { lanes = 8 }, { window = 3 }, { epoch_size = 99 } }) do
+    for _, options in ipairs({
+      {},
+      { remote = small },
+      { lanes = 8 },
+      { window = 3 },
+      { epoch_size = 99 },
+    }) do
       seen[open(options).fingerprint] = true
     end
     assert.are.equal(5, #tables.sorted_keys(seen))
     local copy = sets.numbers(folder.path .. "/copy", 400)
-    assert.is_true(seen[open({ remote = copy, cache = folder.path .. "/d" }):map(print).fingerprint])
+    assert.is_true(
+      seen[open({ remote = copy, cache = folder.path .. "/d" }):map(print).fingerprint]
+    )
   end)
 end)
 
@@ -191,23 +218,34 @@ describe("map", function()
     local images = folder:write("images", string.pack(">I4I4I4I4", 0x803, 2, 1, 1) .. "\0\255")
     local labels = folder:write("labels", string.pack(">I4I4", 0x801, 2) .. "\3\4")
     local sheet = folder:write("table.csv", "a,y\n0.5,no\n1.5,yes\n")
-    local own = setmetatable({ get = function(_, index)
-      return { target = index }
-    end }, { __len = function()
-      return 2
-    end })
+    local own = setmetatable({
+      get = function(_, index)
+        return { target = index }
+      end,
+    }, {
+      __len = function()
+        return 2
+      end,
+    })
     local function last(sample)
       local target = sample.target
       return { id = etude.is_tensor(target) and target:flatten():totable()[1] or target }
     end
-    assert.are.same({ 7, 8 }, sets.ids(data.tensors({ target = etude.tensor({ 7, 8 }, "int64") }):map(last)))
+    assert.are.same(
+      { 7, 8 },
+      sets.ids(data.tensors({ target = etude.tensor({ 7, 8 }, "int64") }):map(last))
+    )
     assert.are.same({ 3, 4 }, sets.ids(data.idx(images, labels):map(last)))
     assert.are.same({ 3, 4 }, sets.ids(data.idx(images, labels, { transform = {} }):map(last)))
     assert.are.same({ 0, 1 }, sets.ids(data.Table(sheet, { target = "y" }):map(last)))
     assert.are.same({ 1, 2 }, sets.ids(data.map(own, last)))
     if suite.with_tokenizers then
-      local reading = { tokenizer = etude.Tokenizer.bytes(), length = 2, cache = folder.path .. "/t" }
-      assert.are.same({ 98, 100 }, sets.ids(data.Text(folder:write("a.txt", "abcde"), reading):map(last)))
+      local reading =
+        { tokenizer = etude.Tokenizer.bytes(), length = 2, cache = folder.path .. "/t" }
+      assert.are.same(
+        { 98, 100 },
+        sets.ids(data.Text(folder:write("a.txt", "abcde"), reading):map(last))
+      )
     end
   end)
 end)
@@ -218,12 +256,24 @@ describe("a transform", function()
   it("acts on the image and its mask, on the loader's threads or after a function", function()
     local image = etude.tensor({ { { 0, 51, 255 } } }, "uint8")
     local mask = etude.tensor({ { 1, 2, 255 } }, "uint8")
-    local set = sets.write(folder.path .. "/pairs", { image = "pil", mask = "pil" }, { { image = image, mask = mask } })
+    local set = sets.write(
+      folder.path .. "/pairs",
+      { image = "pil", mask = "pil" },
+      { { image = image, mask = mask } }
+    )
     local function double(x)
       return x * 2
     end
-    local options = { remote = set, columns = { input = "image", target = "mask" }, channels = 1, ignore_index = 255 }
-    for scale, transform in ipairs({ { T.RandomHorizontalFlip(1) }, { T.RandomHorizontalFlip(1), double } }) do
+    local options = {
+      remote = set,
+      columns = { input = "image", target = "mask" },
+      channels = 1,
+      ignore_index = 255,
+    }
+    for scale, transform in ipairs({
+      { T.RandomHorizontalFlip(1) },
+      { T.RandomHorizontalFlip(1), double },
+    }) do
       local dataset = open(tables.merge(options, { transform = transform }))
       local batch = data.Loader(dataset, { batch_size = 1 }):batches()()
       assert.are.same({ { { -1, 2, 1 } } }, batch.target:totable())

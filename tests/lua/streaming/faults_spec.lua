@@ -17,7 +17,8 @@ after_each(function()
 end)
 
 local function open(patience, options)
-  local store = etude.Store(server.url .. "/set", tables.merge({ retries = 2, pause = 0.001 }, patience or {}))
+  local store =
+    etude.Store(server.url .. "/set", tables.merge({ retries = 2, pause = 0.001 }, patience or {}))
   return data.Streaming(tables.merge({ remote = store, cache = cache }, options or {}))
 end
 
@@ -40,21 +41,32 @@ describe("a server", function()
     shorten = "bytes, but the index says",
     lengthen = "it has more than the",
   }) do
-    it("that keeps failing is an error that names the shard, and spoils nothing: " .. fault, function()
-      server.fault(SHARD, fault .. "*")
-      local dataset = open()
-      for _, read in ipairs({ sets.ids, function()
-        dataset:get(21)
-      end }) do
-        assert.matches(server.url .. "/set/" .. SHARD .. ": ", refuses(function()
-          read(dataset)
-        end, text), 1, true)
+    it(
+      "that keeps failing is an error that names the shard, and spoils nothing: " .. fault,
+      function()
+        server.fault(SHARD, fault .. "*")
+        local dataset = open()
+        for _, read in ipairs({
+          sets.ids,
+          function()
+            dataset:get(21)
+          end,
+        }) do
+          assert.matches(
+            server.url .. "/set/" .. SHARD .. ": ",
+            refuses(function()
+              read(dataset)
+            end, text),
+            1,
+            true
+          )
+        end
+        assert.are.same({}, sets.files(cache, "*-1.shard*"))
+        server.fault(SHARD)
+        assert.are.same(sets.range(1, 60), sets.ids(dataset))
+        assert.are.equal(21, dataset:get(21).id)
       end
-      assert.are.same({}, sets.files(cache, "*-1.shard*"))
-      server.fault(SHARD)
-      assert.are.same(sets.range(1, 60), sets.ids(dataset))
-      assert.are.equal(21, dataset:get(21).id)
-    end)
+    )
   end
 
   it("is asked once for what it refuses, and then for the rest of what broke off", function()
@@ -137,14 +149,26 @@ describe("the first batch", function()
 
   it("fetches its shards side by side, and shows how far they are", function()
     local cell = { blob = ("x"):rep(2e6) }
-    sets.write(server.files .. "/large", { blob = "bytes" }, { cell, cell, cell }, { size_limit = 1 })
+    sets.write(
+      server.files .. "/large",
+      { blob = "bytes" },
+      { cell, cell, cell },
+      { size_limit = 1 }
+    )
     server.fault("shard.00000.mds", "hold*")
-    local _, _, stderr = command.run_source([[
+    local _, _, stderr = command.run_source(
+      [[
       local data = require("etude").data
       local dataset = data.Streaming({ remote = ..., cache = "cache" })
       for _ in data.Loader(dataset, { batch_size = 3, timeout = 1 }):batches() do end
-    ]], { arguments = { server.url .. "/large" } })
+    ]],
+      { arguments = { server.url .. "/large" } }
+    )
     assert.matches("downloading +%d+%% of 6 MB: 3 shards\n", stderr)
-    assert.are.same({ 0, 1, 1 }, { #server:requests("shard.00000.mds"), #server:requests("shard.00001.mds"), #server:requests("shard.00002.mds") })
+    assert.are.same({ 0, 1, 1 }, {
+      #server:requests("shard.00000.mds"),
+      #server:requests("shard.00001.mds"),
+      #server:requests("shard.00002.mds"),
+    })
   end)
 end)

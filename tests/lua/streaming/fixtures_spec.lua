@@ -6,19 +6,28 @@ local native = require("etude.native")
 local suite = require("support.suite")
 local utils = require("pl.utils")
 
+local NAMES = "codecs-merged fashion-mnist-zstd image-lists-gz images ndarray-zstd old-gz "
+  .. "old-plain scalars text-gz tokens-merged"
 local CHANNELS = { L = 1, P = 1, LA = 2, RGB = 3, RGBA = 4 }
 local SPECIAL = { inf = math.huge, ["-inf"] = -math.huge }
 
 local function unsigned(value)
-  return value >= 0 and tostring(value) or ("%d%d"):format((value >> 1) // 5, value - (value >> 1) // 5 * 10)
+  return value >= 0 and tostring(value)
+    or ("%d%d"):format((value >> 1) // 5, value - (value >> 1) // 5 * 10)
 end
 
 local function check_bytes(expected, bytes)
-  assert.are.same({ expected.length, expected.sha256 }, { #bytes, native.checksum(bytes, "sha256") })
+  assert.are.same(
+    { expected.length, expected.sha256 },
+    { #bytes, native.checksum(bytes, "sha256") }
+  )
 end
 
 local function check_image(expected, image)
-  assert.are.equal(("uint8[%d, %d, %d]"):format(CHANNELS[expected.mode], expected.height, expected.width), image:describe())
+  assert.are.equal(
+    ("uint8[%d, %d, %d]"):format(CHANNELS[expected.mode], expected.height, expected.width),
+    image:describe()
+  )
   for channel, mean in ipairs(expected.mean or {}) do
     assert.is_near(mean, image:select(1, channel):float():mean():item(), 0.5)
   end
@@ -54,7 +63,9 @@ local function check_cell(encoding, expected, value)
     check_array(expected, value)
   elseif encoding:find("float") then
     local wanted = SPECIAL[expected.value] or expected.value
-    assert.is_true(wanted == "nan" and value ~= value or wanted == value and 1 / wanted == 1 / value)
+    assert.is_true(
+      wanted == "nan" and value ~= value or wanted == value and 1 / wanted == 1 / value
+    )
   elseif encoding == "uint64" or encoding == "str_int" then
     assert.are.equal(expected, encoding == "uint64" and unsigned(value) or tostring(value))
   elseif encoding ~= "json" and type(expected) == "table" then
@@ -66,17 +77,21 @@ end
 
 -- Read as bytes, a cell is the file that was stored.
 local function check_jpeg_files(remote, expected, scratch)
-  local index = utils.readfile(remote .. "/index.json"):gsub('("column_encodings": %[)"jpeg"', '%1"bytes"')
+  local index =
+    utils.readfile(remote .. "/index.json"):gsub('("column_encodings": %[)"jpeg"', '%1"bytes"')
   assert(os.execute(("cp %s/*.mds %s"):format(command.quote(remote), command.quote(scratch.path))))
   scratch:write("index.json", index)
   local dataset = etude.data.Streaming({ remote = scratch.path })
   for number, sample in ipairs(expected.samples) do
-    check_bytes({ length = sample.jpeg.file_length, sha256 = sample.jpeg.file_sha256 }, dataset:get(number).jpeg)
+    check_bytes(
+      { length = sample.jpeg.file_length, sha256 = sample.jpeg.file_sha256 },
+      dataset:get(number).jpeg
+    )
   end
 end
 
 describe("the shared data set", function()
-  for name in ("codecs-merged fashion-mnist-zstd image-lists-gz images ndarray-zstd old-gz old-plain scalars text-gz tokens-merged"):gmatch("%S+") do
+  for name in NAMES:gmatch("%S+") do
     suite.it_with_peers(name .. " gives its expected.json, by get and by a loader", function()
       local scratch <close> = command.temporary_folder()
       local remote = suite.data .. "/mds/" .. name

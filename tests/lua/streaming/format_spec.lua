@@ -16,7 +16,12 @@ end)
 local count = 0
 local function round_trip(encoding, value, options)
   count = count + 1
-  local out = sets.write(folder.path .. "/" .. count, { cell = encoding }, { { cell = value } }, options)
+  local out = sets.write(
+    folder.path .. "/" .. count,
+    { cell = encoding },
+    { { cell = value } },
+    options
+  )
   return data.Streaming({ remote = out, cache = folder.path .. "/cache" }):get(1).cell
 end
 
@@ -38,9 +43,13 @@ describe("MDSWriter", function()
   end)
 
   it("refuses a value that does not fit its column, and goes on", function()
-    local writer = data.MDSWriter({ out = folder.path, columns = { n = "uint8", a = "ndarray:int8:2" } })
+    local writer =
+      data.MDSWriter({ out = folder.path, columns = { n = "uint8", a = "ndarray:int8:2" } })
     for text, sample in pairs({
-      ["sample 1, column 'n': it must be an integer in the range of uint8, but is 256"] = { n = 256, a = { 1, 2 } },
+      ["sample 1, column 'n': it must be an integer in the range of uint8, but is 256"] = {
+        n = 256,
+        a = { 1, 2 },
+      },
       ["column 'n': it must be an integer in the range of uint8, but is nil"] = { a = { 1, 2 } },
       ["it must be in the range of int8, but is 200"] = { n = 1, a = { 1, 200 } },
       ["it must be of integers"] = { n = 1, a = { 1, 0.5 } },
@@ -78,7 +87,12 @@ describe("MDSWriter", function()
 
   it("writes no index if its block fails", function()
     refuses(function()
-      sets.write(folder.path, { a = "int" }, { { a = 1 }, { a = 2 }, { a = "x" } }, { size_limit = 1 })
+      sets.write(
+        folder.path,
+        { a = "int" },
+        { { a = 1 }, { a = 2 }, { a = "x" } },
+        { size_limit = 1 }
+      )
     end, "sample 3")
     refuses(function()
       data.Streaming({ remote = folder.path })
@@ -111,13 +125,15 @@ describe("a cell", function()
   end)
 
   it("keeps JSON, with what only Python writes", function()
-    local value = { ["é😀"] = { 1, 2.0, 'a "NaN" \\', false, data.null }, far = -math.huge, no = 0 / 0 }
+    local value =
+      { ["é😀"] = { 1, 2.0, 'a "NaN" \\', false, data.null }, far = -math.huge, no = 0 / 0 }
     local read = round_trip("json", value)
     assert.is_true(read.no ~= read.no)
     read.no, value.no = nil, nil
     assert.are.same(value, read)
     assert.are.equal("float", math.type(read["é😀"][2]))
-    local text = '{"far": -Infinity, "no": NaN, "\\u00e9\\ud83d\\ude00": [1, 2.0, "a \\"NaN\\" \\\\", false, null]}'
+    local text = '{"far": -Infinity, "no": NaN, '
+      .. '"\\u00e9\\ud83d\\ude00": [1, 2.0, "a \\"NaN\\" \\\\", false, null]}'
     assert.matches(text, folder:read(count .. "/shard.00000.mds"), 1, true)
     assert.are.same({ 1e20 }, require("etude.data.mds.json").decode("[100000000000000000000]"))
   end)
@@ -131,15 +147,21 @@ describe("a cell", function()
     assert.are.equal("float16[2]", round_trip("ndarray:float16", { 0.5, 1 }):describe())
   end)
 
-  suite.it_if(suite.with_images, "needs ETUDE_WITH_IMAGES")("keeps images, channels first", function()
-    for channels = 1, 4 do
-      local image = etude.arange(channels * 6):reshape({ channels, 2, 3 }):to("uint8")
-      assert.are.same(image:totable(), round_trip("pil", image):totable())
-      assert.are.same(image:totable(), round_trip("list[png]", { image, image })[2]:totable())
+  suite.it_if(suite.with_images, "needs ETUDE_WITH_IMAGES")(
+    "keeps images, channels first",
+    function()
+      for channels = 1, 4 do
+        local image = etude.arange(channels * 6):reshape({ channels, 2, 3 }):to("uint8")
+        assert.are.same(image:totable(), round_trip("pil", image):totable())
+        assert.are.same(image:totable(), round_trip("list[png]", { image, image })[2]:totable())
+      end
+      local bits = string.pack("<I4I4s4", 9, 1, "1") .. "\xA0\x80"
+      assert.are.same(
+        { { { 255, 0, 255, 0, 0, 0, 0, 0, 255 } } },
+        round_trip("pil", bits):totable()
+      )
     end
-    local bits = string.pack("<I4I4s4", 9, 1, "1") .. "\xA0\x80"
-    assert.are.same({ { { 255, 0, 255, 0, 0, 0, 0, 0, 255 } } }, round_trip("pil", bits):totable())
-  end)
+  )
 
   it("that is malformed is refused with its shard, sample and column", function()
     for encoding, cell in pairs({
@@ -162,7 +184,10 @@ describe("a cell", function()
     assert.are.equal(17, #hashes)
     local text = ("ab"):rep(500)
     for _, compression in ipairs({ "gz:0", "gz", "zstd:7", "bz2", "br:4", "snappy" }) do
-      assert.are.equal(text, round_trip("str", text, { compression = compression, hashes = hashes }))
+      assert.are.equal(
+        text,
+        round_trip("str", text, { compression = compression, hashes = hashes })
+      )
     end
     assert.are.equal(0, (command.run({ "inspect", folder.path .. "/" .. count })))
   end)
@@ -219,7 +244,12 @@ describe("a data set that lies", function()
       end)
       check_refused("shard.00000.mds: the offsets of its samples are out of range")
     end
-    sets.write(folder.path .. "/set", { id = "bytes" }, { { id = "abc" } }, { hashes = {}, overwrite = true })
+    sets.write(
+      folder.path .. "/set",
+      { id = "bytes" },
+      { { id = "abc" } },
+      { hashes = {}, overwrite = true }
+    )
     edit("shard.00000.mds", "\3(...abc)$", "\4%1")
     check_refused("the lengths of the cells of its sample 1 are out of range")
   end)
@@ -246,7 +276,11 @@ describe("a data set that lies", function()
   end)
 
   it("with a pickle is refused, unless that column is left out", function()
-    local set = sets.write(folder.path .. "/set", { id = "int", p = "bytes" }, { { id = 4, p = "x" } })
+    local set = sets.write(
+      folder.path .. "/set",
+      { id = "int", p = "bytes" },
+      { { id = 4, p = "x" } }
+    )
     edit("index.json", '"bytes"%]', '"pkl"]')
     refuses(function()
       data.Streaming({ remote = set })

@@ -65,12 +65,23 @@ describe("a run that is killed in mid-epoch", function()
 
   suite.it_long("at any moment, and again and again, ends with the same bits", function()
     local words = { remote, "duration=60ep", "save=s3://bucket/run", "log=s3://bucket/logs" }
-    local expected = runs.finish(cwd, server.env, remote, "duration=60ep", "save=long"):match("weights.*")
+    local expected =
+      runs.finish(cwd, server.env, remote, "duration=60ep", "save=long"):match("weights.*")
     local recipe = suite.root .. "/tests/lua/streaming/support/recipe.lua"
     math.randomseed(9)
     for _ = 1, 25 do
       local seconds = ("%.3f"):format(0.03 + math.random() * 0.2)
-      local line = { "timeout", "-s", "KILL", seconds, suite.command, "run", recipe, "cache=" .. math.random(9), table.unpack(words) }
+      local line = {
+        "timeout",
+        "-s",
+        "KILL",
+        seconds,
+        suite.command,
+        "run",
+        recipe,
+        "cache=" .. math.random(9),
+        table.unpack(words),
+      }
       local status, _, stderr = command.execute(line, { cwd = cwd, env = server.env })
       assert.is_true(status == 0 or status == 128 + 9, stderr)
     end
@@ -94,7 +105,11 @@ describe("a run that saves to a bucket", function()
     runs.check_resumed(whole, resumed, 8)
     assert.are.equal("", warnings)
 
-    local kept = { "ep1-ba36-rank0.safetensors", "ep2-ba40-rank0.safetensors", "latest-rank0.safetensors.symlink" }
+    local kept = {
+      "ep1-ba36-rank0.safetensors",
+      "ep2-ba40-rank0.safetensors",
+      "latest-rank0.safetensors.symlink",
+    }
     assert.are.same(kept, sets.files(server.files .. "/bucket/run"))
     assert.are.equal(kept[2], server.folder:read(LATEST))
     assert.are.same({}, sets.files(fresh.path .. "/etude"))
@@ -120,13 +135,21 @@ describe("a run that saves to a bucket", function()
     server.fault("ep0-ba8-rank0.safetensors", "503*")
     local status, _, stderr = runs.try(cwd, server.env, remote, IN_BUCKET[1])
     assert.are.equal(1, status)
-    assert.matches("s3://bucket/run/ep0-ba8-rank0.safetensors: the server answers with status 503", stderr, 1, true)
+    assert.matches(
+      "s3://bucket/run/ep0-ba8-rank0.safetensors: the server answers with status 503",
+      stderr,
+      1,
+      true
+    )
     assert.are.equal(1, #sets.files(server.files .. "/bucket", "*.safetensors"))
   end)
 
   it("is refused before its first step if it cannot save there", function()
     server.fault(".writable", "403*")
-    for folder, text in pairs({ ["s3://bucket/run"] = "status 403", [server.url] = "can only be read" }) do
+    for folder, text in pairs({
+      ["s3://bucket/run"] = "status 403",
+      [server.url] = "can only be read",
+    }) do
       local status, stdout, stderr = runs.try(cwd, server.env, remote, "save=" .. folder)
       assert.are.same({ 1, "" }, { status, stdout })
       assert.matches(text, stderr)
@@ -137,7 +160,10 @@ describe("a run that saves to a bucket", function()
     server.fault("log.csv", "PUT 503*")
     local output, warnings = runs.finish(cwd, server.env, remote, IN_BUCKET[2])
     assert.are.equal(whole, output)
-    assert.are.equal(40 + 1, select(2, io.open(warnings:match("it is kept as (%S+)")):read("a"):gsub("\n", "")))
+    assert.are.equal(
+      40 + 1,
+      select(2, io.open(warnings:match("it is kept as (%S+)")):read("a"):gsub("\n", ""))
+    )
     server.folder:write("files/bucket/logs/log.jsonl", "of another run")
     local _, _, stderr = runs.try(cwd, server.env, remote, "save=other", IN_BUCKET[2])
     assert.matches("s3://bucket/logs/log.jsonl holds the log of another run", stderr, 1, true)
@@ -149,7 +175,10 @@ describe("a run that saves to a bucket", function()
       local load = "load=" .. folder .. "/run/latest-rank0.safetensors"
       runs.check_resumed(whole, runs.finish(cwd, server.env, remote, "save=" .. index, load), 12)
     end
-    local _, described = command.run({ "inspect", "s3://bucket/run/latest-rank0.safetensors" }, { env = server.env })
+    local _, described = command.run(
+      { "inspect", "s3://bucket/run/latest-rank0.safetensors" },
+      { env = server.env }
+    )
     assert.matches("epoch 0, batch 12", described)
 
     local newest = "files/bucket/run/ep0-ba12-rank0.safetensors"

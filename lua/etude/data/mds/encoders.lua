@@ -57,7 +57,8 @@ end
 local function number_encoder(dtype)
   local bytes, least, most = range_of(dtype)
   local is_float = dtype:find("^float")
-  local format = is_float and (bytes == 4 and "<f" or "<d") or (least == 0 and "<I" or "<i") .. bytes
+  local format = is_float and (bytes == 4 and "<f" or "<d")
+    or (least == 0 and "<I" or "<i") .. bytes
   return function(value)
     value = etude.is_tensor(value) and value:numel() == 1 and value:item() or value
     local integer = type(value) == "number" and math.tointeger(value)
@@ -93,7 +94,12 @@ local function array_encoder(dtype, sizes)
       local are_whole = not dtype:find("^float") and numbers:eq(numbers:round()):all():item()
       value = are_whole and etude.tensor(value, "int64") or numbers
     end
-    if not etude.is_tensor(value) or value:dim() == 0 or value:dim() > MOST_AXES or value:numel() == 0 then
+    if
+      not etude.is_tensor(value)
+      or value:dim() == 0
+      or value:dim() > MOST_AXES
+      or value:numel() == 0
+    then
       return refuse(value, ("a tensor of 1 to %d axes that is not empty"):format(MOST_AXES))
     elseif sizes and table.concat(value:shape(), ",") ~= sizes:gsub("%s", "") then
       return refuse(value, ("of the shape [%s]"):format(sizes))
@@ -209,12 +215,15 @@ function encoders.named(encoding)
   end
   local encode, is_number = value_encoder(encoding), bytes and not encoding:find("^ndarray")
   return function(value)
-    if type(value) == "number" and encoding ~= "float16" or is_number and type(value) == "string" then
+    if
+      type(value) == "number" and encoding ~= "float16" or is_number and type(value) == "string"
+    then
       return encode(value)
     elseif type(value) ~= "string" then
       return etude.scope(encode, value)
     end
-    return (not bytes or #value == bytes) and value or refuse(#value, ("%d bytes long"):format(bytes))
+    return (not bytes or #value == bytes) and value
+      or refuse(#value, ("%d bytes long"):format(bytes))
   end,
     bytes
 end

@@ -30,9 +30,11 @@ end
 ---@return string
 local function mark_numbers(text)
   local hidden = text:gsub('\\[\\"]', { ["\\\\"] = "\\u005c", ['\\"'] = "\\u0022" })
-  return (hidden:gsub('([^"]*)("?[^"]*"?)', function(outside, quoted)
-    return outside:gsub("[%w.+-]+", marked) .. quoted
-  end))
+  return (
+    hidden:gsub('([^"]*)("?[^"]*"?)', function(outside, quoted)
+      return outside:gsub("[%w.+-]+", marked) .. quoted
+    end)
+  )
 end
 
 ---@param value any

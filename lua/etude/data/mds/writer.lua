@@ -145,9 +145,11 @@ function Writer:_end_shard()
   local contents = table.concat(table.move(samples, 1, #samples, #parts + 1, parts))
 
   local name, compression = ("shard.%05d.mds"):format(#self.shards), self._options.compression
-  local entry = { samples = #samples, raw_data = self:_file_entry(name, contents), zip_data = json.null }
+  local entry =
+    { samples = #samples, raw_data = self:_file_entry(name, contents), zip_data = json.null }
   if compression then
-    name, contents = name .. "." .. compression:match("^[^:]*"), native.compress(contents, compression)
+    name, contents =
+      name .. "." .. compression:match("^[^:]*"), native.compress(contents, compression)
     entry.zip_data = self:_file_entry(name, contents)
   end
   self:_finish_upload()

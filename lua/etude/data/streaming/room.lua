@@ -44,7 +44,9 @@ function room.check(sums, options, is_shuffled)
   if not limit or needed <= limit then
     return
   end
-  local start = ("data.Streaming: the cache_limit of %s is too small"):format(amounts.spell_bytes(limit))
+  local start = ("data.Streaming: the cache_limit of %s is too small"):format(
+    amounts.spell_bytes(limit)
+  )
   local enough = ("set cache_limit = '%s'"):format(amounts.spell_bytes(needed))
   if not is_shuffled then
     errors.fail("%s for the largest shard; %s or more", start, enough)

@@ -19,14 +19,17 @@ print((select(2, listener:getsockname())))
 io.stdout:flush()
 
 local function unescaped(text)
-  return (text:gsub("%%(%x%x)", function(digits)
-    return string.char(tonumber(digits, 16))
-  end))
+  return (
+    text:gsub("%%(%x%x)", function(digits)
+      return string.char(tonumber(digits, 16))
+    end)
+  )
 end
 
 local function read_request(client)
   local method, target = (client:receive() or ""):match("^(%u+) (%S+)")
-  local request = { client = client, method = assert(method), target = target, headers = {}, query = {} }
+  local request =
+    { client = client, method = assert(method), target = target, headers = {}, query = {} }
   repeat
     local name, value = assert(client:receive()):match("^(.-):%s*(.*)$")
     request.headers[name and name:lower() or ""] = value
@@ -43,7 +46,8 @@ end
 local function next_fault(request)
   local list = folder .. "/faults/" .. path.basename(request.file)
   local line, rest = (path.isfile(list) and utils.readfile(list) or ""):match("^([^\n]+)\n?(.*)$")
-  local condition, fault, stays = (line or ""):match("^(%a+ )") or "", (line or ""):match("([^ *]+)(%*?)$")
+  local condition, fault, stays =
+    (line or ""):match("^(%a+ )") or "", (line or ""):match("([^ *]+)(%*?)$")
   local is_whole = condition == "whole " and not request.headers.range
   if not fault or condition ~= "" and condition ~= request.method .. " " and not is_whole then
     return nil
@@ -57,13 +61,15 @@ local function listing(request)
   local keys, query, parts = {}, request.query, { "<ListBucketResult>" }
   for _, file in ipairs(path.isdir(request.file) and dir.getallfiles(request.file) or {}) do
     local key = file:match("/files/[^/]*/+(.*)$")
-    local is_wanted = key:sub(1, #query.prefix) == query.prefix and key > (query["continuation-token"] or "")
+    local is_wanted = key:sub(1, #query.prefix) == query.prefix
+      and key > (query["continuation-token"] or "")
     keys[#keys + 1] = is_wanted and key or nil
   end
   table.sort(keys)
   for index = 1, math.min(#keys, PAGE_KEYS) do
     local entry = "<Contents><Key>%s</Key><Size>%d</Size></Contents>"
-    parts[#parts + 1] = entry:format(keys[index]:gsub("[&<]", ENTITIES), path.getsize(request.file .. keys[index]))
+    parts[#parts + 1] =
+      entry:format(keys[index]:gsub("[&<]", ENTITIES), path.getsize(request.file .. keys[index]))
   end
   local token = (keys[PAGE_KEYS] or ""):gsub("[&<]", ENTITIES)
   local ending = "<IsTruncated>%s</IsTruncated><NextContinuationToken>%s</NextContinuationToken>"
@@ -111,7 +117,9 @@ local function contents(request, fault)
     return 416, ""
   end
   last = math.min(tonumber(last) or math.huge, #body - 1)
-  return 206, body:sub(first + 1, last + 1), ("Content-Range: bytes %d-%d/%d\r\n"):format(first, last, #body)
+  return 206,
+    body:sub(first + 1, last + 1),
+    ("Content-Range: bytes %d-%d/%d\r\n"):format(first, last, #body)
 end
 
 local function answer_to(request, fault)
@@ -139,10 +147,12 @@ local function serve(request)
   local status, body, headers = answer_to(request, fault)
   local note = ("%s %s"):format(request.headers.range or "", request.headers.authorization or "")
   log:write(table.concat({ request.method, request.target, status, note, "\n" }, "\t")):flush()
-  local head = "HTTP/1.1 %d X\r\nConnection: close\r\nETag: \"tag\"\r\nContent-Length: %d\r\n%s\r\n"
+  local head = 'HTTP/1.1 %d X\r\nConnection: close\r\nETag: "tag"\r\nContent-Length: %d\r\n%s\r\n'
   local is_cut = fault == "truncate" or fault == "reset" or fault == "trail"
   if fault ~= "stall" then
-    client:send(head:format(status, #body, headers or "") .. body:sub(1, is_cut and #body // 2 or -1))
+    client:send(
+      head:format(status, #body, headers or "") .. body:sub(1, is_cut and #body // 2 or -1)
+    )
   end
   if fault == "stall" or fault == "trail" then
     return table.insert(stalled, client)

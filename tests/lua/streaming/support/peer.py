@@ -51,6 +51,8 @@ def write_modes(folder):
 
 
 root = Path(sys.argv[1])
-found = {path.name: read_and_copy(path, root / "cache" / path.name) for path in sorted(root.iterdir())}
+found = {
+    path.name: read_and_copy(path, root / "cache" / path.name) for path in sorted(root.iterdir())
+}
 write_modes(root / "modes")
 print(json.dumps(found))

@@ -15,7 +15,8 @@ local options = etude.options({
   duration = option.string({ default = "2ep" }),
 })
 
-local dataset = data.Streaming({ remote = options.remote, cache = options.cache, lanes = 2, window = 2 })
+local dataset = data.Streaming({
+  data.Streaming({ remote = options.remote, cache = options.cache, lanes = 2, window = 2 })
 local samples = dataset:map(function(sample)
   return { input = sample.x + etude.randn({ 2 }) / 10, target = { sample.id / 100 }, id = sample.id }
 end)

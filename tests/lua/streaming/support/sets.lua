@@ -19,7 +19,9 @@ sets.it_with_codecs = suite.it_if(sets.has_codecs, "needs every codec and hash")
 sets.it_with_network = suite.it_if(suite.with_curl and sets.has_codecs, "needs ETUDE_WITH_CURL")
 
 function sets.write(out, columns, samples, options)
-  local writer <close> = etude.data.MDSWriter(require("etude.tables").merge(options or {}, { out = out, columns = columns }))
+  local writer <close> = etude.data.MDSWriter(
+    require("etude.tables").merge(options or {}, { out = out, columns = columns })
+  )
   for _, sample in ipairs(samples) do
     writer:write(sample)
   end
@@ -35,7 +37,8 @@ function sets.numbers(out, count, options, first)
   end
   options = require("etude.tables").merge(options or {}, { size_limit = 999 })
   local columns = { id = "int", x = "ndarray:float32:2" }
-  local probe = etude.data.MDSWriter(require("etude.tables").merge(options, { out = out, columns = columns }))
+  local probe =
+    etude.data.MDSWriter(require("etude.tables").merge(options, { out = out, columns = columns }))
   options.size_limit = probe._bytes + 20 * 20
   return sets.write(out, columns, samples, options)
 end
@@ -43,7 +46,9 @@ end
 -- The ids of one epoch, in order.
 function sets.ids(dataset, options, start)
   local ids = {}
-  for batch in etude.data.Loader(dataset, options or { batch_size = 16 }):batches(start or { epoch = 0 }) do
+  for batch in
+    etude.data.Loader(dataset, options or { batch_size = 16 }):batches(start or { epoch = 0 })
+  do
     table.move(batch.id:totable(), 1, #batch.id, #ids + 1, ids)
   end
   return ids
@@ -103,7 +108,8 @@ function sets.serve()
   function server.news()
     local all, lines, fresh = server:requests(), {}, {}
     for index = seen + 1, #all do
-      lines[index - seen], fresh[index - seen] = all[index].method .. " " .. all[index].target, all[index]
+      lines[index - seen], fresh[index - seen] =
+        all[index].method .. " " .. all[index].target, all[index]
     end
     seen = #all
     return lines, fresh
