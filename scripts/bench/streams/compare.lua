@@ -100,10 +100,7 @@ for _, name in ipairs({ "server", "cache", "map" }) do
     )
   )
 end
+run(arg[-1], "run", HERE .. "/billion.lua", scratch .. "/billion", "write")
 local large = run(arg[-1], "run", HERE .. "/billion.lua", scratch .. "/billion")
-print(
-  ("a billion samples: a batch in mid-epoch after %.2f s, in %.0f MB"):format(
-    large.seconds,
-    large.megabytes
-  )
-)
+local found = "one of a billion samples is found after %.2f s, in %.0f MB"
+print(found:format(large.seconds, large.megabytes))

@@ -16,9 +16,14 @@ local options = etude.options({
 })
 
 local dataset = data.Streaming({
-  data.Streaming({ remote = options.remote, cache = options.cache, lanes = 2, window = 2 })
+  remote = options.remote,
+  cache = options.cache,
+  lanes = 2,
+  window = 2,
+})
 local samples = dataset:map(function(sample)
-  return { input = sample.x + etude.randn({ 2 }) / 10, target = { sample.id / 100 }, id = sample.id }
+  local input = sample.x + etude.randn({ 2 }) / 10
+  return { input = input, target = { sample.id / 100 }, id = sample.id }
 end)
 
 local Witness = etude.callback("Witness")
