@@ -95,6 +95,27 @@ function Fits:_complete(number)
   self.completed, self.left_at = number, tostring(self.workload.state.max_duration)
 end
 
+---A run that is loaded may turn to other data, but not from the middle of a stream: it would skip
+---samples there that it has never seen.
+---@return etude.FitRecord?
+function Fits:_loaded_in_mid_stream()
+  local saved = not self.current and self.saved or {} --[[@as etude.FitRecord]]
+  local is_stream = tostring(saved.fingerprint):find(loaders.STREAM_MARK, 1, true) == 1
+  return is_stream and self.workload.state.timestamp.batch_in_epoch > 0 and saved or nil
+end
+
+---@param saved? etude.FitRecord That this fit goes on from.
+---@param fingerprint? string
+function Fits:_check_data(saved, fingerprint)
+  if saved and saved.fingerprint and fingerprint and saved.fingerprint ~= fingerprint then
+    errors.fail(
+      "the run '%s' cannot be resumed: its training data, tokenizer or data options have changed; "
+        .. "restore them, or give another run_name, perhaps with load_path and load_weights_only",
+      self.workload.run_name
+    )
+  end
+end
+
 ---Sets max_duration for this call.
 ---@param duration? etude.Time
 ---@param reset_time boolean
@@ -108,13 +129,7 @@ function Fits:begin(duration, reset_time)
     return false
   end
   local fingerprint = loaders.fingerprint_of(self.workload.options.train_dataloader)
-  if saved and saved.fingerprint and fingerprint and saved.fingerprint ~= fingerprint then
-    errors.fail(
-      "the run '%s' cannot be resumed: its training data, tokenizer or data options have changed; "
-        .. "restore them, or give another run_name, perhaps with load_path and load_weights_only",
-      self.workload.run_name
-    )
-  end
+  self:_check_data(saved or not reset_time and self:_loaded_in_mid_stream() or nil, fingerprint)
   self.resuming = false
 
   if reset_time and not duration then
