@@ -104,7 +104,7 @@ etude_status etude_tensor_backward(etude_context *context, etude_tensor *loss) {
 }
 
 etude_tensor *etude_tensor_grad(const etude_tensor *x) {
-  return x->grad;
+  return x ? x->grad : NULL;
 }
 
 bool etude_set_grad_enabled(etude_context *context, bool enabled) {

@@ -237,7 +237,8 @@ static etude_status compare_seal(const etude_safetensors *file, etude_error *err
 
 etude_status etude_safetensors_verify(const etude_safetensors *file, etude_error *error) {
   if (!file->sealed) return ETUDE_OK;
-  char *chunk = etude_allocate(file->allocator, CHUNK_BYTES, 1);
+  const size_t bytes = file->file_bytes < CHUNK_BYTES ? file->file_bytes : CHUNK_BYTES;
+  char *chunk = etude_allocate(file->allocator, bytes, 1);
   if (!chunk) return out_of_memory(error, file->path);
   const etude_status status = compare_seal(file, error, chunk);
   etude_free(file->allocator, chunk);

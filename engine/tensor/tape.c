@@ -104,7 +104,7 @@ static etude_status settle_commits(etude_context *ctx, bool keep) {
 static bool admit(etude_context *ctx, const etude_call *call, bool is_commit) {
   for (int index = 0; index < MAX_OPERANDS && !etude_failed(ctx); index++) {
     const etude_tensor *tensor = operand_at(call, index);
-    if (!tensor || !tensor->storage) continue;
+    if (!tensor || !tensor->storage || !etude_require_own(ctx, tensor)) continue;
     if (tensor->storage->lost)
       etude_reject(ctx, "%s: this %s has no value, because the run that was to compute it failed",
                    call->op->name, etude_describe(&tensor->layout).text);

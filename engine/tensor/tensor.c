@@ -68,6 +68,12 @@ static etude_tensor *new_value(etude_context *ctx, const etude_layout *layout) {
   return tensor;
 }
 
+bool etude_require_own(etude_context *ctx, const etude_tensor *tensor) {
+  if (tensor->storage && tensor->storage->owner != ctx && !etude_failed(ctx))
+    etude_reject(ctx, "this %s belongs to another context", etude_describe(&tensor->layout).text);
+  return !etude_failed(ctx);
+}
+
 /* Axes of size 0 count as 1, so that no product of any of the sizes can overflow later. */
 bool etude_require_room(etude_context *ctx, const etude_layout *layout) {
   if (etude_failed(ctx)) return false;
@@ -91,6 +97,7 @@ etude_tensor *etude_new(etude_context *ctx, etude_layout layout) {
   tensor->storage = etude_allocate(&ctx->allocator, 1, sizeof *tensor->storage);
   if (!tensor->storage) return etude_abandon(ctx, etude_out_of_memory(ctx, "a tensor"));
   *tensor->storage = (etude_storage){
+      .owner = ctx,
       .bytes = etude_tensor_bytes(tensor),
       .holders = 1,
       .buffer = ETUDE_OFF_TAPE,
@@ -103,7 +110,7 @@ etude_tensor *etude_new(etude_context *ctx, etude_layout layout) {
 
 etude_tensor *etude_alias(etude_context *ctx, const etude_tensor *source, etude_layout layout,
                           int64_t offset) {
-  etude_tensor *tensor = new_value(ctx, &layout);
+  etude_tensor *tensor = etude_require_own(ctx, source) ? new_value(ctx, &layout) : NULL;
   if (!tensor) return etude_invalid(ctx);
   tensor->number = source->number;
   tensor->storage = source->storage;

@@ -17,6 +17,7 @@ typedef struct etude_loan {
 
 /** A storage that no tensor holds when the tape runs gets no address: it lives in the arena. */
 typedef struct etude_storage {
+  const etude_context *owner;
   char *address; /* on the device; NULL until the tape has written it */
   size_t bytes;
   etude_loan loan; /* if the address is not the pool's */
@@ -80,6 +81,9 @@ static inline size_t etude_tensor_bytes(const etude_tensor *tensor) {
 
 /** Whether it shows each element of its storage exactly once. */
 bool etude_tensor_is_whole(const etude_tensor *tensor);
+
+/** Fails the frame if the tensor is another context's. */
+bool etude_require_own(etude_context *ctx, const etude_tensor *tensor);
 
 /** Fails the frame if a tensor of this shape could never fit on the device. */
 bool etude_require_room(etude_context *ctx, const etude_layout *layout);

@@ -40,6 +40,7 @@ etude_status etude_to_host(etude_context *ctx, etude_tensor *tensor, void *eleme
   if (ctx->tracer)
     etude_reject(ctx, "a model that is being traced cannot read a tensor's value, since a program "
                       "has no branches; choose with etude.where instead");
+  etude_require_own(ctx, tensor);
   if (tensor->storage->awaits_commit) tensor = etude_clone(ctx, tensor); /* which brings it on */
   const etude_tensor *ordered = etude_as_row_major(ctx, tensor);
   if (!etude_failed(ctx)) etude_abandon(ctx, download(ctx, ordered, elements));

@@ -60,7 +60,7 @@ etude_status etude_state_set_max_duration(etude_state *state, etude_time max_dur
   return ETUDE_OK;
 }
 
-void etude_state_stop_training(etude_state *state) {
+void etude_state_stop_here(etude_state *state) {
   state->max_duration = (etude_time){(double)state->timestamp.batch, ETUDE_BATCHES};
   state->has_max_duration = true;
 }

@@ -50,6 +50,9 @@ etude_status etude_state_set_loss(etude_state *state, etude_tensor *loss, bool i
 
 etude_status etude_state_set_max_duration(etude_state *state, etude_time max_duration);
 
+/** Lowers max_duration to the present. A batch that has begun is finished. */
+void etude_state_stop_here(etude_state *state);
+
 bool etude_state_is_finished(const etude_state *state);
 
 /** The fraction of max_duration that has passed, from 0 to 1. It moves with each batch. */

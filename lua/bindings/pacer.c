@@ -5,6 +5,9 @@
 /* Garbage may reach this, or the size of Lua's heap, which is what a collection costs to walk. */
 static const size_t LEAST_SLACK = (size_t)8 << 20;
 
+/* Under a host's cap on memory, that slack is at most this share of it. */
+enum { SHARES_OF_CAP = 8 };
+
 /* About what a tensor, its storage and its origin take on the host. */
 static const size_t HANDLE_BYTES = 1024;
 
@@ -30,6 +33,11 @@ void etude_pacer_count_temporary(etude_lua *self, const etude_tensor *tensor) {
   self->pacer.temporary_bytes += HANDLE_BYTES + uncomputed_bytes(tensor);
 }
 
+static size_t slack_of(const etude_context *ctx) {
+  const size_t share = ctx->hosting.memory_limit / SHARES_OF_CAP;
+  return share && share < LEAST_SLACK ? share : LEAST_SLACK;
+}
+
 void etude_pacer_check(lua_State *L, etude_lua *self) {
   etude_pacer *pacer = &self->pacer;
   const etude_pool *pool = &self->ctx->pool;
@@ -39,7 +47,7 @@ void etude_pacer_check(lua_State *L, etude_lua *self) {
 
   const size_t suspect = pool->live_bytes - pacer->floor_bytes + pacer->handle_bytes +
                          pacer->kept_bytes + pacer->temporary_bytes;
-  if (suspect < LEAST_SLACK) return;
+  if (suspect < slack_of(self->ctx)) return;
   const int heap_kilobytes = lua_gc(L, LUA_GCCOUNT); /* negative inside a finalizer */
   if (heap_kilobytes < 0 || suspect < (size_t)heap_kilobytes * 1024) return;
 

@@ -64,7 +64,7 @@ static int set_batches_per_epoch(lua_State *L) {
 }
 
 static int stop_training(lua_State *L) {
-  etude_state_stop_training(check_state(L));
+  etude_state_stop_here(check_state(L));
   return 0;
 }
 

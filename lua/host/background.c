@@ -13,7 +13,7 @@ static etude_status read_options(const etude_background_options *given,
   if (!own->snapshot_interval) own->snapshot_interval = USUAL_SNAPSHOT_INTERVAL;
   if (!own->callers) own->callers = 1;
   if (!own->history) own->history = 1;
-  if (own->snapshot_interval > 0 && own->callers > 0 && own->history > 0 &&
+  if (own->snapshot_interval >= ETUDE_NO_SNAPSHOTS && own->callers > 0 && own->history > 0 &&
       own->history <= ETUDE_MAX_HISTORY)
     return ETUDE_OK;
   return etude_fail(etude_thread_error(), ETUDE_ERR_ARGUMENT,
@@ -78,6 +78,7 @@ etude_status etude_background_start(etude_trainer *trainer, const etude_backgrou
     return status;
   }
   ctx->hosting.has_background = true;
+  trainer->references++;
   *out = self;
   return ETUDE_OK;
 }
@@ -163,6 +164,8 @@ void etude_background_release(etude_background *background) {
   etude_background_cancel(background);
   (void)pthread_join(background->thread, NULL);
   (void)etude_background_poll(background, NULL);
-  background->trainer->ctx->hosting.has_background = false;
+  etude_trainer *trainer = background->trainer;
+  trainer->ctx->hosting.has_background = false;
   free_background(background);
+  etude_trainer_release(trainer);
 }

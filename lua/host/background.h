@@ -32,7 +32,7 @@ struct etude_background {
   _Atomic etude_status failure;
   _Atomic double loss;
   atomic_int_least64_t batches, samples, published, rejected, dropped_logs;
-  int64_t offered_at; /* the batch of the last snapshot */
+  bool is_offered; /* a snapshot has been made at `batches` */
 };
 
 /** The thread's function. */

@@ -18,7 +18,7 @@ static void keep_log(etude_log_level level, const char *message, void *user) {
 static etude_status offer_snapshot(etude_background *self) {
   etude_predictor *candidate = NULL;
   ETUDE_TRY(etude_trainer_snapshot(self->trainer, &candidate));
-  self->offered_at = self->trainer->loop->state.timestamp.batch;
+  self->is_offered = true;
   const etude_status status = etude_predictor_prepare(candidate, self->options.callers);
   if (status) etude_explain(&self->trainer->ctx->error, "%s", etude_last_error(NULL));
 
@@ -42,11 +42,13 @@ static etude_status report_progress(etude_background *self, bool wants_snapshot)
   double loss = self->loss;
   if (state->loss && batch != self->batches)
     ETUDE_TRY(etude_read_real(state->ctx, state->loss, &loss));
+  if (batch != self->batches) self->is_offered = false;
   self->loss = loss;
   self->samples = state->timestamp.sample;
   self->batches = batch;
-  const bool is_due = wants_snapshot || batch % self->options.snapshot_interval == 0;
-  return is_due && batch > 0 && batch != self->offered_at ? offer_snapshot(self) : ETUDE_OK;
+  const int64_t interval = self->options.snapshot_interval;
+  if (interval == ETUDE_NO_SNAPSHOTS || batch == 0 || self->is_offered) return ETUDE_OK;
+  return wants_snapshot || batch % interval == 0 ? offer_snapshot(self) : ETUDE_OK;
 }
 
 static void await(etude_background *self, etude_queue *queue) {
@@ -60,7 +62,8 @@ static void await(etude_background *self, etude_queue *queue) {
 /* Until it is done, it fails, or the host wants something else. */
 static etude_status train(etude_background *self) {
   etude_trainer *trainer = self->trainer;
-  ETUDE_TRY(report_progress(self, self->published + self->rejected == 0));
+  const bool was_loaded = trainer->loop->state.timestamp.batch != self->batches;
+  ETUDE_TRY(report_progress(self, was_loaded || self->published + self->rejected == 0));
   bool will_be_woken = false;
   while (self->request == ETUDE_GO_ON && !etude_trainer_done(trainer)) {
     const etude_status status = etude_trainer_step(trainer);

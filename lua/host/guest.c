@@ -93,6 +93,11 @@ etude_status etude_guest_call(etude_context *ctx, lua_CFunction body, void *data
   return status;
 }
 
+void etude_guest_make_room(etude_context *ctx) {
+  const etude_hosting *hosting = &ctx->hosting;
+  if (hosting->memory_limit && hosting->close_scripts) lua_gc(hosting->scripts, LUA_GCCOLLECT);
+}
+
 static int prepare_hosts_state(lua_State *L) {
   const visit *call = lua_touserdata(L, 1);
   etude_lua_attach(L, call->data);

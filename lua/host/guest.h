@@ -14,6 +14,9 @@
 etude_status etude_guest_call(etude_context *ctx, lua_CFunction body, void *data,
                               etude_status usual);
 
+/** Under a cap on memory, frees Lua's garbage: only Lua's own allocations would when they fail. */
+void etude_guest_make_room(etude_context *ctx);
+
 /** Pushes a function of the module etude.embedding. */
 void etude_guest_push_errand(lua_State *L, const char *name);
 
@@ -61,6 +64,7 @@ struct etude_trainer {
   etude_context *ctx;
   etude_loop *loop;
   int anchor;
+  int references;       /* the host's, and a background's */
   etude_queue *lacking; /* the queue that the last step found too few samples in, or NULL */
 };
 

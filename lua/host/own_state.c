@@ -88,6 +88,27 @@ void etude_own_state_watch(lua_State *L, bool watches) {
   lua_sethook(L, is_needed ? look : NULL, LUA_MASKCOUNT, INSTRUCTIONS_BETWEEN_LOOKS);
 }
 
+/* A coroutine inherits the hook of its maker, and may still be running when a cancel comes. */
+static int make_watched_coroutine(lua_State *L) {
+  luaL_checktype(L, 1, LUA_TFUNCTION);
+  lua_settop(L, 1);
+  lua_pushvalue(L, lua_upvalueindex(1));
+  lua_insert(L, 1);
+  const lua_Hook hook = lua_gethook(L);
+  if (!hook) etude_own_state_watch(L, true);
+  const int result = lua_pcall(L, 1, 1, 0);
+  if (!hook) lua_sethook(L, NULL, 0, 0);
+  return result == LUA_OK ? 1 : lua_error(L);
+}
+
+static void watch_coroutines(lua_State *L, const char *maker) {
+  lua_getglobal(L, "coroutine");
+  lua_getfield(L, -1, maker);
+  lua_pushcclosure(L, make_watched_coroutine, 1);
+  lua_setfield(L, -2, maker);
+  lua_pop(L, 1);
+}
+
 void etude_own_state_enter(lua_State *L) {
   own_state *self = own_state_of(L);
   if (self->depth++ == 0) self->instructions_left = self->ctx->hosting.instruction_limit;
@@ -141,6 +162,8 @@ etude_status etude_own_state_open(etude_context *ctx) {
 
 int etude_own_state_furnish(lua_State *L) {
   lua_register(L, "print", print);
+  watch_coroutines(L, "create");
+  watch_coroutines(L, "wrap");
   const bool is_restricted = own_state_of(L)->ctx->hosting.restricted;
   etude_lua_require(L, "etude.embedding.confine");
   lua_pushboolean(L, is_restricted);

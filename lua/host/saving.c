@@ -22,11 +22,13 @@ typedef struct model {
   etude_model_files files;
 } model;
 
-static etude_status require_rest(etude_trainer *trainer) {
-  const etude_loop *loop = trainer->loop;
-  if (!loop->stepping && loop->state.event == ETUDE_NO_EVENT) return ETUDE_OK;
-  return etude_fail(&trainer->ctx->error, ETUDE_ERR_ARGUMENT,
-                    "a trainer can be saved or loaded only between its steps");
+static etude_status call_at_rest(lua_CFunction body, checkpoint *subject) {
+  const etude_trainer *trainer = subject->trainer;
+  if (trainer->loop->stepping || trainer->loop->state.event != ETUDE_NO_EVENT)
+    return etude_fail(&trainer->ctx->error, ETUDE_ERR_ARGUMENT,
+                      "a trainer can be saved or loaded only between its steps");
+  etude_guest_make_room(trainer->ctx);
+  return etude_guest_call(trainer->ctx, body, subject, ETUDE_ERR_DATA);
 }
 
 static int save(lua_State *L) {
@@ -54,17 +56,14 @@ static int save(lua_State *L) {
 
 etude_status etude_trainer_save(etude_trainer *trainer, const char *path) {
   ETUDE_ENTER(etude_context_of(trainer), path);
-  ETUDE_TRY(require_rest(trainer));
-  return etude_guest_call(trainer->ctx, save, &(checkpoint){trainer, path, NULL, 0},
-                          ETUDE_ERR_DATA);
+  return call_at_rest(save, &(checkpoint){trainer, path, NULL, 0});
 }
 
 etude_status etude_trainer_save_to_memory(etude_trainer *trainer, const void **data,
                                           size_t *bytes) {
   checkpoint saved = {.trainer = trainer};
   ETUDE_ENTER(etude_context_of(trainer), data, bytes);
-  ETUDE_TRY(require_rest(trainer));
-  ETUDE_TRY(etude_guest_call(trainer->ctx, save, &saved, ETUDE_ERR_DATA));
+  ETUDE_TRY(call_at_rest(save, &saved));
   *data = saved.data;
   *bytes = saved.bytes;
   return ETUDE_OK;
@@ -88,17 +87,13 @@ static int load(lua_State *L) {
 
 etude_status etude_trainer_load(etude_trainer *trainer, const char *path) {
   ETUDE_ENTER(etude_context_of(trainer), path);
-  ETUDE_TRY(require_rest(trainer));
-  return etude_guest_call(trainer->ctx, load, &(checkpoint){trainer, path, NULL, 0},
-                          ETUDE_ERR_DATA);
+  return call_at_rest(load, &(checkpoint){trainer, path, NULL, 0});
 }
 
 etude_status etude_trainer_load_from_memory(etude_trainer *trainer, const void *data,
                                             size_t bytes) {
   ETUDE_ENTER(etude_context_of(trainer), data);
-  ETUDE_TRY(require_rest(trainer));
-  return etude_guest_call(trainer->ctx, load, &(checkpoint){trainer, NULL, data, bytes},
-                          ETUDE_ERR_DATA);
+  return call_at_rest(load, &(checkpoint){trainer, NULL, data, bytes});
 }
 
 static void copy_text(lua_State *L, int index, etude_contents *out) {
@@ -131,7 +126,12 @@ etude_status etude_trainer_snapshot(etude_trainer *trainer, etude_predictor **ou
   etude_context *context = etude_context_of(trainer);
   model wanted = {.trainer = trainer};
   ETUDE_ENTER(context, out);
+  if (trainer->loop->in_batch)
+    return etude_fail(&context->error, ETUDE_ERR_ARGUMENT,
+                      "a snapshot cannot be taken inside a batch; take it at batch_end");
+  etude_guest_make_room(context);
   const etude_status status = etude_guest_call(context, gather_files, &wanted, ETUDE_ERR_SCRIPT);
+  etude_guest_make_room(context);
   if (status) {
     etude_model_files_free(&context->allocator, &wanted.files);
     return status;

@@ -64,3 +64,9 @@ etude_status etude_state_set(etude_state *state, const char *path, etude_value v
   ETUDE_ENTER(context, path);
   return etude_guest_call(context, set, &(field){state, path, value}, ETUDE_ERR_ARGUMENT);
 }
+
+etude_status etude_state_stop_training(etude_state *state) {
+  ETUDE_TRY(etude_admit(etude_state_context(state), __func__));
+  etude_state_stop_here(state);
+  return ETUDE_OK;
+}

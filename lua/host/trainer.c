@@ -70,7 +70,7 @@ static int run_recipe(lua_State *L) {
   lua_pushvalue(L, LOOP);
   lua_rawseti(L, -2, 1); /* whatever a recipe does to its Trainer, the loop must last */
   lua_setiuservalue(L, TRAINER, ETUDE_TRAINER_LISTENERS);
-  *trainer = (etude_trainer){.lua = self, .ctx = self->ctx, .loop = loop};
+  *trainer = (etude_trainer){.lua = self, .ctx = self->ctx, .loop = loop, .references = 1};
   trainer->anchor = luaL_ref(L, LUA_REGISTRYINDEX);
   given->trainer = trainer;
   return 0;
@@ -102,7 +102,7 @@ static int close_trainer(lua_State *L) {
 
 /* If closing fails for want of memory, the collector tries again. */
 void etude_trainer_release(etude_trainer *trainer) {
-  if (!trainer || etude_admit(trainer->ctx, __func__)) return;
+  if (!trainer || etude_admit(trainer->ctx, __func__) || --trainer->references) return;
   etude_context *ctx = trainer->ctx;
   const etude_error kept = ctx->error;
   (void)etude_guest_call(ctx, close_trainer, trainer, ETUDE_ERR_SCRIPT);

@@ -6,6 +6,12 @@ typedef struct named_value {
   etude_value value;
 } named_value;
 
+static void push_tensor(lua_State *L, etude_tensor *tensor) {
+  if (tensor && tensor->storage && tensor->storage->owner != etude_lua_context(L))
+    etude_lua_raise(L, "this tensor belongs to another context");
+  etude_lua_push_held(L, &tensor);
+}
+
 void etude_guest_push_value(lua_State *L, etude_value value) {
   if (value.kind == ETUDE_VALUE_NIL)
     lua_pushnil(L);
@@ -18,7 +24,7 @@ void etude_guest_push_value(lua_State *L, etude_value value) {
   else if (value.kind == ETUDE_VALUE_STRING)
     lua_pushstring(L, value.string);
   else if (value.kind == ETUDE_VALUE_TENSOR)
-    etude_lua_push_held(L, &value.tensor);
+    push_tensor(L, value.tensor);
   else
     etude_lua_raise(L, "there is no kind of value %d", (int)value.kind);
 }

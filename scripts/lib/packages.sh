@@ -39,6 +39,7 @@ is_present() {
     ninja-build) has_command ninja ;;
     pkgconf) has_command pkg-config ;;
     liblua5.4-dev) pkg-config lua5.4 || pkg-config lua-5.4 || pkg-config 'lua >= 5.4' ;;
+    liblua5.1-0-dev) ! has_apt || pkg-config lua5.1 ;;
     lua5.4) has_command lua5.4 || [[ $(lua -v) == 'Lua 5.4'* ]] ;;
     lua-argparse) has_rock argparse ;;
     lua-busted) has_rock busted.runner ;;

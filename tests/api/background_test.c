@@ -123,6 +123,8 @@ static void cancelling_ends_a_loop_and_an_endless_evaluation(void **state) {
   static const char *const STUCK[] = {
       "return line({ callbacks = { { batch_end = function() print('stuck') while true do "
       "pcall(error) end end } } })",
+      "local spin = coroutine.wrap(function() print('stuck') while true do end end) "
+      "return line({ callbacks = { { batch_end = function() spin() end } } })",
       /* No line of the recipe's runs while this one evaluates. */
       "local x = etude.ones({ 1, 1 }):expand({ 1 << 24, 1 }) "
       "local endless = data.Loader(data.tensors({ input = x, target = x }), { batch_size = 1 }) "
@@ -139,6 +141,62 @@ static void cancelling_ends_a_loop_and_an_endless_evaluation(void **state) {
     assert_string_equal(self->log, "I:stuck\n");
   }
   assert_ok(self->ctx, etude_trainer_fit(run_recipe(self, "return line()")));
+}
+
+static void the_trainer_may_be_released_first(void **state) {
+  host *self = *state;
+  etude_background *background = start(self, "return line()", NULL);
+  assert_int_equal(etude_background_wait(background, PATIENCE_SECONDS), ETUDE_FINISHED);
+  etude_trainer_release(self->trainer);
+  self->trainer = NULL;
+  assert_near(served_weight(background), weight_after(10), 1e-6);
+  etude_background_release(background);
+}
+
+static void a_run_that_is_loaded_again_serves_again(void **state) {
+  host *self = *state;
+  const void *saved = NULL;
+  size_t bytes = 0;
+  etude_background *background = NULL;
+  assert_ok(self->ctx, etude_trainer_step(run_recipe(self, "return line()")));
+  assert_ok(self->ctx, etude_trainer_save_to_memory(self->trainer, &saved, &bytes));
+  assert_ok(NULL, etude_background_start(self->trainer, NULL, &background));
+  for (int64_t published = 2; published <= 4; published += 2) {
+    assert_int_equal(etude_background_wait(background, PATIENCE_SECONDS), ETUDE_FINISHED);
+    assert_int_equal(report_of(background).published, published); /* at batches 1 and 10 */
+    assert_ok(self->ctx, etude_trainer_load_from_memory(self->trainer, saved, bytes));
+    etude_background_resume(background);
+  }
+  etude_background_release(background);
+}
+
+static void a_model_that_cannot_be_traced_trains_without_snapshots(void **state) {
+  host *self = *state;
+  etude_background *background =
+      start(self,
+            "local Peek = nn.module('Peek') function Peek:init() self.w = nn.Linear(1, 1) end "
+            "function Peek:forward(x) return self.w(x) * math.min(1, x:max():item()) end "
+            "return line({ model = etude.Regressor(Peek()) })",
+            SIZED(etude_background_options, .snapshot_interval = ETUDE_NO_SNAPSHOTS));
+  assert_int_equal(etude_background_wait(background, PATIENCE_SECONDS), ETUDE_FINISHED);
+  assert_true(report_of(background).batches == 10 && report_of(background).published == 0);
+  etude_background_release(background);
+}
+
+static void a_queue_refuses_what_waits_for_an_epoch(void **state) {
+  host *self = *state;
+  etude_queue *queue = NULL;
+  assert_ok(self->ctx,
+            etude_queue_new(self->ctx, "points", SIZED(etude_queue_options, POINT, 2, 16), &queue));
+  assert_ok(self->ctx, etude_set(self->ctx, "folder", etude_string_value(self->folder)));
+#define FED "local fed = host.points:loader({ batch_size = 4 }) return line({ "
+  assert_fails(self->ctx,
+               try_recipe(self, FED "train_dataloader = fed, save_folder = host.folder })"),
+               ETUDE_ERR_SCRIPT, "give a save_interval");
+  assert_fails(self->ctx, try_recipe(self, FED "eval_dataloader = fed })"), ETUDE_ERR_SCRIPT,
+               "cannot be an eval_dataloader");
+#undef FED
+  etude_queue_release(queue);
 }
 
 static void the_newest_logs_wait_for_a_poll(void **state) {
@@ -223,6 +281,10 @@ int main(void) {
       host_test(a_script_error_leaves_the_last_snapshot_serving),
       host_test(a_pause_gives_the_context_back),
       host_test(cancelling_ends_a_loop_and_an_endless_evaluation),
+      host_test(the_trainer_may_be_released_first),
+      host_test(a_run_that_is_loaded_again_serves_again),
+      host_test(a_model_that_cannot_be_traced_trains_without_snapshots),
+      host_test(a_queue_refuses_what_waits_for_an_epoch),
       host_test(the_newest_logs_wait_for_a_poll),
       host_test(threads_push_and_predict_and_an_empty_queue_takes_no_work),
   };

@@ -40,6 +40,43 @@ static void a_cap_holds_for_tensors_and_for_lua(void **state) {
   test_free(large);
 }
 
+static void garbage_is_no_reason_for_a_snapshot_or_a_load_to_fail(void **state) {
+  host *self = *state;
+  etude_context *ctx = reopen(self, (etude_options){.memory_limit = (size_t)8 * MEBIBYTE});
+  etude_trainer *trainer = run_recipe(
+      self, "local wide = nn.Sequential(nn.Linear(1, 30000), nn.ReLU(), nn.Linear(30000, 1)) "
+            "return line({ model = etude.Regressor(wide), max_duration = '100ba', "
+            "optimizers = etude.optim.SGD({ lr = 1e-6 }) })");
+  for (int turn = 0; turn < 40; turn++) {
+    etude_predictor *snapshot = NULL;
+    const void *saved = NULL;
+    size_t bytes = 0;
+    assert_ok(ctx, etude_trainer_step(trainer));
+    assert_ok(ctx, etude_trainer_snapshot(trainer, &snapshot));
+    assert_ok(NULL, etude_predictor_prepare(snapshot, 1));
+    etude_predictor_release(snapshot);
+    assert_ok(ctx, etude_trainer_save_to_memory(trainer, &saved, &bytes));
+    assert_ok(ctx, etude_trainer_load_from_memory(trainer, saved, bytes));
+  }
+}
+
+static void a_tensor_of_another_context_is_refused(void **state) {
+  etude_context *ctx = ((host *)*state)->ctx;
+  etude_context *other = NULL;
+  etude_tensor *foreign = NULL;
+  etude_tensor *sum = NULL;
+  double value = 0;
+  assert_ok(NULL, etude_open(NULL, &other));
+  assert_ok(other, etude_tensor_full(other, 2, ETUDE_FLOAT32, SHAPE(1), &foreign));
+  assert_fails(ctx, etude_tensor_add(ctx, foreign, foreign, &sum), ETUDE_ERR_ARGUMENT,
+               "another context");
+  assert_fails(ctx, etude_tensor_item(ctx, foreign, &value), ETUDE_ERR_ARGUMENT, "another context");
+  assert_fails(ctx, etude_set(ctx, "x", etude_tensor_value(foreign)), ETUDE_ERR_ARGUMENT,
+               "another context");
+  etude_tensor_release(other, foreign);
+  etude_close(other);
+}
+
 static int thread_count(void) {
   DIR *tasks = opendir("/proc/self/task");
   int count = 0;
@@ -260,6 +297,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       host_test(row_35_temporaries_fit_under_a_cap_with_no_manual_collection),
       host_test(a_cap_holds_for_tensors_and_for_lua),
+      host_test(garbage_is_no_reason_for_a_snapshot_or_a_load_to_fail),
+      host_test(a_tensor_of_another_context_is_refused),
       host_test(a_recipe_cannot_raise_the_cap_on_threads),
       host_test(loops_end_at_the_limit_of_instructions),
       host_test(a_restricted_recipe_reaches_nothing_outside),

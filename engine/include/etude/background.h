@@ -13,6 +13,9 @@ typedef struct etude_background etude_background;
 /** Says whether a candidate may serve. `serving` is NULL before the first. */
 typedef bool etude_validator(etude_predictor *candidate, etude_predictor *serving, void *user);
 
+/** As a `snapshot_interval`, for a model that is not to be served, or cannot be traced. */
+enum { ETUDE_NO_SNAPSHOTS = -1 };
+
 typedef struct etude_background_options {
   size_t size;
   int64_t snapshot_interval; /* in batches; 100 by default. The last batch makes one too. */
@@ -72,7 +75,8 @@ ETUDE_API void etude_background_cancel(etude_background *background);
 /** Waits at most so long for a phase other than ETUDE_RUNNING, and returns the phase. */
 ETUDE_API etude_phase etude_background_wait(etude_background *background, double seconds);
 
-/** Cancels it, waits for its thread, and delivers the last logs. The trainer remains. */
+/** Cancels it, waits for its thread, and delivers the last logs. The trainer remains, unless the
+ *  host has released that already. */
 ETUDE_API void etude_background_release(etude_background *background);
 
 #endif

@@ -138,7 +138,7 @@ ETUDE_API etude_status etude_register_dataset(etude_context *context, const char
 
 /** What a push to a full queue does. */
 typedef enum etude_overflow {
-  ETUDE_DROP_OLDEST,
+  ETUDE_DROP_OLDEST, /* pushes that race may drop several, their own included; each is counted */
   ETUDE_DROP_NEWEST, /* which fails with ETUDE_ERR_FULL */
 } etude_overflow;
 

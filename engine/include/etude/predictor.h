@@ -33,7 +33,7 @@ ETUDE_API etude_predictor *etude_predictor_retain(etude_predictor *predictor);
 ETUDE_API void etude_predictor_release(etude_predictor *predictor);
 
 /** Makes workspaces for so many calls at once, and runs one sample through each, so that not even
- *  the first calls allocate. */
+ *  the first calls allocate. A model of sequences gets only the workspaces. */
 ETUDE_API etude_status etude_predictor_prepare(etude_predictor *predictor, int callers);
 
 typedef struct etude_predictor_facts {

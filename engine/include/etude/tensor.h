@@ -60,7 +60,7 @@ ETUDE_API etude_tensor *etude_tensor_retain(etude_tensor *tensor);
 /** Drops a reference. */
 ETUDE_API void etude_tensor_release(etude_context *context, etude_tensor *tensor);
 
-/* Reading. */
+/* Reading. The first three have no status, and need a tensor. */
 
 ETUDE_API etude_dtype etude_tensor_dtype(const etude_tensor *x);
 ETUDE_API int etude_tensor_rank(const etude_tensor *x);

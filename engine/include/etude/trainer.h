@@ -38,7 +38,7 @@ ETUDE_API etude_status etude_trainer_fit(etude_trainer *trainer);
 ETUDE_API etude_status etude_trainer_eval(etude_trainer *trainer);
 
 /** Copies the model as it would be evaluated, with the preprocessing of its data. Refuses weights
- *  that are not finite. */
+ *  that are not finite. Not inside a batch, from after_dataloader to the update. */
 ETUDE_API etude_status etude_trainer_snapshot(etude_trainer *trainer, etude_predictor **out);
 
 /* Checkpoints, between steps. They are those that a recipe saves and loads. */
@@ -54,7 +54,7 @@ ETUDE_API etude_status etude_trainer_load_from_memory(etude_trainer *trainer, co
                                                       size_t bytes);
 
 /* The state. A path names a field as Lua would, with dots, as in "loss", "timestamp.batch",
- * "batch.input", "model.network.1.weight" or "optimizers.1.param_groups.1.lr". */
+ * "batch.input", "model.module.1.weight" or "optimizers.1.param_groups.1.lr". */
 
 /** The one that handlers get. It lasts as long as the trainer. */
 ETUDE_API etude_state *etude_trainer_state(etude_trainer *trainer);
@@ -72,6 +72,6 @@ ETUDE_API etude_status etude_state_get_number(etude_state *state, const char *pa
 ETUDE_API etude_status etude_state_set(etude_state *state, const char *path, etude_value value);
 
 /** Lowers max_duration to the present. A batch that has begun is finished. */
-ETUDE_API void etude_state_stop_training(etude_state *state);
+ETUDE_API etude_status etude_state_stop_training(etude_state *state);
 
 #endif

@@ -49,7 +49,7 @@ local function restrict()
   _G.dofile, _G.loadfile = refusal("dofile"), refusal("loadfile")
 
   replace_library("debug", {})
-  replace_library("io", {})
+  replace_library("io", { type = io.type })
   replace_library("os", {
     clock = os.clock,
     date = os.date,

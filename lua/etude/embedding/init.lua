@@ -1,4 +1,5 @@
 ---The Lua half of the C API: each function here is called from lua/host/.
+local Interval = require("etude.interval")
 local class = require("etude.class")
 local errors = require("etude.errors")
 local etude = require("etude")
@@ -61,11 +62,37 @@ function embedding.dataset(source)
   return require("etude.data.source").of_host(source)
 end
 
+---@param loader any
+---@return boolean
+local function reads_queue(loader)
+  return rawget(getmetatable(loader) or {}, "_take_replay") ~= nil
+end
+
 ---@param trainer etude.Trainer
 ---@return any loader Nil unless its batches come from a queue.
 local function queue_loader_of(trainer)
   local loader = trainer._workload.options.train_dataloader
-  return rawget(getmetatable(loader) or {}, "_take_replay") and loader
+  return reads_queue(loader) and loader or nil
+end
+
+---@param interval any
+---@return boolean
+local function counts_epochs(interval)
+  local time = (Interval.convert(interval) or {}).time
+  return time ~= nil and time.unit == "ep" and time.value > 0
+end
+
+---What waits for the end of an epoch would never happen.
+---@param options table The Trainer's.
+local function check_intervals(options)
+  if options.save_folder and counts_epochs(options.save_interval) then
+    errors.fail("a queue has no epochs, so give a save_interval such as '1000ba'")
+  end
+  for _, evaluator in ipairs(options.evaluators) do
+    if counts_epochs(evaluator.eval_interval or options.eval_interval) then
+      errors.fail("a queue has no epochs, so give an eval_interval such as '1000ba', or 0")
+    end
+  end
 end
 
 ---@param chunk function
@@ -84,8 +111,17 @@ function embedding.run_recipe(chunk, path)
       errors.describe(trainer)
     )
   end
-  if queue_loader_of(trainer) and not trainer.state.max_duration then
-    trainer.state.max_duration = ENDLESS
+  local options = trainer._workload.options
+  for _, evaluator in ipairs(options.evaluators) do
+    if reads_queue(evaluator.dataloader) then
+      errors.fail("a queue's loader has no end, so it cannot be an eval_dataloader")
+    end
+  end
+  if queue_loader_of(trainer) then
+    trainer.state.max_duration = trainer.state.max_duration or ENDLESS
+    if not options.train_subset_num_batches then
+      check_intervals(options)
+    end
   end
   return trainer._workload.loop, trainer
 end

@@ -4,7 +4,8 @@ local proc = {}
 ---@param name string
 ---@return string
 function proc.read(name)
-  local file <close> = io.open("/proc/" .. name)
+  local open = rawget(io, "open") -- which a restricted recipe lacks
+  local file <close> = open and open("/proc/" .. name)
   return file and file:read("a") or ""
 end
 

@@ -119,7 +119,7 @@ static etude_status halve_the_loss(etude_state *state, etude_event event, void *
 
 static etude_status stop(etude_state *state, etude_event event, void *user) {
   (void)event, (void)user;
-  etude_state_stop_training(state);
+  etude_state_stop_here(state);
   return ETUDE_OK;
 }
 
