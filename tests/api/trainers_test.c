@@ -84,8 +84,7 @@ static etude_status stop_at_three(etude_state *run, etude_event event, void *use
   (void)event, (void)user;
   etude_value batch;
   const etude_status status = etude_state_get(run, "timestamp.batch", &batch);
-  if (!status && batch.integer == 3) status = etude_state_stop_training(run);
-  return status;
+  return !status && batch.integer == 3 ? etude_state_stop_training(run) : status;
 }
 
 static void handlers_read_and_write_the_state(void **state) {

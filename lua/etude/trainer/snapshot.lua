@@ -41,13 +41,14 @@ end
 ---@return table
 local function take_loop(workload)
   local pass = workload.passes[workload.TRAINING]
+  local loader = pass.loader --[[@as etude.QueueLoader]]
   return tables.merge(workload.loop:progress(), {
     previous_timestamp = workload.loop:timestamp("previous_timestamp"),
     fits = workload.fits:state_dict(),
     fitted_microbatch = pass.fitted,
     order = pass.saved_order or pass:describe_order(),
     is_scheduled = workload.optimizers.is_scheduled,
-    replay = keeps_replay(pass.loader) and (pass.loader --[[@as etude.QueueLoader]]):_take_replay() or nil,
+    replay = keeps_replay(loader) and loader:_take_replay() or nil,
   })
 end
 
