@@ -13,6 +13,7 @@ option(ETUDE_WITH_IMAGES "Read JPEG and PNG files (libjpeg-turbo and libpng)" ON
 option(ETUDE_WITH_TOKENIZERS "BPE and WordPiece (PCRE2 and utf8proc)" ON)
 option(ETUDE_WITH_DLPACK "Share tensors through DLPack, if its header is found" ON)
 option(ETUDE_WITH_CUDA "Build the plug-in for NVIDIA GPUs, if CUDA 13 and cuDNN 9 are found" ON)
+option(ETUDE_WITH_MPI "Build the plug-in for runs on several ranks, if MPI is found" ON)
 option(ETUDE_INSTALL "Take part in cmake --install" ${PROJECT_IS_TOP_LEVEL})
 option(ETUDE_BUILD_TESTS "Build the tests (cmocka and busted)" OFF)
 option(ETUDE_WARNINGS_AS_ERRORS "Stop at any compiler warning" OFF)
@@ -46,6 +47,9 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
 include(kernels/cuda/toolkit.cmake)
+if(ETUDE_WITH_MPI)
+  find_package(MPI 3.0 QUIET COMPONENTS C)
+endif()
 
 add_subdirectory(kernels)
 add_subdirectory(engine)

@@ -4,6 +4,7 @@ target_link_libraries(etude_engine PUBLIC etude_kernels)
 
 add_subdirectory(tensor)
 add_subdirectory(ops)
+add_subdirectory(distributed)
 add_subdirectory(optim)
 add_subdirectory(train)
 add_subdirectory(data)

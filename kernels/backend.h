@@ -10,9 +10,10 @@
 #include "base/layout.h"
 #include "base/status.h"
 #include "catalog.h"
+#include "communicator.h"
 
 /** Rises with any change to this file or the catalog, so that a stale plug-in is refused. */
-enum { ETUDE_BACKEND_VERSION = 1 };
+enum { ETUDE_BACKEND_VERSION = 2 };
 
 enum {
   ETUDE_MAX_INPUTS = 8,
@@ -117,6 +118,11 @@ typedef struct etude_backend_functions {
   /** Follows the last launch of a plan, and starts whatever was held back until then. A launch that
    *  fails may drop all that is held back. NULL if nothing ever is. */
   etude_status (*submit)(etude_backend *backend);
+
+  /** For this device's memory, and closed before it. NULL where the host's communicators will do,
+   *  which needs `shares_host_memory` and launches that are done when they return. */
+  etude_status (*open_communicator)(etude_backend *backend, const etude_meeting *meeting,
+                                    etude_communicator **out);
 } etude_backend_functions;
 
 /** What has passed between the host and a device that is apart from it. */

@@ -6,6 +6,7 @@ target_sources(etude_engine PRIVATE
   operators.c
   optimizers.c
   queue.c
+  ranks.c
   replay_buffer.c
   ring.c
   tensors.c

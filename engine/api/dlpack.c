@@ -86,6 +86,9 @@ etude_status etude_tensor_to_dlpack(etude_context *context, etude_tensor *x,
   if (!context->backend->shares_host_memory)
     return etude_fail(&context->error, ETUDE_ERR_ARGUMENT,
                       "only a tensor on the CPU can be shared; copy it with etude_tensor_read");
+  if (x->storage->part)
+    return etude_fail(&context->error, ETUDE_ERR_ARGUMENT,
+                      "a sharded tensor cannot be shared; copy it with etude_tensor_read");
   exported *self = etude_allocate(&context->allocator, 1, sizeof *self);
   if (!self) return etude_out_of_memory(context, "a DLPack tensor");
   *self = (exported){.managed = {.manager_ctx = self, .deleter = delete_exported}, .ctx = context};

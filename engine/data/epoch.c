@@ -20,6 +20,19 @@ int64_t etude_epoch_rows(const etude_epoch *epoch, int64_t batch) {
   return left < epoch->batch_size ? left : epoch->batch_size;
 }
 
+etude_portion etude_epoch_portion(const etude_epoch *epoch, int64_t batch) {
+  const int64_t rank = epoch->share.rank, ranks = epoch->share.ranks ? epoch->share.ranks : 1;
+  const int64_t rows = etude_epoch_rows(epoch, batch), even = rows / ranks, rest = rows % ranks;
+  const int64_t before = rank * even + (rank < rest ? rank : rest);
+  return (etude_portion){batch * epoch->batch_size + before, even + (rank < rest)};
+}
+
+int64_t etude_epoch_own_batches(const etude_epoch *epoch) {
+  const int64_t batches = etude_epoch_batches(epoch);
+  if (batches == 0 || etude_epoch_portion(epoch, 0).rows == 0) return 0;
+  return batches - (etude_epoch_portion(epoch, batches - 1).rows == 0);
+}
+
 int64_t etude_epoch_sample(const etude_epoch *epoch, int64_t position) {
   if (!epoch->shuffle) return position;
   const uint64_t key = stream_key(epoch, ORDER_STREAM);

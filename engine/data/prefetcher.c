@@ -69,9 +69,10 @@ static etude_status read_batch(const etude_prefetcher *self, int64_t batch, slot
     row_bytes[field] = etude_field_bytes(&source->fields[field]);
   }
 
-  into->batch.rows = etude_epoch_rows(epoch, batch);
+  const etude_portion own = etude_epoch_portion(epoch, batch);
+  into->batch.rows = own.rows;
   for (int64_t i = 0; i < into->batch.rows && !atomic_load(&self->closing); i++) {
-    const int64_t position = batch * epoch->batch_size + i;
+    const int64_t position = own.first + i;
     const int64_t sample = source->functions->sample_at
                                ? source->functions->sample_at(source, epoch, position)
                                : etude_epoch_sample(epoch, position);
@@ -134,7 +135,8 @@ static int64_t slots_wanted(const etude_prefetcher *self, int64_t threads, int64
 }
 
 static bool allocate_ring(etude_prefetcher *self, int64_t threads, int64_t batches_left) {
-  const int64_t rows = smaller(self->epoch.batch_size, self->epoch.samples);
+  const int64_t rows =
+      self->source->functions->make_batch ? 1 : etude_epoch_portion(&self->epoch, 0).rows;
   const int64_t count = smaller(slots_wanted(self, threads, rows), batches_left);
   self->slots = etude_allocate(self->allocator, (size_t)count, sizeof *self->slots);
   if (!self->slots) return false;
@@ -184,8 +186,9 @@ etude_status etude_prefetcher_open(const etude_allocator *allocator, etude_error
                                    etude_source *source, const etude_epoch *epoch,
                                    const etude_prefetch_options *options, etude_prefetcher **out) {
   ETUDE_TRY(check_request(error, source, epoch, options));
-  const int64_t batch_count = etude_epoch_batches(epoch);
-  const int64_t batches_left = batch_count - options->first_batch;
+  const int64_t batch_count =
+      source->functions->make_batch ? etude_epoch_batches(epoch) : etude_epoch_own_batches(epoch);
+  const int64_t batches_left = batch_count - smaller(options->first_batch, batch_count);
   /* A lone batch needs no thread, unless the caller may want to watch a long wait for it. */
   const bool is_worth_threads = batches_left > (source->functions->cancel ? 0 : 1);
   const int64_t threads = is_worth_threads ? smaller(options->threads, batches_left) : 0;

@@ -113,6 +113,7 @@ static etude_status load(etude_mds_index *self, etude_bytes *file) {
     if (!status && !file->count) status = etude_mds_refuse(self, "it is empty");
     if (status) return etude_store_blame(self->store, error, kinds[i].name, status);
     self->version = kinds[i].version;
+    self->edition = all.edition;
     self->digest = etude_hash_content(file->count, file->items, file->count);
     return etude_store_blame(self->store, error, kinds[i].name, kinds[i].read(self, file));
   }

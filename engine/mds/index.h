@@ -46,7 +46,8 @@ typedef struct etude_mds_index {
   int references; /* 1 when new; changed only on the context's thread */
   etude_store *store;
   int version;
-  uint64_t digest; /* of the index's file; stored runs hold it */
+  uint64_t digest;  /* of the index's file; stored runs hold it */
+  uint64_t edition; /* of that file, as its store gave it */
   int64_t samples;
   ETUDE_LIST(etude_mds_entry) entries;
   ETUDE_LIST(etude_mds_schema) schemas;

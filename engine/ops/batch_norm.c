@@ -1,6 +1,10 @@
+#include "distributed/collectives.h"
 #include "ops/rules.h"
 
 enum { X, MEAN, VARIANCE, WEIGHT, BIAS };
+
+/* The last two are set if it is synchronized. The kernel reads only the first. */
+enum { EPS, IS_SYNCHRONIZED, OWN_COUNT };
 
 static const etude_op moments_op = {.name = "batch_norm", .kernel = ETUDE_KERNEL_MOMENTS};
 static const etude_op running_op = {.name = "batch_norm", .kernel = ETUDE_KERNEL_RUNNING_MOMENTS};
@@ -28,8 +32,30 @@ static void record_sums(etude_context *ctx, const etude_origin *node, etude_tens
                    .op = &sums_op,
                    .in = {dy, node->in[X].value, node->in[MEAN].value, node->in[VARIANCE].value},
                    .out = {din[WEIGHT], din[BIAS]},
-                   .scalars = {node->scalars[0]},
+                   .scalars = {node->scalars[EPS]},
                });
+}
+
+/* Replaces two vectors by their sums over the ranks, in float64, and returns that of `count`. */
+static etude_tensor *sum_over_ranks(etude_context *ctx, etude_tensor *pair[2], double count) {
+  const int64_t channels = pair[0]->layout.shape[0];
+  etude_tensor *const pieces[] = {
+      etude_cast(ctx, pair[0], ETUDE_FLOAT64),
+      etude_cast(ctx, pair[1], ETUDE_FLOAT64),
+      etude_full(ctx, etude_row_major(ETUDE_FLOAT64, 1, &(int64_t){1}), etude_real(ctx, count)),
+  };
+  etude_tensor *sums =
+      etude_all_reduce(ctx, etude_cat(ctx, pieces, ETUDE_COUNT_OF(pieces), 0), ETUDE_REDUCE_SUM);
+  for (int i = 0; i < 2; i++) pair[i] = etude_slice(ctx, sums, 0, i * channels, channels, 1);
+  return etude_slice(ctx, sums, 0, 2 * channels, 1, 1);
+}
+
+/* The kernel divides the sums by this rank's count, where that of all ranks is meant. */
+static void share_sums(etude_context *ctx, etude_tensor *sums[2], double own_count) {
+  const etude_dtype dtype = sums[0]->layout.dtype;
+  etude_tensor *count = sum_over_ranks(ctx, sums, own_count);
+  etude_tensor *share = etude_div(ctx, etude_real(ctx, own_count), count);
+  for (int i = 0; i < 2; i++) sums[i] = etude_cast(ctx, etude_mul(ctx, sums[i], share), dtype);
 }
 
 static void training_gradient(etude_context *ctx, const etude_origin *node, etude_tensor *dy,
@@ -37,13 +63,15 @@ static void training_gradient(etude_context *ctx, const etude_origin *node, etud
   dy = etude_as_channels_last(ctx, dy);
   record_sums(ctx, node, dy, din);
   if (!node->edges[X].wanted) return;
+  etude_tensor *sums[] = {din[WEIGHT], din[BIAS]};
+  if (node->scalars[IS_SYNCHRONIZED].integer) share_sums(ctx, sums, node->scalars[OWN_COUNT].real);
   din[X] = etude_record(
       ctx, &(etude_call){
                .op = &grad_op,
                .in = {dy, node->in[X].value, node->in[MEAN].value, node->in[VARIANCE].value,
-                      node->in[WEIGHT].value, din[WEIGHT], din[BIAS]},
+                      node->in[WEIGHT].value, sums[0], sums[1]},
                .out = {new_features(ctx, dy)},
-               .scalars = {node->scalars[0]},
+               .scalars = {node->scalars[EPS]},
            });
 }
 
@@ -59,7 +87,7 @@ static void frozen_gradient(etude_context *ctx, const etude_origin *node, etude_
                                  .in = {dy, etude_zeros_like(ctx, &variance->layout), variance,
                                         node->in[WEIGHT].value},
                                  .out = {new_features(ctx, dy)},
-                                 .scalars = {node->scalars[0]},
+                                 .scalars = {node->scalars[EPS]},
                              });
 }
 
@@ -98,6 +126,10 @@ static bool check_running(etude_context *ctx, const etude_batch_norm_options *op
   return !etude_failed(ctx);
 }
 
+static bool is_synchronized(const etude_context *ctx, const etude_batch_norm_options *options) {
+  return options->synchronized && ctx->ranks.size > 1;
+}
+
 static bool check(etude_context *ctx, const etude_tensor *x,
                   const etude_batch_norm_options *options) {
   const int64_t channels = x->layout.shape[1];
@@ -108,7 +140,8 @@ static bool check(etude_context *ctx, const etude_tensor *x,
   else if (model && model->layout.rank == 1 && model->layout.shape[0] != channels)
     etude_reject(ctx, "batch_norm takes %" PRId64 " channels, but its input is %s",
                  model->layout.shape[0], ETUDE_TYPE_OF(x));
-  else if (options->training && etude_numel(&x->layout) == channels)
+  else if (options->training && etude_numel(&x->layout) == channels &&
+           !is_synchronized(ctx, options))
     etude_reject(ctx,
                  "batch_norm needs more than one value a channel in training, but got %s; if "
                  "this is a short last batch, set the loader's drop_last",
@@ -121,20 +154,44 @@ static bool check(etude_context *ctx, const etude_tensor *x,
          check_running(ctx, options);
 }
 
+/* Makes the call's statistics those of all ranks, and returns their unbiased variance. In float64
+ * the mean of the squares loses nothing that float32 had. */
+static etude_tensor *share_moments(etude_context *ctx, etude_call *call, double own_count) {
+  const etude_dtype dtype = call->in[MEAN]->layout.dtype;
+  call->scalars[IS_SYNCHRONIZED].integer = true;
+  call->scalars[OWN_COUNT].real = own_count;
+  etude_tensor *weight = etude_real(ctx, own_count);
+  etude_tensor *mean = etude_cast(ctx, call->in[MEAN], ETUDE_FLOAT64);
+  etude_tensor *square = etude_add(ctx, call->in[VARIANCE], etude_mul(ctx, mean, mean));
+  etude_tensor *sums[] = {etude_mul(ctx, mean, weight), etude_mul(ctx, square, weight)};
+  etude_tensor *count = sum_over_ranks(ctx, sums, own_count);
+
+  mean = etude_div(ctx, sums[0], count);
+  square = etude_sub(ctx, etude_div(ctx, sums[1], count), etude_mul(ctx, mean, mean));
+  etude_tensor *variance = etude_map(ctx, ETUDE_MAP_RELU, square, NULL, NULL);
+  call->in[MEAN] = etude_cast(ctx, mean, dtype);
+  call->in[VARIANCE] = etude_cast(ctx, variance, dtype);
+  etude_tensor *freedom = etude_sub(ctx, count, etude_real(ctx, 1));
+  return etude_cast(ctx, etude_div(ctx, etude_mul(ctx, variance, count), freedom), dtype);
+}
+
 static void measure(etude_context *ctx, etude_call *call, const etude_batch_norm_options *options) {
   etude_tensor *x = call->in[X];
-  etude_tensor *mean = call->in[MEAN] = new_statistic(ctx, x);
+  call->in[MEAN] = new_statistic(ctx, x);
   etude_tensor *variance = call->in[VARIANCE] = new_statistic(ctx, x);
-  etude_record(ctx, &(etude_call){.op = &moments_op, .in = {x}, .out = {mean, variance}});
-  if (etude_failed(ctx) || !options->running_mean || etude_numel(&x->layout) == 0) return;
+  etude_record(ctx, &(etude_call){.op = &moments_op, .in = {x}, .out = {call->in[MEAN], variance}});
+  if (etude_failed(ctx)) return;
 
   const double count = (double)etude_numel(&x->layout) / (double)x->layout.shape[1];
+  const bool is_shared = is_synchronized(ctx, options);
+  if (is_shared) variance = share_moments(ctx, call, ctx->ranks.is_filler ? 0 : count);
+  if (!options->running_mean || (!is_shared && (count == 0 || ctx->ranks.is_filler))) return;
   etude_record_commit(
       ctx, &(etude_call){
                .op = &running_op,
-               .in = {mean, variance},
+               .in = {call->in[MEAN], variance},
                .out = {options->running_mean, options->running_var, options->batches_tracked},
-               .scalars = {{options->momentum}, {count / (count - 1)}},
+               .scalars = {{options->momentum}, {is_shared ? 1 : count / (count - 1)}},
            });
 }
 

@@ -133,6 +133,7 @@ typedef struct etude_batch_norm_options {
   etude_tensor *running_mean, *running_var; /* both may be NULL in training */
   etude_tensor *batches_tracked;            /* may be NULL */
   bool training;
+  bool synchronized; /* in training, the statistics are those of all ranks' samples */
   double momentum, eps;
 } etude_batch_norm_options;
 

@@ -1,5 +1,7 @@
 #include "optim/optimizer.h"
 
+#include "distributed/collectives.h"
+#include "distributed/shards.h"
 #include "ops/rules.h"
 
 static const etude_op check_op = {
@@ -93,6 +95,17 @@ static etude_tensor *state_in(etude_context *ctx, etude_tensor **slot, etude_lay
   return zeros;
 }
 
+/* Each rank updates its own part, and whole weights are put together again afterwards. */
+static void update_parts(etude_context *ctx, const etude_call *call) {
+  const etude_frame frame = etude_frame_open(ctx);
+  const bool was_sharded = etude_is_sharded(call->out[0]);
+  for (int i = 0; i < ETUDE_MAX_OUTPUTS; i++)
+    if (call->out[i]) etude_shard(ctx, call->out[i]);
+  etude_record_in_place(ctx, call);
+  if (!was_sharded) etude_unshard(ctx, call->out[0]);
+  etude_frame_close(ctx, frame);
+}
+
 static void update(etude_context *ctx, const etude_optimizer *optimizer,
                    etude_parameter *parameter) {
   if (!optimizer->rule->describe || parameter->is_only_checked) return;
@@ -105,16 +118,43 @@ static void update(etude_context *ctx, const etude_optimizer *optimizer,
   call.out[1] = state_in(ctx, &parameter->steps, etude_row_major(ETUDE_INT64, 0, NULL));
   for (int i = 0; i < ETUDE_MAX_MOMENTS; i++)
     if (moments & (1U << i)) call.out[2 + i] = state_in(ctx, &parameter->moments[i], layout);
-  etude_record_in_place(ctx, &call);
+  if (etude_is_sharded(tensor->grad))
+    update_parts(ctx, &call);
+  else
+    etude_record_in_place(ctx, &call);
 }
 
-static void check(etude_context *ctx, const etude_parameter *parameter, int32_t site) {
-  etude_record_in_place(ctx, &(etude_call){
-                                 .op = &check_op,
-                                 .in = {parameter->tensor->grad},
-                                 .scalars = {{.integer = parameter->label}},
-                                 .site = site,
-                             });
+/* All ranks must skip a step alike. The sum of a sharded gradient is finite only if all of it is,
+ * and one collective gives those of all an optimizer's. NULL if there are none. */
+static etude_tensor *sum_sharded_gradients(etude_context *ctx, const etude_optimizer *optimizer) {
+  const int64_t count = (int64_t)optimizer->parameters.count;
+  etude_tensor *sums = NULL;
+  for (int64_t i = 0; i < count; i++) {
+    const etude_parameter *parameter = &optimizer->parameters.items[i];
+    if (!is_due(parameter) || !etude_is_sharded(parameter->tensor->grad)) continue;
+    if (!sums)
+      sums = etude_full(ctx, etude_row_major(ETUDE_FLOAT64, 1, &count), etude_integer(ctx, 0));
+    etude_tensor *part = parameter->tensor->grad->storage->part;
+    etude_assign(ctx, etude_flat_view(ctx, sums, i, 1),
+                 etude_reduce(ctx, ETUDE_REDUCE_SUM, part, ETUDE_ALL_AXES, false));
+  }
+  return sums ? etude_all_reduce(ctx, sums, ETUDE_REDUCE_SUM) : NULL;
+}
+
+static void check(etude_context *ctx, const etude_optimizer *optimizer, int32_t site) {
+  const etude_tensor *sums = sum_sharded_gradients(ctx, optimizer);
+  for (size_t i = 0; i < optimizer->parameters.count; i++) {
+    const etude_parameter *parameter = &optimizer->parameters.items[i];
+    if (!is_due(parameter)) continue;
+    etude_tensor *gradient = parameter->tensor->grad;
+    if (etude_is_sharded(gradient)) gradient = etude_flat_view(ctx, sums, (int64_t)i, 1);
+    etude_record_in_place(ctx, &(etude_call){
+                                   .op = &check_op,
+                                   .in = {gradient},
+                                   .scalars = {{.integer = parameter->label}},
+                                   .site = site,
+                               });
+  }
 }
 
 etude_status etude_optimizers_step(etude_context *ctx, etude_optimizer *const *optimizers,
@@ -122,10 +162,7 @@ etude_status etude_optimizers_step(etude_context *ctx, etude_optimizer *const *o
   const etude_frame frame = etude_frame_open(ctx);
   ctx->grad_enabled = false;
   const int32_t site = etude_label_here(ctx, check_op.name);
-  for (size_t o = 0; o < count; o++)
-    for (size_t i = 0; i < optimizers[o]->parameters.count; i++)
-      if (is_due(&optimizers[o]->parameters.items[i]))
-        check(ctx, &optimizers[o]->parameters.items[i], site);
+  for (size_t o = 0; o < count; o++) check(ctx, optimizers[o], site);
 
   for (size_t o = 0; o < count; o++)
     for (size_t i = 0; i < optimizers[o]->parameters.count; i++)

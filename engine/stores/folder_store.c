@@ -1,4 +1,5 @@
 /* A store that is a folder. */
+#include "base/random.h"
 #include "formats/os_error.h"
 #include "formats/output_file.h"
 #include "stores/store.h"
@@ -60,6 +61,7 @@ static etude_status read_file(etude_store *store, etude_store_call *call, const 
     status = etude_fail(call->error, ETUDE_ERR_IO, "it is not a regular file");
   } else {
     reading->object_bytes = facts.st_size;
+    reading->edition = etude_hash((uint64_t)facts.st_mtim.tv_sec, (uint64_t)facts.st_mtim.tv_nsec);
     status = copy_out(store, call, &(etude_payload){NULL, descriptor, facts.st_size}, reading);
   }
   (void)close(descriptor);

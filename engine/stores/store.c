@@ -55,6 +55,7 @@ etude_status etude_store_read(etude_store *store, etude_store_call *call, const 
                               etude_store_reading *reading) {
   ETUDE_TRY(begin(store, call, name));
   reading->object_bytes = -1;
+  reading->edition = 0;
   const etude_status status = store->functions->read(store, call, name, reading);
   return etude_store_blame(store, call->error, name, status);
 }
@@ -110,9 +111,10 @@ static etude_status gather(void *user, const void *data, size_t bytes) {
 etude_status etude_store_gather(etude_store *store, etude_store_call *call, const char *name,
                                 etude_store_reading *reading, size_t most, etude_bytes *out) {
   gathering self = {store->allocator, call->error, most, out};
-  etude_store_reading own = {reading->first, reading->bytes, gather, &self, -1};
+  etude_store_reading own = {reading->first, reading->bytes, gather, &self, -1, 0};
   const etude_status status = etude_store_read(store, call, name, &own);
   reading->object_bytes = own.object_bytes;
+  reading->edition = own.edition;
   return status;
 }
 

@@ -26,6 +26,7 @@ typedef struct etude_store_reading {
   etude_status (*take)(void *user, const void *data, size_t bytes); /* each byte once, in order */
   void *user;
   int64_t object_bytes; /* set to the size of the whole, or to -1 if the store does not tell */
+  uint64_t edition;     /* set to a hash of the time when it was written, or to 0 likewise */
 } etude_store_reading;
 
 /** What to write: memory, or else the start of an open file. */

@@ -1,5 +1,6 @@
 #include "stores/web_attempt.h"
 
+#include "corpus/content_hash.h"
 #include "formats/background.h"
 #include "stores/signature.h"
 #include "stores/xml.h"
@@ -65,6 +66,8 @@ static etude_status begin_reading(attempt *self) {
     return etude_fail(error, ETUDE_ERR_DATA, "it changed while it was being read");
   (void)snprintf(earlier, ETUDE_WEB_FIELD_BYTES, "%s", etag);
   reading->object_bytes = whole;
+  const char *date = header(self, "Last-Modified");
+  reading->edition = *date ? etude_hash_content(0, date, strlen(date)) : 0;
   return ETUDE_OK;
 }
 

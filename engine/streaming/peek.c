@@ -3,8 +3,6 @@
 #include "formats/background.h"
 #include "mds/shard.h"
 
-enum { HELPERS = 15 };
-
 typedef struct team {
   const atomic_bool *cancelled;
   etude_peek *peeks;
@@ -58,11 +56,12 @@ static void *help(void *argument) {
   return NULL;
 }
 
-bool etude_peek_at(const atomic_bool *cancelled, etude_peek *peeks, int64_t count) {
+bool etude_peek_at(const etude_stream_set *set, const atomic_bool *cancelled, etude_peek *peeks,
+                   int64_t count) {
   team self = {.cancelled = cancelled, .peeks = peeks, .count = count};
-  pthread_t helpers[HELPERS];
+  pthread_t helpers[ETUDE_MAX_PEEK_THREADS];
   int running = 0;
-  while (running < HELPERS && running < count - 1 &&
+  while (running < set->settings.peek_threads && running < count - 1 &&
          etude_start_background(&helpers[running], help, &self))
     running++;
   (void)help(&self);

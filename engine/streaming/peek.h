@@ -16,6 +16,7 @@ bool etude_can_peek(const etude_stream_set *set, const etude_set_shard *shard);
 
 /** Reads those that are wanted, several at a time. Gives up at the first trouble, and says whether
  *  all have arrived. */
-bool etude_peek_at(const atomic_bool *cancelled, etude_peek *peeks, int64_t count);
+bool etude_peek_at(const etude_stream_set *set, const atomic_bool *cancelled, etude_peek *peeks,
+                   int64_t count);
 
 #endif

@@ -20,8 +20,10 @@ static bool takes_turns(etude_share share, int64_t lanes, const etude_epoch *epo
   return lanes % share.nodes == 0 && epoch->batch_size % share.nodes == 0;
 }
 
+/* The first slices are the longer, so a rank that has nothing of a batch has nothing of the rest.
+ */
 static int64_t slice_start(int64_t count, int64_t slice, int64_t slices) {
-  return (int64_t)((__int128_t)count * slice / slices);
+  return count / slices * slice + (slice < count % slices ? slice : count % slices);
 }
 
 /* How many of 0 to count - 1 leave this remainder. */

@@ -6,13 +6,6 @@
 #include "base/status.h"
 #include "data/epoch.h"
 
-/** Each node has the same number of ranks, and they are neighbours. */
-typedef struct etude_share {
-  int rank, ranks, nodes;
-} etude_share;
-
-#define ETUDE_WHOLE_SHARE ((etude_share){0, 1, 1})
-
 etude_status etude_check_share(etude_error *error, etude_share share);
 
 /** Writes the rank's positions in rising order, and returns how many: at most

@@ -1,5 +1,6 @@
 #include "streaming/stream_set.h"
 
+#include "base/random.h"
 #include "corpus/content_hash.h"
 #include "data/permutation.h"
 
@@ -46,6 +47,18 @@ static etude_status check_shard(const etude_stream_set *self, const etude_set_sh
                            status);
 }
 
+/* Without hashes, two data sets may well have equal indexes, and so may one that is written again.
+ * A cached shard is not checked again, so it serves only readers that ask for the same check. */
+static uint64_t cache_key_of(const etude_stream_set *self, const etude_mds_index *index) {
+  const char *address = index->store->address;
+  const uint64_t key = etude_hash_content(index->digest, address, strlen(address));
+  bool has_hashes = true;
+  for (size_t i = 0; i < index->entries.count; i++)
+    if (!etude_mds_stored_file(&index->entries.items[i])->hash_count) has_hashes = false;
+  return etude_hash(etude_hash(key, (uint64_t)self->settings.hash),
+                    has_hashes ? 0 : index->edition);
+}
+
 static etude_status add_shards(etude_stream_set *self, const etude_stream *stream) {
   const etude_mds_index *index = stream->index;
   const size_t fields = (size_t)self->settings.field_count;
@@ -59,9 +72,7 @@ static etude_status add_shards(etude_stream_set *self, const etude_stream *strea
           etude_mds_find_column(schema, self->settings.fields[field].column);
   }
 
-  /* Without hashes, two data sets may well have equal indexes. */
-  const char *address = index->store->address;
-  const uint64_t key = etude_hash_content(index->digest, address, strlen(address));
+  const uint64_t key = cache_key_of(self, index);
   for (size_t i = 0; i < index->entries.count; i++) {
     const etude_mds_entry *entry = &index->entries.items[i];
     etude_set_shard *shard = &self->shards[self->shard_count++];

@@ -29,6 +29,8 @@ typedef struct etude_stream_transform {
   etude_image_step steps[ETUDE_MAX_STEPS];
 } etude_stream_transform;
 
+enum { ETUDE_MAX_PEEK_THREADS = 15 };
+
 typedef struct etude_stream_settings {
   const etude_stream *streams;
   size_t stream_count;
@@ -43,6 +45,7 @@ typedef struct etude_stream_settings {
   int64_t cache_limit; /* in bytes, or 0 for none */
   int hash;            /* a kind of formats/checksum.h, or one of the choices above */
   int fetch_threads;
+  int peek_threads;     /* that a reader may start, beside itself, to read ranges */
   int64_t shards_ahead; /* beyond those in use; if negative, as many as the next windows have */
 } etude_stream_settings;
 

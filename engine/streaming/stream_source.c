@@ -40,7 +40,7 @@ static void peek_from(gathering *self, int64_t first_row) {
     if (shard) etude_supply_give_back(supply, peek->place.shard);
     peek->is_wanted = !shard;
   }
-  if (!etude_peek_at(etude_supply_cancelled(supply), self->peeks + first_row,
+  if (!etude_peek_at(self->source->set, etude_supply_cancelled(supply), self->peeks + first_row,
                      self->rows - first_row))
     self->source->has_ranges = false;
 }

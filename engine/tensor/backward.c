@@ -1,4 +1,5 @@
 /* Walks the gradient graph from the newest call to the oldest, recording each one's gradient. */
+#include "distributed/shards.h"
 #include "ops/view.h"
 #include "tensor/graph.h"
 
@@ -83,14 +84,18 @@ static void add_to_leaf(etude_context *ctx, etude_tensor *leaf, etude_tensor *gr
   leaf->reached_in = ctx->backward_passes;
 
   const etude_frame frame = etude_frame_open(ctx);
-  if (leaf->grad && !leaf->grad->storage->lost) {
+  if (leaf->grad && leaf->grad->is_reduced && ctx->ranks.guards_reductions) {
+    etude_reject(ctx, "backward: this gradient has been summed over the ranks already, so what is "
+                      "added now would set them apart; add the term to state.loss instead");
+  } else if (leaf->grad && !leaf->grad->storage->lost) {
     etude_update(ctx, ETUDE_MAP_ADD, leaf->grad, gradient);
   } else {
     const etude_layout layout = grad_layout(leaf);
     const bool fits =
         gradient->layout.dtype == layout.dtype && etude_same_placement(&gradient->layout, &layout);
-    if (!is_unshared(gradient) || !fits || !etude_tensor_is_whole(gradient))
-      gradient = etude_copy_as(ctx, gradient, layout);
+    if (!is_unshared(gradient) || !fits || !etude_tensor_is_whole(gradient) ||
+        etude_is_sharded(gradient))
+      gradient = etude_copy_as(ctx, etude_gathered(ctx, gradient), layout);
     etude_store_grad(ctx, leaf, gradient);
 
     /* A collector may have left the graph as the leaf's last owner. The plan must not show it. */
@@ -126,7 +131,8 @@ static void differentiate(etude_context *ctx, etude_origin *origin, etude_tensor
 static bool adds_in_place(etude_context *ctx, const etude_origin *origin) {
   const etude_origin *source = origin->edge_count == 1 ? origin->edges[0].origin : NULL;
   etude_tensor *total = source ? source->dout : NULL;
-  if (!total || !is_unshared(total) || !etude_tensor_is_whole(total)) return false;
+  if (!total || !is_unshared(total) || !etude_tensor_is_whole(total) || etude_is_sharded(total))
+    return false;
   return etude_add_slice_gradient(ctx, origin, total);
 }
 
@@ -164,7 +170,34 @@ static etude_tensor *first_gradient(etude_context *ctx, etude_tensor *output, et
   return etude_copy_as(ctx, seed, grad_layout(output));
 }
 
-etude_status etude_backward(etude_context *ctx, etude_tensor *output, etude_tensor *seed) {
+/* Returns whether a leaf now awaits no more. */
+static bool count_awaited(const etude_origin *origin, int change) {
+  bool completes_a_leaf = false;
+  for (int i = 0; i < origin->edge_count; i++) {
+    etude_tensor *leaf = origin->edges[i].leaf;
+    if (leaf) leaf->awaited_gradients += change;
+    if (leaf && !leaf->awaited_gradients) completes_a_leaf = true;
+  }
+  return completes_a_leaf;
+}
+
+static void walk(etude_context *ctx, const origin_list *list, const etude_watcher *watcher) {
+  for (size_t i = 0; watcher && i < list->count; i++) count_awaited(list->items[i], 1);
+  for (size_t i = 0; i < list->count; i++) {
+    etude_origin *origin = list->items[i];
+    const bool completes_a_leaf = watcher && count_awaited(origin, -1);
+    if (!etude_failed(ctx) && (i + 1) % ORIGINS_IN_A_PART == 0 && etude_tape_is_full(ctx))
+      etude_abandon(ctx, etude_tape_run(ctx));
+    if (!etude_failed(ctx)) pass_through(ctx, origin);
+    if (!etude_failed(ctx) && completes_a_leaf) watcher->notice(watcher->user);
+    etude_tensor_store(ctx, &origin->dout, NULL);
+    origin->queued = false;
+    etude_origin_release(ctx, origin);
+  }
+}
+
+etude_status etude_backward_watched(etude_context *ctx, etude_tensor *output, etude_tensor *seed,
+                                    const etude_watcher *watcher) {
   const etude_frame frame = etude_frame_open(ctx);
   ctx->grad_enabled = false;
   ctx->backward_passes++;
@@ -175,17 +208,13 @@ etude_status etude_backward(etude_context *ctx, etude_tensor *output, etude_tens
 
   if (!etude_failed(ctx) && output->origin) add_to_origin(ctx, output->origin, gradient);
   if (!etude_failed(ctx) && !output->origin) add_to_leaf(ctx, output, gradient);
-  for (size_t i = 0; i < list.count; i++) {
-    etude_origin *origin = list.items[i];
-    if (!etude_failed(ctx) && (i + 1) % ORIGINS_IN_A_PART == 0 && etude_tape_is_full(ctx))
-      etude_abandon(ctx, etude_tape_run(ctx));
-    if (!etude_failed(ctx)) pass_through(ctx, origin);
-    etude_tensor_store(ctx, &origin->dout, NULL);
-    origin->queued = false;
-    etude_origin_release(ctx, origin);
-  }
+  walk(ctx, &list, watcher);
   etude_free(&ctx->allocator, list.items);
   return etude_frame_close(ctx, frame);
+}
+
+etude_status etude_backward(etude_context *ctx, etude_tensor *output, etude_tensor *seed) {
+  return etude_backward_watched(ctx, output, seed, NULL);
 }
 
 etude_status etude_set_grad(etude_context *ctx, etude_tensor *leaf, etude_tensor *value) {

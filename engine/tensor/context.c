@@ -42,6 +42,10 @@ static etude_status choose_threads(etude_context *ctx, int wanted, int *threads)
                       count, ETUDE_MAX_THREADS);
   const int most = ctx->hosting.most_threads;
   *threads = most && count > most ? most : (int)count;
+  if (!*threads && ctx->ranks.sharing_cores > 1) {
+    const int share = etude_usable_cores() / ctx->ranks.sharing_cores;
+    *threads = share > 1 ? share : 1;
+  }
   return ETUDE_OK;
 }
 
@@ -117,6 +121,7 @@ etude_status etude_context_open(const etude_allocator *allocator, const etude_se
   etude_context *ctx = etude_allocate(allocator, 1, sizeof *ctx);
   if (!ctx) return etude_fail(error, ETUDE_ERR_MEMORY, "out of memory for a context");
   ctx->allocator = *allocator;
+  ctx->ranks = ETUDE_ALONE;
   ctx->grad_enabled = true;
   ctx->precision = ETUDE_FLOAT32;
 
@@ -134,6 +139,7 @@ etude_status etude_context_open(const etude_allocator *allocator, const etude_se
 
 void etude_context_close(etude_context *ctx) {
   if (!ctx || ctx->hosting.sharers-- > 0) return;
+  etude_ranks_leave(ctx);
   etude_tape_close(ctx);
   close_backend(ctx);
   etude_labels_close(ctx);

@@ -3,6 +3,7 @@
 #define ETUDE_TENSOR_CONTEXT_H
 
 #include "backend.h"
+#include "distributed/ranks.h"
 #include "tensor/frame.h"
 #include "tensor/hosting.h"
 #include "tensor/labels.h"
@@ -52,6 +53,7 @@ struct etude_context {
   etude_backend *backend;
   etude_choices choices;
   etude_hosting hosting;
+  etude_ranks ranks;
   etude_locator locator;
   bool eager;
   bool grad_enabled;

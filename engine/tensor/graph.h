@@ -69,6 +69,16 @@ etude_status etude_set_requires_grad(etude_context *ctx, etude_tensor *tensor, b
  * is the gradient of `output` itself, and may be NULL if that has one element. */
 etude_status etude_backward(etude_context *ctx, etude_tensor *output, etude_tensor *seed);
 
+/** Is called inside backward's frame whenever a leaf's `awaited_gradients` has come down to 0. */
+typedef struct etude_watcher {
+  void (*notice)(void *user);
+  void *user;
+} etude_watcher;
+
+/** The same, with a watcher, which may be NULL. */
+etude_status etude_backward_watched(etude_context *ctx, etude_tensor *output, etude_tensor *seed,
+                                    const etude_watcher *watcher);
+
 /** Makes `gradient`, which lies like the leaf or is NULL, its own, unless the frame has failed. */
 void etude_store_grad(etude_context *ctx, etude_tensor *leaf, etude_tensor *gradient);
 

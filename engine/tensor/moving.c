@@ -83,6 +83,7 @@ etude_status etude_move_to_backend(etude_context *ctx, etude_backend *backend) {
   }
   backend->modes = ctx->backend->modes;
   etude_plan_cache_clear(ctx);
+  etude_ranks_forget_device(ctx);
 
   change_sides(ctx, &other);
   status = fetch_all(ctx, &other);

@@ -1,5 +1,6 @@
 #include "tensor/plan.h"
 
+#include "distributed/collectives.h"
 #include "tensor/context.h"
 
 static etude_operand *operand_of(etude_task *task, int index) {
@@ -18,7 +19,8 @@ static int find_live_nodes(const etude_tape *tape, etude_plan *plan) {
     const etude_node *node = &tape->nodes.items[index];
     const etude_tape_operand *operands = &tape->operands.items[node->first_operand];
     const int total = node->inputs + node->outputs;
-    bool live = node->op->can_fault || node->outputs == 0;
+    bool live =
+        node->op->can_fault || node->outputs == 0 || node->op->kernel == ETUDE_KERNEL_COLLECTIVE;
     for (int i = node->inputs; i < total; i++)
       if (operands[i].buffer >= 0 && plan->buffers[operands[i].buffer].home) live = true;
     if (!live) continue;
@@ -162,10 +164,12 @@ etude_status etude_plan_build(etude_context *ctx, etude_plan *plan) {
   group_tasks(ctx, plan);
   trace_lifetimes(plan);
   etude_plan_share_memory(tape, plan);
-  for (etude_step *step = plan->steps; step < plan->steps + plan->step_count; step++)
-    ETUDE_TRY(ctx->backend->functions->prepare(ctx->backend, &plan->tasks[step->first_task],
-                                               step->tasks, &step->prepared,
+  for (etude_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+    const etude_task *tasks = &plan->tasks[step->first_task];
+    if (tasks->kernel == ETUDE_KERNEL_COLLECTIVE) continue;
+    ETUDE_TRY(ctx->backend->functions->prepare(ctx->backend, tasks, step->tasks, &step->prepared,
                                                &step->workspace_bytes));
+  }
   return etude_plan_lay_out_arena(ctx, plan);
 }
 

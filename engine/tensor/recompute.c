@@ -72,7 +72,7 @@ static bool writes_inside(etude_context *ctx, const etude_call *call) {
   for (int i = 0; i < ETUDE_MAX_OUTPUTS && !etude_failed(ctx); i++) {
     etude_storage *storage = call->out[i] ? call->out[i]->storage : NULL;
     if (!storage || was_made_inside(ctx, storage)) continue;
-    if (storage->address || storage->buffer != ETUDE_OFF_TAPE) return false;
+    if (storage->address || storage->part || storage->buffer != ETUDE_OFF_TAPE) return false;
     give_twin(ctx, storage);
   }
   return call->out[0] && !etude_failed(ctx);

@@ -1,4 +1,5 @@
 /* Runs the tape by its plan, and reports what the kernels found wrong. */
+#include "distributed/collectives.h"
 #include "tensor/context.h"
 
 #include <inttypes.h>
@@ -98,22 +99,38 @@ static void write_arguments(const etude_context *ctx, const etude_plan *plan, in
   memcpy(arguments->scalars, node->scalars, sizeof arguments->scalars);
 }
 
+static etude_status launch_step(etude_context *ctx, const etude_plan *plan, const etude_step *step,
+                                etude_communicator *communicator) {
+  etude_arguments arguments[ETUDE_MAX_GROUP];
+  for (int i = 0; i < step->tasks; i++)
+    write_arguments(ctx, plan, step->first_task + i, &arguments[i]);
+  const etude_task *task = &plan->tasks[step->first_task];
+  if (task->kernel == ETUDE_KERNEL_COLLECTIVE)
+    return etude_collective_launch(ctx, communicator, task, arguments);
+  return ctx->backend->functions->launch(ctx->backend, step->prepared, arguments,
+                                         ctx->pool.arena + step->workspace_offset);
+}
+
 static etude_status launch_steps(etude_context *ctx, const etude_plan *plan) {
   etude_tape *tape = &ctx->tape;
   tape->tasks_run += (uint64_t)plan->task_count;
   tape->launches += (uint64_t)plan->step_count;
-  etude_arguments arguments[ETUDE_MAX_GROUP];
+  etude_communicator *communicator = NULL;
+  if (tape->has_collectives) ETUDE_TRY(etude_ranks_communicator(ctx, &communicator));
+
+  /* The host's collectives move only while they are polled. */
+  const bool polls = communicator && !communicator->functions->join;
   for (const etude_step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
-    for (int i = 0; i < step->tasks; i++)
-      write_arguments(ctx, plan, step->first_task + i, &arguments[i]);
-    if (ctx->timing.clock)
-      ETUDE_TRY(etude_timing_launch(ctx, plan, step, arguments));
-    else
-      ETUDE_TRY(ctx->backend->functions->launch(ctx->backend, step->prepared, arguments,
-                                                ctx->pool.arena + step->workspace_offset));
+    size_t unfinished = 0;
+    double start = 0;
+    if (ctx->timing.clock) ETUDE_TRY(etude_timing_before(ctx, step == plan->steps, &start));
+    ETUDE_TRY(launch_step(ctx, plan, step, communicator));
+    if (ctx->timing.clock) ETUDE_TRY(etude_timing_after(ctx, plan, step, start));
+    if (polls) ETUDE_TRY(communicator->functions->poll(communicator, &unfinished));
   }
   etude_backend *backend = ctx->backend;
-  return backend->functions->submit ? backend->functions->submit(backend) : ETUDE_OK;
+  if (backend->functions->submit) ETUDE_TRY(backend->functions->submit(backend));
+  return communicator ? etude_collectives_finish(ctx, communicator) : ETUDE_OK;
 }
 
 static etude_status plan_and_launch(etude_context *ctx) {
@@ -133,6 +150,7 @@ static etude_status plan_and_launch(etude_context *ctx) {
 
 etude_status etude_tape_run(etude_context *ctx) {
   const etude_status status = ctx->tape.nodes.count ? plan_and_launch(ctx) : ETUDE_OK;
+  if (ctx->tape.has_collectives) (void)etude_ranks_break(ctx, status);
   etude_tape_reset(ctx, status == ETUDE_OK);
   return status;
 }

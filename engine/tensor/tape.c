@@ -1,5 +1,7 @@
 #include "tensor/tape.h"
 
+#include "distributed/collectives.h"
+#include "distributed/shards.h"
 #include "tensor/context.h"
 #include "tensor/graph.h"
 
@@ -68,6 +70,7 @@ static etude_status append(etude_context *ctx, const etude_call *call, bool in_p
   };
   if (call->op->can_fault && !node->site) node->site = etude_label_here(ctx, call->op->name);
   memcpy(node->scalars, call->scalars, sizeof node->scalars);
+  if (call->op->kernel == ETUDE_KERNEL_COLLECTIVE) tape->has_collectives = true;
 
   for (int i = 0; i < node->inputs; i++) {
     etude_tape_operand *operand = push_operand(tape, call->in[i]);
@@ -125,8 +128,16 @@ static void refuse_write_in_trace(etude_context *ctx) {
                       "in x = x + y");
 }
 
+static bool has_sharded_operand(const etude_call *call) {
+  for (int index = 0; index < MAX_OPERANDS; index++)
+    if (operand_at(call, index) && etude_is_sharded(operand_at(call, index))) return true;
+  return false;
+}
+
 etude_tensor *etude_record_again(etude_context *ctx, const etude_call *call, bool in_place) {
   if (!admit(ctx, call, false)) return etude_invalid(ctx);
+  if (ctx->ranks.size > 1 && has_sharded_operand(call))
+    return etude_record_sharded(ctx, call, in_place);
   etude_status status = append(ctx, call, in_place);
   if (!status && ctx->eager) status = etude_tape_run(ctx);
   return status ? etude_abandon(ctx, status) : call->out[0];
@@ -203,6 +214,7 @@ void etude_tape_reset(etude_context *ctx, bool ran) {
   }
   tape->nodes.count = tape->operands.count = tape->buffers.count = 0;
   tape->uploaded_bytes = tape->largest_bytes = 0;
+  tape->has_collectives = false;
   tape->runs++;
 }
 

@@ -34,6 +34,7 @@ typedef struct etude_tape {
   ETUDE_LIST(etude_binding) bindings;  /* of the buffers, during a run */
   bool holds_commits;                  /* a flush leaves them waiting: the step is not over */
   bool skips_commits;                  /* the batch is being replayed, and has made its own */
+  bool has_collectives;
   etude_tensor *collected;
   uint64_t runs, tasks_run, launches;
   size_t uploaded_bytes;

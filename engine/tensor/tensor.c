@@ -11,6 +11,7 @@ etude_tensor *etude_tensor_retain(etude_tensor *tensor) {
 
 void etude_storage_free_if_unused(etude_context *ctx, etude_storage *storage) {
   if (storage->holders || storage->buffer != ETUDE_OFF_TAPE) return;
+  etude_tensor_release(ctx, storage->part);
   if (etude_is_borrowed(storage))
     etude_loan_end(&storage->loan);
   else if (storage->address)

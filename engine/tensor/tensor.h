@@ -20,7 +20,8 @@ typedef struct etude_storage {
   const etude_context *owner;
   char *address; /* on the device; NULL until the tape has written it */
   size_t bytes;
-  etude_loan loan; /* if the address is not the pool's */
+  etude_tensor *part; /* in place of an address, if it is sharded: see distributed/shards.h */
+  etude_loan loan;    /* if the address is not the pool's */
   int holders;
   int buffer;       /* its number on the tape, or ETUDE_OFF_TAPE */
   uint64_t version; /* counts in-place writes */
@@ -49,6 +50,10 @@ struct etude_tensor {
   etude_tensor *grad;   /* of a leaf */
   uint64_t reached_in;  /* of a leaf: the last backward pass that reached it, from 1 */
   etude_tensor *count;  /* of a built-in loss: how much it is the mean of */
+
+  int awaited_gradients; /* of a leaf, during a watched backward: how many have yet to come */
+  uint64_t reduced_in;   /* of a leaf: the last backward pass whose reducer had it */
+  bool is_reduced;       /* of a gradient: it is the sum over all ranks */
 
   uint64_t traced_in; /* the trace that knows it, or 0 */
   size_t traced_as;   /* its number there */

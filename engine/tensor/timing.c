@@ -31,15 +31,16 @@ static void keep(etude_context *ctx, const etude_plan *plan, const etude_step *s
   timing->launches.items[timing->launches.count++] = launch;
 }
 
-etude_status etude_timing_launch(etude_context *ctx, const etude_plan *plan, const etude_step *step,
-                                 const etude_arguments *arguments) {
-  if (step == plan->steps) ETUDE_TRY(drain(ctx));
-  etude_timed_launch launch = {.start = ctx->timing.clock()};
-  ETUDE_TRY(ctx->backend->functions->launch(ctx->backend, step->prepared, arguments,
-                                            ctx->pool.arena + step->workspace_offset));
+etude_status etude_timing_before(etude_context *ctx, bool is_first, double *start) {
+  if (is_first) ETUDE_TRY(drain(ctx));
+  *start = ctx->timing.clock();
+  return ETUDE_OK;
+}
+
+etude_status etude_timing_after(etude_context *ctx, const etude_plan *plan, const etude_step *step,
+                                double start) {
   ETUDE_TRY(drain(ctx));
-  launch.end = ctx->timing.clock();
-  keep(ctx, plan, step, launch);
+  keep(ctx, plan, step, (etude_timed_launch){.start = start, .end = ctx->timing.clock()});
   return ETUDE_OK;
 }
 

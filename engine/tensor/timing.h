@@ -22,9 +22,10 @@ typedef struct etude_timing {
   uint64_t dropped;
 } etude_timing;
 
-/** Launches a step of the plan on an idle device, and waits until it is done. */
-etude_status etude_timing_launch(etude_context *ctx, const etude_plan *plan, const etude_step *step,
-                                 const etude_arguments *arguments);
+/* Around the launch of a step, if there is a clock. */
+etude_status etude_timing_before(etude_context *ctx, bool is_first, double *start);
+etude_status etude_timing_after(etude_context *ctx, const etude_plan *plan, const etude_step *step,
+                                double start);
 
 /** Forgets the launches so far. Timing stays on or off. */
 void etude_timing_clear(etude_context *ctx);

@@ -1,5 +1,6 @@
 #include "tensor/transfer.h"
 
+#include "distributed/shards.h"
 #include "ops/ops.h"
 
 etude_tensor *etude_from_host(etude_context *ctx, etude_layout layout, const void *elements) {
@@ -42,7 +43,7 @@ etude_status etude_to_host(etude_context *ctx, etude_tensor *tensor, void *eleme
                       "has no branches; choose with etude.where instead");
   etude_require_own(ctx, tensor);
   if (tensor->storage->awaits_commit) tensor = etude_clone(ctx, tensor); /* which brings it on */
-  const etude_tensor *ordered = etude_as_row_major(ctx, tensor);
+  const etude_tensor *ordered = etude_as_row_major(ctx, etude_gathered(ctx, tensor));
   if (!etude_failed(ctx)) etude_abandon(ctx, download(ctx, ordered, elements));
   return etude_frame_close(ctx, frame);
 }

@@ -7,4 +7,5 @@ target_sources(etude_engine PRIVATE
   listeners.c
   state.c
   loop.c
+  together.c
 )

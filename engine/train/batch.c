@@ -65,11 +65,15 @@ static etude_status update(etude_loop *loop) {
 static etude_status train(etude_loop *loop) {
   ETUDE_TRY(etude_loop_raise(loop, ETUDE_EVENT_AFTER_DATALOADER));
   ETUDE_TRY(etude_loop_raise(loop, ETUDE_EVENT_BATCH_START));
+  ETUDE_TRY(etude_loop_agree_on_duration(loop));
   etude_answer split;
+  loop->state.first_row = 0;
   ETUDE_TRY(etude_loop_ask(loop, ETUDE_ACTION_SPLIT, ETUDE_TRAINING, &split));
+  ETUDE_TRY(etude_loop_shard_parameters(loop, true));
   ETUDE_TRY(etude_loop_compute_gradients(loop, split.first, split.second));
   ETUDE_TRY(replay(loop, split.first, split.second));
-  return update(loop);
+  ETUDE_TRY(update(loop));
+  return etude_loop_combine(loop);
 }
 
 etude_status etude_loop_train_batch(etude_loop *loop) {

@@ -25,11 +25,12 @@ static etude_status run_batch(etude_loop *loop, const pass_events *events) {
     ETUDE_TRY(etude_loop_raise(loop, events->before_forward));
     ETUDE_TRY(etude_loop_act(loop, ETUDE_ACTION_FORWARD));
     ETUDE_TRY(etude_loop_raise(loop, events->after_forward));
-    ETUDE_TRY(etude_loop_act(loop, ETUDE_ACTION_MEASURE));
+    if (!loop->state.ctx->ranks.is_filler) ETUDE_TRY(etude_loop_act(loop, ETUDE_ACTION_MEASURE));
     ETUDE_TRY(etude_flush(loop->state.ctx));
   }
   ETUDE_TRY(etude_loop_select(loop, ETUDE_WHOLE_BATCH, NULL));
-  return etude_wait(loop->state.ctx);
+  ETUDE_TRY(etude_wait(loop->state.ctx));
+  return etude_loop_combine(loop);
 }
 
 static etude_status read_pass(etude_loop *loop) {
@@ -43,7 +44,7 @@ static etude_status read_pass(etude_loop *loop) {
   const double start = etude_seconds_now();
   for (;;) {
     etude_answer batch;
-    ETUDE_TRY(etude_loop_ask(loop, ETUDE_ACTION_FETCH, state->pass, &batch));
+    ETUDE_TRY(etude_loop_fetch(loop, &batch));
     if (!batch.given) break;
     ETUDE_TRY(run_batch(loop, events));
     etude_timestamp_add_batch(clock, batch.first, batch.second,
@@ -78,7 +79,7 @@ static etude_status check_due(etude_loop *loop, size_t index, etude_event event,
     const etude_status status = etude_loop_ask(loop, ETUDE_ACTION_IS_DUE, (int64_t)index, &answer);
     state->event = ETUDE_NO_EVENT;
     *due = answer.given;
-    return status;
+    return status ? status : etude_ranks_exchange_any(state->ctx, "the decision to evaluate", due);
   }
   if (event != ETUDE_EVENT_FIT_END) return etude_state_is_due(state, evaluator->interval, due);
   *due = evaluator->interval.value > 0 && loop->evaluated_at.items[index] != state->timestamp.batch;
@@ -96,7 +97,9 @@ static etude_status run_due(etude_loop *loop, etude_event event) {
     ETUDE_TRY(run_pass(loop, (int)i));
     loop->evaluated_at.items[i] = loop->state.timestamp.batch;
   }
-  return begun ? etude_loop_raise(loop, ETUDE_EVENT_EVAL_AFTER_ALL) : ETUDE_OK;
+  if (!begun) return ETUDE_OK;
+  ETUDE_TRY(etude_loop_raise(loop, ETUDE_EVENT_EVAL_AFTER_ALL));
+  return etude_loop_agree_on_duration(loop);
 }
 
 /* By progress.evaluating. */
@@ -112,6 +115,7 @@ static const struct {
 etude_status etude_loop_evaluate_due(etude_loop *loop, etude_event event) {
   int64_t *occasion = &loop->progress.evaluating;
   for (*occasion = 0; OCCASIONS[*occasion].end != event;) ++*occasion;
+  ETUDE_TRY(etude_loop_agree_on_duration(loop));
   ETUDE_TRY(run_due(loop, event));
   *occasion = 0;
   return ETUDE_OK;

@@ -82,10 +82,12 @@ static etude_status run_batch(etude_loop *loop, int64_t samples, int64_t tokens)
   ETUDE_TRY(etude_loop_train_batch(loop));
 
   /* The weights have moved, so the clock must too, even if logging fails. */
-  const etude_status logged = etude_loop_act(loop, ETUDE_ACTION_LOG_BATCH);
+  etude_status logged = etude_loop_act(loop, ETUDE_ACTION_LOG_BATCH);
   const double now = etude_seconds_now();
+  double seconds = now - loop->counted_until;
+  if (!logged) logged = etude_loop_agree_on_seconds(loop, &seconds);
   state->previous_timestamp = state->timestamp;
-  etude_timestamp_add_batch(&state->timestamp, samples, tokens, now - loop->counted_until);
+  etude_timestamp_add_batch(&state->timestamp, samples, tokens, seconds);
   loop->counted_until = now;
   ETUDE_TRY(logged);
 
@@ -98,7 +100,7 @@ static etude_status run_batch(etude_loop *loop, int64_t samples, int64_t tokens)
 static etude_status fetch_and_train(etude_loop *loop, bool *trained) {
   ETUDE_TRY(etude_loop_raise(loop, ETUDE_EVENT_BEFORE_DATALOADER));
   etude_answer batch;
-  ETUDE_TRY(etude_loop_ask(loop, ETUDE_ACTION_FETCH, ETUDE_TRAINING, &batch));
+  ETUDE_TRY(etude_loop_fetch(loop, &batch));
   if (!batch.given) return finish_epoch(loop);
   *trained = true;
   return run_batch(loop, batch.first, batch.second);
@@ -128,6 +130,7 @@ static etude_status wind_up(etude_loop *loop) {
   ETUDE_TRY(stop_reading(loop, ETUDE_OK));
   ETUDE_TRY(etude_loop_evaluate_due(loop, ETUDE_EVENT_FIT_END));
   if (!etude_state_is_finished(&loop->state)) return ETUDE_OK;
+  ETUDE_TRY(etude_loop_shard_parameters(loop, false));
   loop->fitting = false;
   return etude_loop_raise(loop, ETUDE_EVENT_FIT_END);
 }
@@ -136,6 +139,7 @@ static etude_status step(etude_loop *loop) {
   if (!loop->fitting) ETUDE_TRY(start_fit(loop));
   bool trained = false;
   while (loop->fitting) {
+    ETUDE_TRY(etude_loop_agree_on_duration(loop));
     if (iteration_is_complete(loop))
       ETUDE_TRY(finish_iteration(loop));
     else if (etude_state_is_finished(&loop->state))
@@ -163,7 +167,7 @@ etude_status etude_loop_step(etude_loop *loop) {
   loop->counted_until -= etude_seconds_now();
   if (status) {
     loop->fitting = false;
-    status = stop_reading(loop, status);
+    status = stop_reading(loop, etude_ranks_break(ctx, status));
   }
   loop->stepping = false;
   ctx->grad_enabled = grad_was_enabled;

@@ -91,14 +91,22 @@ etude_status etude_loop_select(etude_loop *loop, int64_t index, int64_t *rows) {
   etude_answer piece;
   ETUDE_TRY(etude_loop_ask(loop, ETUDE_ACTION_SELECT, index, &piece));
   loop->state.first_row = piece.first;
+  loop->state.ctx->ranks.is_filler = index != ETUDE_WHOLE_BATCH && piece.second == 0;
   if (rows) *rows = piece.second;
   return ETUDE_OK;
 }
 
+etude_status etude_loop_fetch(etude_loop *loop, etude_answer *batch) {
+  ETUDE_TRY(etude_loop_ask(loop, ETUDE_ACTION_FETCH, loop->state.pass, batch));
+  loop->state.first_row = batch->third;
+  return ETUDE_OK;
+}
+
 etude_status etude_loop_end_pass(etude_loop *loop, etude_status status) {
-  loop->state.first_row = 0;
-  if (!status) return etude_loop_act(loop, ETUDE_ACTION_END_PASS);
   etude_context *ctx = loop->state.ctx;
+  loop->state.first_row = 0;
+  ctx->ranks.is_filler = false;
+  if (!etude_ranks_break(ctx, status)) return etude_loop_act(loop, ETUDE_ACTION_END_PASS);
   const etude_error first = ctx->error;
   (void)etude_loop_act(loop, ETUDE_ACTION_END_PASS);
   ctx->error = first;

@@ -4,11 +4,16 @@
 #ifndef ETUDE_TRAIN_LOOP_H
 #define ETUDE_TRAIN_LOOP_H
 
+#include "distributed/reducer.h"
 #include "optim/optimizer.h"
 #include "train/listeners.h"
 
 /* A pass is one reading of a loader; state->pass says which. Each action takes an index, which is
- * that pass unless it says otherwise, and some give answers. */
+ * that pass unless it says otherwise, and some give answers.
+ *
+ * On several ranks, `fetch` and `split` answer alike on all, for the whole batch, and `fetch` adds
+ * the rank's first row in it. A rank that has run out of rows shows a filler, with 0 for its rows.
+ */
 #define ETUDE_ACTION_MAP(X)                                                                        \
   X(BEGIN_PASS, "begin_pass") /* start the loader where the clock stands, and set the mode */      \
   X(FETCH, "fetch")           /* take a batch; answer its samples and tokens, or nothing */        \
@@ -18,6 +23,7 @@
   X(LOSS, "loss")           /* call etude_state_set_loss */                                        \
   X(BIND, "bind")           /* bind the optimizers again: the parameters may have changed */       \
   X(MEASURE, "measure")     /* add the outputs to the metrics */                                   \
+  X(COMBINE, "combine")     /* on several ranks: add up what each has measured of the batch */     \
   X(UPDATE, "update")       /* the gradients are sound: run any optimizers of your own */          \
   X(LOG_BATCH, "log_batch") /* the update is done, and the clock is about to advance */            \
   X(LOG_PASS, "log_pass")   /* the pass is complete */                                             \
@@ -36,7 +42,7 @@ enum { ETUDE_WHOLE_BATCH = -1 };
 
 typedef struct etude_answer {
   bool given;
-  int64_t first, second;
+  int64_t first, second, third;
 } etude_answer;
 
 typedef struct etude_workload {
@@ -64,6 +70,9 @@ typedef struct etude_loop {
   etude_state state;
   etude_progress progress;
   etude_time iteration_length; /* in epochs or tokens; with 0 the first iteration never ends */
+
+  etude_parallelism parallelism;
+  etude_time agreed_duration; /* the max_duration that all ranks last had */
 
   etude_workload workload;
   etude_listeners listeners;

@@ -4,3 +4,5 @@ add_library(etude_base OBJECT allocator.c budget.c cores.c cores_cgroup.c dtype.
 target_include_directories(etude_base PUBLIC ..)
 target_link_libraries(etude_base PUBLIC Threads::Threads m)
 target_sources(etude_kernels PRIVATE $<TARGET_OBJECTS:etude_base>)
+target_sources(etude_kernels PRIVATE plugin.c)
+target_link_libraries(etude_kernels PUBLIC ${CMAKE_DL_LIBS})

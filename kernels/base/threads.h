@@ -17,6 +17,9 @@ typedef void etude_part(void *job, int64_t index, int worker);
 /** The cores that this process may use, by its affinity and its container's quota. */
 int etude_usable_cores(void);
 
+/** Equal for processes whose affinity is the same. */
+uint64_t etude_affinity_hash(void);
+
 /** `count` includes the caller. The others start with the first job that needs them. */
 etude_status etude_threads_open(const etude_allocator *allocator, etude_error *error, int count,
                                 etude_threads **out);

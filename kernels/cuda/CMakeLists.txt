@@ -1,5 +1,4 @@
 target_sources(etude_kernels PRIVATE loader.c)
-target_link_libraries(etude_kernels PUBLIC ${CMAKE_DL_LIBS})
 if(NOT ETUDE_HAS_CUDA)
   return()
 endif()

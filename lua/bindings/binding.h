@@ -206,6 +206,7 @@ void etude_lua_open_hub(lua_State *L);
 void etude_lua_open_streaming(lua_State *L);
 void etude_lua_open_programs(lua_State *L);
 void etude_lua_open_custom(lua_State *L);
+void etude_lua_open_ranks(lua_State *L);
 
 /** Pushes `etude.native`, making the state's context the first time. */
 int etude_lua_open_native(lua_State *L);

@@ -210,7 +210,7 @@ static int next_batch_length(lua_State *L) {
   const etude_source *source = check_corpus_source(L);
   etude_cursor *cursor = luaL_checkudata(L, 2, ETUDE_CURSOR_TYPE);
   if (cursor->epoch.samples != source->samples) etude_lua_wrong_type(L, 2, "its own cursor");
-  if (cursor->next_batch >= etude_epoch_batches(&cursor->epoch)) return 0;
+  if (cursor->next_batch >= etude_epoch_own_batches(&cursor->epoch)) return 0;
   lua_pushinteger(L, etude_corpus_batch_length(source, &cursor->epoch, cursor->next_batch++));
   return 1;
 }

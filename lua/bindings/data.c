@@ -35,7 +35,9 @@ const char *etude_lua_check_path(lua_State *L, int index) {
 }
 
 static int new_cursor(lua_State *L) {
-  enum { SAMPLES = 1, BATCH_SIZE, SHUFFLE, DROP_LAST, EPOCH, FIRST_BATCH };
+  enum { SAMPLES = 1, BATCH_SIZE, SHUFFLE, DROP_LAST, EPOCH, FIRST_BATCH, IS_SHARED };
+  const etude_ranks *ranks = &etude_lua_context(L)->ranks;
+  const etude_share own = {ranks->rank, ranks->size, ranks->lie_in_blocks ? ranks->nodes : 1};
   const etude_epoch epoch = {
       .seed = etude_lua_context(L)->random.seed,
       .number = etude_lua_check_count(L, EPOCH),
@@ -43,6 +45,7 @@ static int new_cursor(lua_State *L) {
       .batch_size = etude_lua_check_count(L, BATCH_SIZE),
       .shuffle = lua_toboolean(L, SHUFFLE),
       .drop_last = lua_toboolean(L, DROP_LAST),
+      .share = lua_toboolean(L, IS_SHARED) ? own : ETUDE_WHOLE_SHARE,
   };
   if (epoch.batch_size == 0) etude_lua_wrong_type(L, BATCH_SIZE, "a batch size of at least 1");
   const int64_t first_batch = etude_lua_check_count(L, FIRST_BATCH);
@@ -59,13 +62,13 @@ static int new_cursor(lua_State *L) {
 static int cursor_next_samples(lua_State *L) {
   etude_cursor *cursor = luaL_checkudata(L, 1, ETUDE_CURSOR_TYPE);
   const etude_epoch *epoch = &cursor->epoch;
-  if (cursor->next_batch >= etude_epoch_batches(epoch)) return 0;
-  const int64_t batch = cursor->next_batch++;
+  if (cursor->next_batch >= etude_epoch_own_batches(epoch)) return 0;
+  const etude_portion own = etude_epoch_portion(epoch, cursor->next_batch++);
 
   lua_newtable(L);
   lua_newtable(L);
-  for (int64_t row = 0; row < etude_epoch_rows(epoch, batch); row++) {
-    const int64_t sample = etude_epoch_sample(epoch, batch * epoch->batch_size + row);
+  for (int64_t row = 0; row < own.rows; row++) {
+    const int64_t sample = etude_epoch_sample(epoch, own.first + row);
     lua_pushinteger(L, sample + 1);
     lua_rawseti(L, -3, row + 1);
     lua_pushinteger(L, (lua_Integer)etude_epoch_sample_key(epoch, sample));
@@ -82,7 +85,7 @@ static int next_tensor_batch(lua_State *L) {
   lua_settop(L, CURSOR);
   lua_getiuservalue(L, CURSOR, 1);
   luaL_checktype(L, COLUMNS, LUA_TTABLE);
-  if (cursor->next_batch >= etude_epoch_batches(epoch)) return 0;
+  if (cursor->next_batch >= etude_epoch_own_batches(epoch)) return 0;
   const int64_t batch = cursor->next_batch++;
 
   etude_tensor *samples = NULL;

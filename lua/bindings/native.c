@@ -178,6 +178,7 @@ static const struct {
     {etude_lua_open_streaming, true},
     {etude_lua_open_programs, false},
     {etude_lua_open_custom, false},
+    {etude_lua_open_ranks, false},
 };
 
 int etude_lua_open_native(lua_State *L) {

@@ -6,11 +6,11 @@
 static const double DEFAULT_EPS = 1e-5;
 
 static int batch_norm(lua_State *L) {
-  enum { X = 1, WEIGHT, BIAS, MEAN, VARIANCE, TRACKED, TRAINING, MOMENTUM, EPS };
+  enum { X = 1, WEIGHT, BIAS, MEAN, VARIANCE, TRACKED, TRAINING, MOMENTUM, EPS, SYNC };
   etude_lua_spread_options(L, WEIGHT,
                            (const char *[]){"weight", "bias", "running_mean", "running_var",
                                             "num_batches_tracked", "training", "momentum", "eps",
-                                            NULL});
+                                            "sync", NULL});
   etude_tensor *x = etude_lua_check_tensor(L, X);
   const etude_batch_norm_options options = {
       .weight = etude_lua_optional_tensor(L, WEIGHT),
@@ -19,6 +19,7 @@ static int batch_norm(lua_State *L) {
       .running_var = etude_lua_optional_tensor(L, VARIANCE),
       .batches_tracked = etude_lua_optional_tensor(L, TRACKED),
       .training = etude_lua_optional_flag(L, TRAINING, false),
+      .synchronized = etude_lua_optional_flag(L, SYNC, false),
       .momentum = etude_lua_optional_real(L, MOMENTUM, 0.1),
       .eps = etude_lua_optional_real(L, EPS, DEFAULT_EPS),
   };

@@ -108,7 +108,19 @@ static int set_iteration_length(lua_State *L) {
   return 0;
 }
 
+static int set_parallelism(lua_State *L) {
+  enum { SHARDING = 2, IN_BFLOAT16, POSTPONES };
+  static const char *const STRATEGIES[] = {"NO_SHARD", "SHARD_GRAD_OP", "FULL_SHARD", NULL};
+  etude_lua_check_loop(L)->trainer->parallelism = (etude_parallelism){
+      .sharding = (etude_sharding)luaL_checkoption(L, SHARDING, NULL, STRATEGIES),
+      .in_bfloat16 = lua_toboolean(L, IN_BFLOAT16),
+      .postpones = lua_toboolean(L, POSTPONES),
+  };
+  return 0;
+}
+
 const luaL_Reg etude_lua_state_methods[] = {
+    {"set_parallelism", set_parallelism},
     {"is_finished", is_finished},
     {"is_due", is_due},
     {"replay", replay},

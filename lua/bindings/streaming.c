@@ -69,7 +69,9 @@ static int open_stream_set(lua_State *L) {
       .cache = cache ? cache : "",
       .cache_limit = etude_lua_integer_field(L, SETTINGS, "cache_limit", 0),
       .hash = hash_choice(L, SETTINGS),
-      .fetch_threads = (int)etude_lua_integer_field(L, SETTINGS, "download_threads", 1),
+      .fetch_threads =
+          etude_lua_stream_threads(L, etude_lua_integer_field(L, SETTINGS, "download_threads", 1)),
+      .peek_threads = etude_spare_threads(etude_lua_context(L), ETUDE_MAX_PEEK_THREADS),
       .shards_ahead = etude_lua_integer_field(L, SETTINGS, "shards_ahead", -1),
   };
   settings.transform.step_count = etude_lua_check_steps(L, STEPS, settings.transform.steps);

@@ -33,4 +33,10 @@ void etude_lua_open_mds(lua_State *L);
 void etude_lua_open_stream_readers(lua_State *L);
 void etude_lua_open_token_packer(lua_State *L);
 
+/** As many as the host allows, but one at least, so that a wait can be watched. */
+static inline int etude_lua_stream_threads(lua_State *L, int64_t wanted) {
+  const int allowed = etude_spare_threads(etude_lua_context(L), (int)wanted);
+  return allowed > 1 ? allowed : 1;
+}
+
 #endif

@@ -19,13 +19,14 @@ static int open_stream_reader(lua_State *L) {
   etude_stream_set *set = etude_lua_check_stream_set(L, SET);
   const etude_cursor *cursor = luaL_checkudata(L, CURSOR, ETUDE_CURSOR_TYPE);
   const etude_prefetch_options options = {
-      cursor->next_batch, (int)etude_lua_check_count(L, THREADS), etude_lua_check_real(L, TIMEOUT)};
+      cursor->next_batch, etude_lua_stream_threads(L, etude_lua_check_count(L, THREADS)),
+      etude_lua_check_real(L, TIMEOUT)};
   reader *self = lua_newuserdatauv(L, sizeof *self, 0);
   *self = (reader){.epoch = cursor->epoch};
   luaL_setmetatable(L, READER_TYPE);
 
   etude_context *ctx = etude_lua_context(L);
-  etude_lua_check(L, etude_stream_source_open(set, &ctx->error, &self->epoch, ETUDE_WHOLE_SHARE,
+  etude_lua_check(L, etude_stream_source_open(set, &ctx->error, &self->epoch, self->epoch.share,
                                               cursor->next_batch, &self->source));
   etude_lua_check(L, etude_prefetcher_open(&ctx->allocator, &ctx->error, self->source, &self->epoch,
                                            &options, &self->prefetcher));
@@ -69,7 +70,7 @@ static int reader_next(lua_State *L) {
   if (self->prefetcher)
     etude_lua_check(L,
                     etude_prefetcher_next(self->prefetcher, &etude_lua_context(L)->error, &batch));
-  if (!batch) return reader_close(L);
+  if (!batch || !((const etude_samples *)batch->whole)->rows) return reader_close(L);
   self->batch = batch->whole;
   lua_pushboolean(L, true);
   return 1;

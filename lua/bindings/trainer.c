@@ -46,10 +46,10 @@ static int add_traceback(lua_State *L) {
 
 static void take_results(lua_State *L, etude_loop *trainer, const errand *task) {
   if (task->which == ETUDE_ACTION_LOSS)
-    etude_lua_check(L, etude_state_set_loss(&trainer->state, etude_lua_check_tensor(L, -2), false));
+    etude_lua_check(L, etude_state_set_loss(&trainer->state, etude_lua_check_tensor(L, -3), false));
   else
-    *task->answer =
-        (etude_answer){lua_toboolean(L, -2), lua_tointeger(L, -2), lua_tointeger(L, -1)};
+    *task->answer = (etude_answer){lua_toboolean(L, -3), lua_tointeger(L, -3), lua_tointeger(L, -2),
+                                   lua_tointeger(L, -1)};
 }
 
 /* Calls workload:ACTION(index + 1), or workload:notify(listener, event). */
@@ -67,7 +67,7 @@ static int run_errand(lua_State *L) {
     lua_call(L, 3, 0);
   } else {
     lua_pushinteger(L, task->index + 1);
-    lua_call(L, 2, 2);
+    lua_call(L, 2, 3);
     take_results(L, loop->trainer, task);
     /* The last batch's outputs are garbage now, and the coming run can reuse their room. */
     if (task->which == ETUDE_ACTION_MEASURE) etude_lua_before_run(L);

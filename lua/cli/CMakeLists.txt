@@ -1,4 +1,4 @@
-add_executable(etude_command main.c process.c signals.c)
+add_executable(etude_command main.c process.c signals.c watcher.c)
 target_compile_definitions(etude_command PRIVATE ETUDE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(etude_command PRIVATE etude)
 set_target_properties(etude_command PROPERTIES OUTPUT_NAME etude

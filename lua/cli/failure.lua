@@ -1,4 +1,6 @@
 ---How the command ends when something is wrong: one message, the user's frames, an exit status.
+local ranks = require("etude.cli.ranks")
+
 local failure = {}
 
 local DONE, FAILED, BAD_USAGE = 0, 1, 2
@@ -6,11 +8,11 @@ local MOST_FRAMES = 8
 local TRACEBACK = "\nstack traceback:"
 
 ---@class etude.cli.Failure
----@field message string
+---@field message? string
 ---@field status integer
 local Failure = {}
 
----@param message string
+---@param message? string
 ---@param status integer
 ---@return etude.cli.Failure
 local function new_failure(message, status)
@@ -27,6 +29,12 @@ end
 ---@param message string
 function failure.fail(message)
   error(new_failure(message, FAILED))
+end
+
+---Ends the command with the status of a process that has explained itself.
+---@param status integer
+function failure.pass_on(status)
+  error(new_failure(nil, status))
 end
 
 ---@param value any What was raised.
@@ -100,11 +108,14 @@ function failure.report(problem)
     problem = new_failure(problem, FAILED)
   end
   if problem.status == DONE then
-    print(problem.message)
+    io.stdout:write(ranks.is_first() and problem.message .. "\n" or "")
     return DONE
   end
-  io.stdout:flush()
-  io.stderr:write("etude: " .. problem.message .. "\n")
+  local message = problem.message and ranks.claim(problem.message)
+  if message then
+    io.stdout:flush()
+    io.stderr:write("etude: " .. message .. "\n")
+  end
   return problem.status
 end
 

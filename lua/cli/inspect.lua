@@ -86,12 +86,13 @@ end
 local function inspect_file(path)
   local checkpoint = require("etude.checkpoints.file")
   local file <close> = unless_damaged(require("etude.native").open_safetensors(path))
-  local metadata = file:metadata()
+  local metadata, entries = file:metadata(), file:entries()
 
   if checkpoint.is_checkpoint(metadata) then
     local found = unless_damaged(checkpoint.read(path, checkpoint.no_tensors))
     print_checkpoint(found.root, found.summary, metadata["etude.version"])
     print_fact("verified", "checksum, state and layout")
+    entries = assert(found.entries)
   else
     local sealed = unless_damaged(file:verify())
     print_fact("kind", "safetensors")
@@ -100,7 +101,7 @@ local function inspect_file(path)
     end
     print_fact("verified", sealed and "checksum and layout" or "layout; the file has no checksum")
   end
-  print_tensors(file:entries())
+  print_tensors(entries)
 end
 
 ---@param options { file: string, quick?: boolean }

@@ -2,6 +2,7 @@
 #include "etude_lua.h"
 #include "process.h"
 #include "signals.h"
+#include "watcher.h"
 
 #include <fcntl.h>
 #include <lauxlib.h>
@@ -14,6 +15,9 @@
 #include <unistd.h>
 
 enum { USUAL_COLUMNS = 80, KIBIBYTE = 1024 };
+
+/* What `etude run` tells the processes that it starts: see launch.lua. */
+static const char LAUNCH[] = "ETUDE_LAUNCH";
 
 static int terminal_columns(lua_State *L) {
   struct winsize size = {0};
@@ -39,6 +43,7 @@ static void push_host(lua_State *L, const char *command) {
       {"terminal_columns", terminal_columns},
       {"peak_memory_bytes", peak_memory_bytes},
       {"run_process", etude_run_process},
+      {"supervise", etude_supervise},
       {0},
   };
   lua_newtable(L);
@@ -48,6 +53,11 @@ static void push_host(lua_State *L, const char *command) {
   lua_setfield(L, -2, "command");
   lua_pushliteral(L, ETUDE_VERSION);
   lua_setfield(L, -2, "version");
+  /* NOLINTBEGIN(concurrency-mt-unsafe): there is no other thread yet. */
+  lua_pushstring(L, getenv(LAUNCH));
+  lua_setfield(L, -2, "launch");
+  (void)unsetenv(LAUNCH); /* which is not for the commands that a recipe runs */
+  /* NOLINTEND(concurrency-mt-unsafe) */
 }
 
 /* Returns require("etude.cli.main")(words, host). */
@@ -100,6 +110,9 @@ static int fail(const char *message) {
 int main(int argc, char **argv) {
   (void)argc;
   occupy_closed_streams();
+  /* NOLINTNEXTLINE(concurrency-mt-unsafe): there is no other thread yet. */
+  const char *rank = getenv(LAUNCH) ? getenv("OMPI_COMM_WORLD_RANK") : NULL;
+  if (rank) etude_leave_watcher(rank);
   lua_State *L = luaL_newstate();
   if (!L) return fail("out of memory");
   bool in_warning = false;

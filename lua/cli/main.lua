@@ -1,5 +1,6 @@
 ---Parses the command line, runs one command, and turns its outcome into an exit status.
 local failure = require("etude.cli.failure")
+local ranks = require("etude.cli.ranks")
 local signals = require("etude.cli.signals")
 
 ---What main.c provides.
@@ -10,6 +11,10 @@ local signals = require("etude.cli.signals")
 ---@field peak_memory_bytes fun(): integer
 ---@field hold_signals fun(held: boolean) While held, a first SIGTERM or SIGINT is only noted.
 ---@field pending_signal fun(): integer?
+---@field heed_user_signal fun() Has SIGUSR1 count as those two do.
+---@field launch? string Set if `etude run` has started this process: see launch.lua.
+---@field words string[] The command line.
+---@field supervise fun(...: string): integer, integer? See process.h.
 ---@field run_process fun(log: string, ...: string): integer See process.h.
 
 ---@class etude.cli.Command
@@ -88,13 +93,15 @@ local function dispatch(words, host)
 
   local options = new_parser(host):parse(words)
   command_named(options.command).execute(options, host)
+  ranks.finish()
 end
 
 ---@param words string[] The command line, without the program's name.
 ---@param host etude.cli.Host
 ---@return integer status
 return function(words, host)
+  host.words = host.launch and require("etude.cli.launch").decode(host.launch).words or words
   local report_signal = signals.watch(host)
-  local done, problem = xpcall(dispatch, failure.capture, words, host)
+  local done, problem = xpcall(dispatch, failure.capture, host.words, host)
   return report_signal() or done and 0 or failure.report(problem)
 end

@@ -1,11 +1,15 @@
 ---`etude run`: runs a recipe as the stock interpreter runs a script.
 local engine = require("etude.cli.engine")
 local failure = require("etude.cli.failure")
+local launch = require("etude.cli.launch")
+local ranks = require("etude.cli.ranks")
 
 local run = { summary = "Run a recipe." }
 
-local TAKES_VALUE =
-  { ["--device"] = true, ["--threads"] = true, ["--seed"] = true, ["--trial"] = true }
+local TAKES_VALUE = {}
+for flag in ("-n --ranks --max-restarts --device --threads --seed --trial"):gmatch("%S+") do
+  TAKES_VALUE[flag] = true
+end
 
 ---@param parser table
 function run.declare(parser)
@@ -14,6 +18,14 @@ function run.declare(parser)
     :argument("arguments", "Passed to the recipe as they are, in `arg` and `...`.")
     :argname("ARG")
     :args("*")
+  parser
+    :option("-n --ranks", "Processes to train in, on this machine.", "1")
+    :argname("N")
+    :convert(engine.whole_number("-n", 1))
+  parser
+    :option("--max-restarts", "How often to go on from the last checkpoint after a failure.", "0")
+    :argname("N")
+    :convert(engine.whole_number("--max-restarts", 0))
   engine.declare(parser)
   parser
     :option("--seed", "Fixes the weights and every other random choice.", "0")
@@ -90,16 +102,47 @@ local function search_beside(path)
   end)
 end
 
----@param options { recipe: string, arguments: string[], seed: integer, dry_run?: boolean, trial?: string }
+---@param host etude.cli.Host
+local function set_defaults(host)
+  local defaults = require("etude.trainer.defaults")
+  defaults.progress_bar = ranks.is_first()
+  defaults.terminal_columns = host.terminal_columns
+  if host.launch then
+    local orders = launch.decode(host.launch)
+    host.heed_user_signal()
+    defaults.autoresume = orders.is_restart
+    function defaults.terminal_columns()
+      return orders.columns
+    end
+  end
+end
+
+---@class etude.cli.RunOptions
+---@field recipe string
+---@field arguments string[]
+---@field ranks integer
+---@field max_restarts integer
+---@field seed integer
+---@field dry_run? boolean
+---@field trial? string
+
+---@param options etude.cli.RunOptions
 ---@param host etude.cli.Host
 function run.execute(options, host)
+  local is_supervised = options.ranks > 1 or options.max_restarts > 0
+  if is_supervised and options.dry_run then
+    failure.usage("--dry-run measures one process, so leave out -n and --max-restarts")
+  elseif is_supervised and not host.launch then
+    engine.start({})
+    compile(options.recipe) -- which no restart would mend
+    return launch.supervise(options, host)
+  end
+
   local etude = engine.start(options)
+  ranks.join(etude, host)
   local recipe = compile(options.recipe)
   etude.seed(options.seed)
-
-  local defaults = require("etude.trainer.defaults")
-  defaults.progress_bar = true
-  defaults.terminal_columns = host.terminal_columns
+  set_defaults(host)
 
   local arguments = options.arguments
   search_beside(options.recipe)

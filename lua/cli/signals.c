@@ -14,17 +14,21 @@ static atomic_int held, pending;
 static atomic_llong pending_since;
 /* NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables) */
 
-static int64_t milliseconds_now(void) {
+int64_t etude_milliseconds_now(void) {
   struct timespec now;
   (void)clock_gettime(CLOCK_MONOTONIC, &now);
   return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+bool etude_is_echo(int64_t first_at) {
+  return etude_milliseconds_now() - first_at < ECHO_MILLISECONDS;
+}
+
 static void on_signal(int number) {
   if (atomic_load(&pending)) {
-    if (milliseconds_now() - atomic_load(&pending_since) < ECHO_MILLISECONDS) return;
+    if (etude_is_echo(atomic_load(&pending_since))) return;
   } else if (atomic_load(&held)) {
-    atomic_store(&pending_since, milliseconds_now());
+    atomic_store(&pending_since, etude_milliseconds_now());
     atomic_store(&pending, number);
     return;
   }
@@ -56,9 +60,16 @@ static int pending_signal(lua_State *L) {
   return number != 0;
 }
 
+static int heed_user_signal(lua_State *L) {
+  (void)L;
+  handle(SIGUSR1, on_signal);
+  return 0;
+}
+
 void etude_open_signals(lua_State *L) {
   static const luaL_Reg functions[] = {
       {"hold_signals", hold_signals},
+      {"heed_user_signal", heed_user_signal},
       {"pending_signal", pending_signal},
       {0},
   };

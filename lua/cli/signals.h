@@ -3,8 +3,15 @@
 #define ETUDE_CLI_SIGNALS_H
 
 #include <lua.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 /** Installs the handlers, and sets hold_signals and pending_signal in the table on the stack. */
 void etude_open_signals(lua_State *L);
+
+int64_t etude_milliseconds_now(void);
+
+/** Whether a signal that comes now only repeats the one that came then. */
+bool etude_is_echo(int64_t first_at);
 
 #endif

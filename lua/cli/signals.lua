@@ -1,9 +1,10 @@
 ---Lets a run that saves checkpoints answer SIGTERM and Ctrl-C with one more.
 local interrupts = require("etude.checkpoints.interrupts")
+local ranks = require("etude.cli.ranks")
 
 local signals = {}
 
-local SIGNALLED = 128
+local SIGNALLED, SIGTERM = 128, 15
 
 ---@param host etude.cli.Host
 ---@return fun(): integer? report If a signal has stopped a run, says so and gives the exit status.
@@ -23,8 +24,8 @@ function signals.watch(host)
   return function()
     if message then
       io.stdout:flush()
-      io.stderr:write("etude: " .. message .. "\n")
-      return SIGNALLED + host.pending_signal()
+      io.stderr:write(ranks.is_first() and "etude: " .. message .. "\n" or "")
+      return SIGNALLED + (host.pending_signal() or SIGTERM) -- which another rank may have got
     end
   end
 end

@@ -36,7 +36,8 @@ function errors.describe(value)
   if native.functions.is_tensor(value) then
     return "a tensor, " .. value:describe()
   elseif type(value) == "string" then
-    return ("'%s'"):format(value)
+    local is_url = value:find("^%a[%w+.-]*://") -- which may hold a secret
+    return ("'%s'"):format(is_url and require("etude.store.address").shown(value) or value)
   elseif type(value) == "table" then
     return describe_table(value)
   elseif type(value) == "function" or type(value) == "userdata" or type(value) == "thread" then

@@ -32,6 +32,7 @@ local etude = lazy.table("etude", tables.merge(native.functions), {
   callbacks = folder("etude.callbacks"),
   checkpoint = from("etude.native", "checkpoint"),
   data = from("etude.data"),
+  dist = from("etude.dist"),
   export = from("etude.serving.export"),
   fail = from("etude.errors", "fail"),
   functional = from("etude.functional"),

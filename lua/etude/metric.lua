@@ -92,9 +92,13 @@ end
 function Metric:update(outputs, batch)
   local _ <close> = no_grad()
   local _ <close> = scope()
-  local measured = self:measure(outputs, is_tensor(batch) and { target = batch } or batch)
-  check_sums(self, measured)
+  self:add_sums(self:measure(outputs, is_tensor(batch) and { target = batch } or batch))
+end
 
+---Adds what `measure` has given, here or on another rank.
+---@param measured etude.Sums
+function Metric:add_sums(measured)
+  check_sums(self, measured)
   local sums, latest = self.sums, self.latest
   for _, name in ipairs(self._names) do
     if measured[name] then

@@ -61,6 +61,9 @@ etude_status etude_background_start(etude_trainer *trainer, const etude_backgrou
     return etude_fail(
         error, ETUDE_ERR_ARGUMENT,
         "another thread cannot use the host's Lua state; train in a context that has its own");
+  if (ctx->ranks.world)
+    return etude_fail(error, ETUDE_ERR_ARGUMENT,
+                      "a rank cannot train in the background, since the others would wait for it");
   if (ctx->hosting.has_background || etude_own_state_is_running(ctx->hosting.scripts))
     return etude_fail(error, ETUDE_ERR_ARGUMENT,
                       "a context can have one background, which no callback can start");

@@ -31,7 +31,9 @@ etude_outside_libraries(outside_libraries etude_engine)
 
 add_library(etude SHARED ${objects})
 target_link_libraries(etude PRIVATE ${outside_libraries} PUBLIC $<BUILD_INTERFACE:PkgConfig::LUA>)
-target_link_options(etude PRIVATE $<$<NOT:$<BOOL:${ETUDE_SANITIZE}>>:LINKER:--no-undefined>)
+if(NOT ETUDE_SANITIZE)
+  target_link_options(etude PRIVATE LINKER:--no-undefined)
+endif()
 etude_loadable(etude library.map)
 # Programs keep working with every later release, so the soname's number stays as it is.
 set_target_properties(etude PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0

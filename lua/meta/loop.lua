@@ -27,6 +27,7 @@
 ---@field set_batches_per_epoch fun(self: etude.Loop, count?: integer)
 ---@field set_iteration_length fun(self: etude.Loop, value: number, unit: etude.Unit)
 ---@field set_precision fun(self: etude.Loop, dtype: etude.Dtype)
+---@field set_parallelism fun(self, strategy: string, in_bfloat16: boolean, postpones: boolean)
 ---@field stop_training fun(self: etude.Loop)
 ---@field elapsed_duration fun(self: etude.Loop): number?
 ---@field is_finished fun(self: etude.Loop): boolean

@@ -7,8 +7,9 @@
     libdnnl-dev zlib1g-dev libcurl4-openssl-dev libssl-dev ca-certificates dataset-fashion-mnist
     libjansson-dev libjpeg-dev libpng-dev libpcre2-dev libutf8proc-dev libdlpack-dev libzstd-dev
     libxxhash-dev libbz2-dev libbrotli-dev libsnappy-dev)
+  MPI_PACKAGES=(libopenmpi-dev openmpi-bin)
   TEST_PACKAGES=(g++ locales libcmocka-dev lua-busted lua-socket bsdutils valgrind liblua5.1-0-dev
-    dpkg-dev file groff-base)
+    dpkg-dev file groff-base iproute2 "${MPI_PACKAGES[@]}")
   LONG_TEST_PACKAGES=(git make luarocks)
   ARM_PACKAGES=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
   LINT_PACKAGES=(git jq clang-format clang-tidy libomp-dev lua-check shellcheck)
@@ -61,6 +62,9 @@ is_present() {
     libbrotli-dev) pkg-config libbrotlidec libbrotlienc ;;
     libsnappy-dev) has_header snappy-c.h ;;
     libcmocka-dev) pkg-config cmocka ;;
+    libopenmpi-dev) has_command mpicc && CC=mpicc has_header mpi.h ;;
+    openmpi-bin) has_command mpirun ;;
+    iproute2) has_command ip ;;
     bsdutils) has_command script ;;
     groff-base) has_command groff ;;
     gcc-aarch64-linux-gnu) has_command aarch64-linux-gnu-gcc ;;
@@ -105,6 +109,8 @@ describe_package() {
     libbrotli-dev) echo "Brotli, with headers" ;;
     libsnappy-dev) echo "Snappy, with headers" ;;
     libcmocka-dev) echo "cmocka, with headers" ;;
+    libopenmpi-dev) echo "Open MPI, with headers" ;;
+    openmpi-bin) echo "Open MPI's mpirun" ;;
     bsdutils) echo "script, from util-linux" ;;
     python3-venv) echo "Python 3, with venv" ;;
     time) echo "GNU time" ;;

@@ -8,7 +8,7 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME etude)
 set(root ${PROJECT_SOURCE_DIR})
 
 # A library from outside the system's folders, such as oneDNN from conda, is found where it was.
-foreach(target etude etude_module etude_cuda)
+foreach(target etude etude_module etude_cuda etude_mpi)
   if(TARGET ${target})
     set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   endif()
@@ -17,6 +17,9 @@ endforeach()
 install(TARGETS etude_module DESTINATION ${ETUDE_INSTALL_MODULEDIR})
 if(TARGET etude_cuda)
   install(TARGETS etude_cuda DESTINATION ${ETUDE_INSTALL_PLUGINDIR} COMPONENT cuda)
+endif()
+if(TARGET etude_mpi)
+  install(TARGETS etude_mpi DESTINATION ${ETUDE_INSTALL_PLUGINDIR} COMPONENT mpi)
 endif()
 
 # For editors. The annotations are in the source, which lies here as `require` names it.

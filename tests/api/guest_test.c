@@ -43,10 +43,10 @@ static void a_cap_holds_for_tensors_and_for_lua(void **state) {
 static void garbage_is_no_reason_for_a_snapshot_or_a_load_to_fail(void **state) {
   host *self = *state;
   etude_context *ctx = reopen(self, (etude_options){.memory_limit = (size_t)8 * MEBIBYTE});
-  etude_trainer *trainer = run_recipe(
-      self, "local wide = nn.Sequential(nn.Linear(1, 30000), nn.ReLU(), nn.Linear(30000, 1)) "
-            "return line({ model = etude.Regressor(wide), max_duration = '100ba', "
-            "optimizers = etude.optim.SGD({ lr = 1e-6 }) })");
+  etude_trainer *trainer =
+      run_recipe(self, "local wide = nn.Sequential({ nn.Linear(1, 30000), nn.Linear(30000, 1) }) "
+                       "return line({ model = etude.Regressor(wide), max_duration = '100ba', "
+                       "optimizers = etude.optim.SGD({ lr = 1e-6 }) })");
   for (int turn = 0; turn < 40; turn++) {
     etude_predictor *snapshot = NULL;
     const void *saved = NULL;

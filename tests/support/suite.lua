@@ -18,6 +18,7 @@ local suite = {
   with_zlib = variable("ETUDE_TEST_ZLIB") ~= "0",
   with_curl = variable("ETUDE_TEST_CURL") ~= "0",
   with_tokenizers = variable("ETUDE_TEST_TOKENIZERS") ~= "0",
+  with_mpi = variable("ETUDE_TEST_MPI") ~= "0",
   root = root,
   command = root .. "/build/etude", -- run_specs.lua puts the running one here
   shared = shared,

@@ -56,4 +56,12 @@ ETUDE_API etude_status etude_set_error(etude_context *context, etude_status stat
 /** Decides all later draws, initial weights among them. It is 0 at first. */
 ETUDE_API etude_status etude_seed(etude_context *context, uint64_t seed);
 
+/** Makes the context one rank of a run, after which its trainers work together with the others'.
+ *  All ranks call it, before they make a trainer. `communicator` points to an MPI_Comm, which is
+ *  duplicated. With NULL it is MPI_COMM_WORLD, and if the host has not initialised MPI, this does,
+ *  and etude_close finalizes it. Closing waits for the other ranks, and comes before MPI_Finalize.
+ *
+ *  A failed step then fails the other ranks too, for good: end the job, as with MPI_Abort. */
+ETUDE_API etude_status etude_join(etude_context *context, const void *communicator);
+
 #endif

@@ -25,9 +25,24 @@ local KINDS = {
   table = {
     sources = { "FILE" },
     module = "rows",
-    flags = { "shuffle", "target", "like", "ignore", "task" },
+    flags = {
+      "shuffle",
+      "target",
+      "like",
+      "ignore",
+      "task",
+      "encoding",
+      "delimiter",
+      "decimal",
+      "missing",
+      "categorical",
+    },
   },
-  text = { sources = {}, module = "text", flags = { "tokenizer", "length", "documents", "field" } },
+  text = {
+    sources = {},
+    module = "text",
+    flags = { "tokenizer", "length", "documents", "field", "encoding" },
+  },
 }
 
 ---@param parser table
@@ -53,6 +68,11 @@ function convert.declare(parser)
   parser
     :option("--task", "If the target leaves it in doubt.")
     :choices({ "classification", "regression" })
+  parser:option("--categorical", "Its columns of categories, likewise."):argname("COLUMNS")
+  parser:option("--missing", "What its cells hold for no value, likewise."):argname("TEXTS")
+  parser:option("--delimiter", "What separates its cells, or tab."):argname("MARK")
+  parser:option("--decimal", "Its decimal mark."):argname("MARK")
+  parser:option("--encoding", "Of a table or a text, such as windows-1252."):argname("NAME")
   parser:option("--tokenizer", "A folder, a tokenizer.json, a model's name, or bytes."):argname("T")
   parser
     :option("--length", "Tokens in a sample.")
@@ -88,8 +108,12 @@ local function check_usage(options)
   end
 
   local address = require("etude.store.address")
-  for _, source in ipairs(address.is_remote(options.out) and {} or options.sources) do
-    if address.is_within(address.as_path(options.out), source) then
+  for _, source in ipairs(options.sources) do
+    if address.is_remote(source) then
+      failure.usage(("a source must be on this machine, but is %s"):format(address.shown(source)))
+    elseif
+      not address.is_remote(options.out) and address.is_within(address.as_path(options.out), source)
+    then
       failure.usage(
         ("%s is within the source %s, which is never written to"):format(options.out, source)
       )
@@ -135,7 +159,9 @@ end
 function convert.execute(options, host)
   local data = engine.start(options).data
   check_usage(options)
-  options.ignore = split_commas(options.ignore)
+  for _, name in ipairs({ "ignore", "categorical", "missing" }) do
+    options[name] = split_commas(options[name])
+  end
   local like = options.like and data.Streaming({ remote = options.like }).metadata
   local converters = require("etude.cli.convert." .. KINDS[options.kind].module)
   local conversion = converters[options.kind](options, like) --[[@as etude.cli.Conversion]]

@@ -99,6 +99,11 @@ function converters.table(options, like)
     target = options.target,
     ignore = options.ignore,
     task = options.task,
+    categorical = options.categorical,
+    missing = options.missing,
+    delimiter = options.delimiter,
+    decimal = options.decimal,
+    encoding = options.encoding,
     like = like and like.preprocessing,
   })
   local first = dataset:get(1)

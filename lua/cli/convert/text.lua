@@ -1,9 +1,11 @@
 ---Converts text to rows of token ids, which run on across documents.
+local csv = require("etude.data.csv")
 local documents = require("etude.data.text.documents")
 local etude = require("etude")
 local failure = require("etude.cli.failure")
 local files = require("etude.data.text.files")
 local native = require("etude.native")
+local option = require("etude.option")
 local published = require("etude.data.published")
 
 local converters = {}
@@ -58,7 +60,12 @@ function converters.text(options)
   local reading = documents.settle(
     OWNER,
     paths,
-    { documents = options.documents or "file", text = options.field }
+    {
+      documents = options.documents or "file",
+      text = options.field,
+      encoding = options.encoding
+        and option.check(OWNER, "encoding", csv.ENCODING, options.encoding),
+    }
   )
   local id_bytes = tokenizer.vocab_size <= 1 << 16 and 2 or 4
 

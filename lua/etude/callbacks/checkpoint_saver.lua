@@ -5,19 +5,21 @@ local class = require("etude.class")
 local errors = require("etude.errors")
 local etude = require("etude")
 local evaluated = require("etude.checkpoints.evaluated")
+local exchange = require("etude.dist.exchange")
 local file = require("etude.checkpoints.file")
 local ignore = require("etude.checkpoints.ignore")
 local interrupts = require("etude.checkpoints.interrupts")
 local names = require("etude.checkpoints.names")
 local option = require("etude.option")
 local options = require("etude.checkpoints.options")
+local together = require("etude.checkpoints.together")
 
 ---Saves the run at an interval, when it is the best so far, when it is interrupted, and at its end.
 ---The state is copied at once and written in the background.
 ---@class etude.CheckpointSaver: etude.Listener
 ---@field _folder? etude.CheckpointFolder Open during a fit.
 ---@field _best? etude.BestMetric
----@field _before_eval? { entry: etude.FolderEntry, snapshot: etude.Snapshot }
+---@field _before_eval? { entry: etude.FolderEntry, snapshot?: etude.Snapshot }
 ---@field _is_trainers_own? boolean
 ---@overload fun(options?: table): etude.CheckpointSaver
 local CheckpointSaver = etude.callback("CheckpointSaver", options.SAVER)
@@ -52,6 +54,7 @@ end
 function CheckpointSaver:open_folder(state)
   local is_remote = address.is_remote(self.options.folder)
   local open = is_remote and require("etude.checkpoints.remote_folder") or Folder
+  open = exchange.is_rank_zero() and open or together.Followed
   return open(self.options, state.run_name, self._best)
 end
 
@@ -112,10 +115,9 @@ function CheckpointSaver:_finish(logger)
 end
 
 ---@param state etude.State
----@param score? number
----@return { entry: etude.FolderEntry, snapshot: etude.Snapshot }
-function CheckpointSaver:_take(state, score)
-  local given, timestamp, root = self.options, state.timestamp, state:state_dict()
+---@return table
+function CheckpointSaver:_root(state)
+  local given, root = self.options, state:state_dict()
   if given.weights_only then
     local weights = evaluated.weights(root, state.model)
     root = { model = weights, surgery = root.surgery, metadata = root.metadata }
@@ -124,7 +126,14 @@ function CheckpointSaver:_take(state, score)
     root = ignore.without(root, given.ignore_keys, self._has_taken)
   end
   self._has_taken = true
+  return root
+end
 
+---@param state etude.State
+---@param score? number
+---@return { entry: etude.FolderEntry, snapshot?: etude.Snapshot }
+function CheckpointSaver:_take(state, score)
+  local given, timestamp = self.options, state.timestamp
   local name = names.fill(given.filename, names.of_moment(state.run_name, timestamp))
   local summary = {
     run_name = state.run_name,
@@ -135,8 +144,11 @@ function CheckpointSaver:_take(state, score)
     metric = score and self._best.name,
     score = score,
   }
-  local snapshot =
-    file.snapshot(self._folder:path_of(name), root, summary, file.buffers_of(state.model))
+  local take = state.sharding_strategy ~= "NO_SHARD" and together.snapshot
+    or exchange.is_rank_zero() and file.snapshot
+  local snapshot = take
+      and take(self._folder:path_of(name), self:_root(state), summary, file.buffers_of(state.model))
+    or nil
   return { entry = { name = name, summary = summary }, snapshot = snapshot }
 end
 
@@ -160,30 +172,34 @@ function CheckpointSaver:_save(state, logger)
   self:_finish(logger)
   local taken = self._before_eval or self:_take(state, self:_score(state))
   self._before_eval, self._is_due = nil, false
-  self._folder:write(taken.entry, taken.snapshot)
+  if taken.snapshot then
+    self._folder:write(taken.entry, taken.snapshot)
+  end
+end
+
+---@param source? etude.InterruptSource
+---@return boolean # On any rank.
+local function is_interrupted(source)
+  return exchange.any("a look for signals", source and source.is_pending())
 end
 
 ---@param state etude.State
 ---@param logger etude.Logger
-function CheckpointSaver:_stop_if_asked(state, logger)
-  local source = self._interrupts
-  if not (source and source.is_pending()) then
-    return
-  end
-  local path
+function CheckpointSaver:_stop(state, logger)
+  local source, path = assert(self._interrupts), nil
   for _, saver in ipairs(savers_of(state)) do
     saver:_save(state, logger)
     path = saver:_finish(logger)
     saver:close()
   end
-  source.stop(path --[[@as string]])
+  source.stop(exchange.broadcast("the last checkpoint", path) --[[@as string]])
 end
 
 ---@param state etude.State
 ---@return boolean
 function CheckpointSaver:_is_best_so_far(state)
   local score = self._best and self._best:score(state)
-  if not score then
+  if not score or not exchange.is_rank_zero() then
     return false
   end
   local best, writing = self._folder:best_entry(), self._folder.writing
@@ -200,10 +216,12 @@ function CheckpointSaver:batch_checkpoint(state, logger)
   end
 
   -- The last save is left to fit_end, so that a run whose clock has run out has nothing left to do.
-  self._is_due = self._interval:is_due(state) or self._is_due or self:_is_best_so_far(state)
-  local asked = self._interrupts and self._interrupts.is_pending()
-  if (self._is_due or asked) and state:elapsed_duration() < 1 then
-    self:_stop_if_asked(state, logger)
+  local is_due = self._interval:is_due(state) or self._is_due or self:_is_best_so_far(state)
+  self._is_due = exchange.any("the decision to save", is_due)
+  local asked = is_interrupted(self._interrupts)
+  if asked and state:elapsed_duration() < 1 then
+    self:_stop(state, logger)
+  elseif self._is_due and state:elapsed_duration() < 1 then
     self:_save(state, logger)
   end
 end
@@ -212,9 +230,10 @@ CheckpointSaver.epoch_checkpoint = CheckpointSaver.batch_checkpoint
 CheckpointSaver.iteration_checkpoint = CheckpointSaver.batch_checkpoint
 
 function CheckpointSaver:eval_after_all()
-  if self._before_eval then
-    self._before_eval.snapshot:close()
-    self._before_eval = nil
+  local snapshot = self._before_eval and self._before_eval.snapshot
+  self._before_eval = nil
+  if snapshot then
+    snapshot:close()
   end
 end
 
@@ -230,8 +249,8 @@ end
 ---@param state etude.State
 ---@param logger etude.Logger
 function CheckpointSaver:eval_batch_end(state, logger)
-  if self._before_eval then
-    self:_stop_if_asked(state, logger)
+  if self._before_eval and is_interrupted(self._interrupts) then
+    self:_stop(state, logger)
   end
 end
 
@@ -249,8 +268,9 @@ function CheckpointSaver:fit_end(state, logger)
   self:_save(state, logger)
   local path = self:_finish(logger)
   self:close()
-  if source and source.is_pending() then
-    source.stop(path --[[@as string]])
+  path = exchange.broadcast("the last checkpoint", path)
+  if is_interrupted(source) then
+    assert(source).stop(path --[[@as string]])
   end
 end
 

@@ -3,6 +3,7 @@ local etude = require("etude")
 local formats = require("etude.serving.formats")
 local names = require("etude.checkpoints.names")
 local tables = require("etude.tables")
+local together = require("etude.serving.together")
 
 local option = etude.option
 
@@ -25,7 +26,7 @@ local ExportForInference = etude.callback("ExportForInference", {
 function ExportForInference:_export(state, action)
   local path = names.fill(self.options.save_path, names.of_moment(state.run_name, state.timestamp))
   local options = { dataset = self._dataset, example = self.options.sample_input }
-  formats[self.options.save_format][action](path, state.model, options)
+  together(formats[self.options.save_format][action], path, state.model, options)
 end
 
 ---What cannot be exported is refused before the first step, not after the last.

@@ -45,6 +45,7 @@ function SpeedMonitor:fit_start(state)
   end
 end
 
+---As a float, because a large run passes 2^63 operations.
 ---@param state etude.State
 ---@return number
 local function flops_of_batch(state)
@@ -59,7 +60,15 @@ local function flops_of_batch(state)
       model.class_name
     )
   end
-  return flops --[[@as number]]
+  return etude.dist.all_reduce(state.is_filler and 0.0 or 1.0 * flops)
+end
+
+---@param values table<string, number>
+---@param what string
+---@param rate number Of all ranks together.
+local function add_rate(values, what, rate)
+  values["throughput/" .. what .. "_per_sec"] = rate
+  values["throughput/device/" .. what .. "_per_sec"] = rate / etude.dist.size()
 end
 
 ---@param values table<string, number> Where the rates are put.
@@ -68,24 +77,22 @@ end
 function SpeedMonitor:_add_rates(values, now, slot)
   local window = self.window
   local seconds = now.total_wct - window.seconds[slot]
-  local batches, samples = window.size / seconds, (now.sample - window.samples[slot]) / seconds
-  values["throughput/batches_per_sec"], values["throughput/device/batches_per_sec"] =
-    batches, batches
-  values["throughput/samples_per_sec"], values["throughput/device/samples_per_sec"] =
-    samples, samples
+  local samples = (now.sample - window.samples[slot]) / seconds
+  add_rate(values, "batches", window.size / seconds)
+  add_rate(values, "samples", samples)
   if now.batch_in_epoch >= window.size then
     values["throughput/step"] = samples
   end
 
   local tokens = (now.token - window.tokens[slot]) / seconds
   if tokens > 0 then
-    values["throughput/tokens_per_sec"], values["throughput/device/tokens_per_sec"] = tokens, tokens
+    add_rate(values, "tokens", tokens)
   end
   local flops = (window.total_flops - window.flops[slot]) / seconds
   if flops > 0 then
     local peak = self.options.gpu_flops_available
-    values["throughput/flops_per_sec"], values["throughput/device/flops_per_sec"] = flops, flops
-    values["throughput/device/mfu"] = peak and flops / peak
+    add_rate(values, "flops", flops)
+    values["throughput/device/mfu"] = peak and flops / etude.dist.size() / peak
   end
 end
 
@@ -100,8 +107,7 @@ function SpeedMonitor:batch_end(state, logger)
     ["time/total"] = (seconds + self.eval_seconds) / unit,
   }
 
-  -- As a float, because a large run passes 2^63 operations.
-  window.total_flops = window.total_flops + 1.0 * flops_of_batch(state)
+  window.total_flops = window.total_flops + flops_of_batch(state)
   local slot = window.batches % window.size + 1
   if window.batches >= window.size and seconds > window.seconds[slot] then
     self:_add_rates(values, now, slot)

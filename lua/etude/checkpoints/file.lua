@@ -3,10 +3,14 @@
 local address = require("etude.store.address")
 local errors = require("etude.errors")
 local native = require("etude.native")
+local parts = require("etude.checkpoints.parts")
 local tensors = require("etude.checkpoints.tensors")
 local tree = require("etude.checkpoints.tree")
 
-local file = { VERSION = 1 }
+local file = { VERSION = 2 }
+
+---Version 2 added parts. A file without any keeps to this one, which more releases can read.
+local WHOLE_VERSION = 1
 
 local VERSION_KEY, SUMMARY_KEY, STATE_KEY = "etude.version", "etude.summary", "etude.state"
 
@@ -19,6 +23,7 @@ local VERSION_KEY, SUMMARY_KEY, STATE_KEY = "etude.version", "etude.summary", "e
 ---@field weights_only boolean
 ---@field metric? string
 ---@field score? number The metric's value for these weights.
+---@field parts? string Their token, if it has any.
 
 local SUMMARY_TYPES = {
   run_name = { string = true },
@@ -40,21 +45,38 @@ function file.buffers_of(model)
   return is_buffer
 end
 
----Copies the state out of the run.
----@param path string For messages.
 ---@param root table
----@param summary etude.CheckpointSummary
 ---@param is_buffer table<string, boolean> By name in the model. These may be masks.
----@return etude.Snapshot
-function file.snapshot(path, root, summary, is_buffer)
+---@return string state
+---@return etude.NamedTensor[] named
+function file.encode(root, is_buffer)
   local state, named = tree.encode(root)
   for _, item in ipairs(named) do
     local weight = item.name:match("^model/(.*)")
     item.allowed = weight and (is_buffer[weight] and "mask" or "finite")
   end
-  local metadata = { VERSION_KEY, tostring(file.VERSION), SUMMARY_KEY, (tree.encode(summary)) }
-  table.move({ STATE_KEY, state }, 1, 2, #metadata + 1, metadata)
-  return native.snapshot_tensors(path, named, metadata)
+  return state, named
+end
+
+---@param summary etude.CheckpointSummary
+---@param state string
+---@param listed? string The names of its parts, with slashes between them.
+---@return string[] # Keys and values in turn.
+function file.metadata(summary, state, listed)
+  local version = tostring(listed and file.VERSION or WHOLE_VERSION)
+  local metadata = { VERSION_KEY, version, SUMMARY_KEY, (tree.encode(summary)), STATE_KEY, state }
+  return listed and table.move({ parts.KEY, listed }, 1, 2, #metadata + 1, metadata) or metadata
+end
+
+---Copies the state out of the run.
+---@param path string For messages.
+---@param root table
+---@param summary etude.CheckpointSummary
+---@param is_buffer table<string, boolean>
+---@return etude.Snapshot
+function file.snapshot(path, root, summary, is_buffer)
+  local state, named = file.encode(root, is_buffer)
+  return native.snapshot_tensors(path, named, file.metadata(summary, state))
 end
 
 ---Whether a file claims to be a checkpoint. Any one key will do, since another may be damaged.
@@ -85,9 +107,9 @@ local function decode_summary(text)
 end
 
 ---@param metadata table<string, any>
----@return etude.CheckpointSummary? summary Nil unless it is sound, and of today's version.
+---@return etude.CheckpointSummary? summary Nil unless it is sound, and has no parts.
 function file.current_summary(metadata)
-  return metadata[VERSION_KEY] == tostring(file.VERSION) and decode_summary(metadata[SUMMARY_KEY])
+  return metadata[VERSION_KEY] == tostring(WHOLE_VERSION) and decode_summary(metadata[SUMMARY_KEY])
     or nil
 end
 
@@ -128,9 +150,12 @@ function file.summary(path)
   return read_summary(opened, opened:metadata(), path)
 end
 
----@param opened etude.Safetensors
+---Whether to load a tensor. With "sharded", only this rank's part of it is kept.
+---@alias etude.TensorChoice fun(name: string): boolean|"sharded"
+
+---@param opened etude.OpenParts
 ---@param json string
----@param wanted fun(name: string): boolean
+---@param wanted etude.TensorChoice
 ---@return table? root
 ---@return string? problem
 local function read_state(opened, json, wanted)
@@ -141,7 +166,13 @@ local function read_state(opened, json, wanted)
   local root, problem = tree.decode(json, function(name)
     local number = unclaimed[name]
     unclaimed[name] = nil
-    return number and (not wanted(name) or opened:read(number))
+    local choice = number and wanted(name)
+    local tensor = choice and opened:read(number)
+    if tensor and choice == "sharded" then
+      native.shard(tensor)
+      native.functions.flush()
+    end
+    return number and (tensor or true)
   end)
   if root and next(unclaimed) then
     return nil, ("has no place for the tensor '%s'"):format(next(unclaimed))
@@ -162,9 +193,9 @@ end
 
 ---Verifies a checkpoint and reads it. A plain safetensors file reads as a model without a summary.
 ---@param path string Or a URL.
----@param wanted fun(name: string): boolean Other tensors are not loaded, and stand as `true`.
+---@param wanted etude.TensorChoice Other tensors are not loaded, and stand as `true`.
 ---@param given? etude.Safetensors In place of the file, whose path then only names it.
----@return { root: table, summary?: etude.CheckpointSummary }?
+---@return { root: table, summary?: etude.CheckpointSummary, entries?: etude.StoredTensor[] }?
 ---@return string? damage
 function file.read(path, wanted, given)
   local damage
@@ -193,13 +224,17 @@ function file.read(path, wanted, given)
   elseif not sealed then
     return damaged(path, "it has lost its checksum, as it does if another program rewrites it")
   end
-  local root, problem = read_state(opened, metadata[STATE_KEY] or "", wanted)
+  local all <close>, part_damage = parts.open(opened, path)
+  if not all then
+    return nil, part_damage
+  end
+  local root, problem = read_state(all, metadata[STATE_KEY] or "", wanted)
   if not root then
     return damaged(path, "its state " .. problem)
   elseif not agree(root, summary) then
     return damaged(path, "its state contradicts its summary")
   end
-  return { root = root, summary = summary }
+  return { root = root, summary = summary, entries = all:entries() }
 end
 
 ---For `read`, to verify a checkpoint without loading any tensor.

@@ -7,6 +7,7 @@ local file = require("etude.checkpoints.file")
 local lock = require("etude.checkpoints.lock")
 local names = require("etude.checkpoints.names")
 local native = require("etude.native")
+local parts = require("etude.checkpoints.parts")
 local tables = require("etude.tables")
 
 local NO_SUCH_FILE = 2
@@ -77,6 +78,7 @@ function Folder:_remove(name)
   if not removed and code ~= NO_SUCH_FILE then
     errors.warn("could not remove %s", problem)
   end
+  parts.remove(self:path_of(name))
   -- Folders that the file name made go too, if they are empty.
   local parent = name:match("^(.*)/")
   while parent and os.remove(self:path_of(parent) .. "/") do
@@ -102,10 +104,14 @@ function Folder:_scan(prefix, depth)
   local entries = native.folder_entries(self:path_of(prefix))
   for _, base in ipairs(tables.sorted_keys(entries)) do
     local name, kind = prefix .. base, entries[base]
-    local meant = name:match("^(.*)%.%d+%-%d+%.part$")
+    local meant, owner = name:match("^(.*)%.%d+%-%d+%.part$"), parts.owner_of(base)
     if meant then
       local is_link = meant == self.latest_link or meant == self.best_link
-      if is_link or meant == ".lock" or meant:find(self.matcher) then
+      if is_link or meant == ".lock" or (parts.owner_of(meant) or meant):find(self.matcher) then
+        self:_remove(name)
+      end
+    elseif owner and (prefix .. owner):find(self.matcher) then
+      if not (entries[owner] or entries[owner .. ".damaged"]) then
         self:_remove(name)
       end
     elseif kind == "file" and name:find(self.matcher) then
@@ -223,6 +229,11 @@ function Folder:write(entry, snapshot)
   self.writing, self.sequence = { entry = entry, writer = writer }, entry.summary.sequence
 end
 
+---@param entry etude.FolderEntry
+function Folder:_forget_replaced_parts(entry)
+  parts.remove(self:path_of(entry.name), entry.summary.parts)
+end
+
 ---Waits for the write in progress, if any, and raises its failure.
 ---@return string? name Of the checkpoint that it made.
 function Folder:finish()
@@ -242,6 +253,7 @@ function Folder:finish()
     end
   end
   self.own[#self.own + 1] = writing.entry
+  self:_forget_replaced_parts(writing.entry)
   self:tidy()
   return writing.entry.name
 end

@@ -2,6 +2,7 @@
 local address = require("etude.store.address")
 local errors = require("etude.errors")
 local evaluated = require("etude.checkpoints.evaluated")
+local exchange = require("etude.dist.exchange")
 local file = require("etude.checkpoints.file")
 local ignore = require("etude.checkpoints.ignore")
 local names = require("etude.checkpoints.names")
@@ -14,9 +15,13 @@ local loading = {}
 ---@type table<etude.State, table<string, boolean>>
 local resumed_weights = setmetatable({}, { __mode = "k" })
 
----@return boolean
-local function all_tensors()
-  return true
+---A sharded run may have no room for all of the optimizers' state.
+---@param state etude.State
+---@return etude.TensorChoice
+local function all_tensors(state)
+  return function(name)
+    return state.sharding_strategy ~= "NO_SHARD" and name:find("^optimizers/") and "sharded" or true
+  end
 end
 
 ---@param name string
@@ -78,7 +83,8 @@ function loading.load(state, options)
     or address.as_path(names.fill_known(options.load_path, names.of_run(state.run_name)))
   local resumed = resumed_weights[state]
   local weights_only = options.load_weights_only or resumed ~= nil
-  local found, damage = file.read(path, weights_only and is_weight or all_tensors, options.opened)
+  local wanted = weights_only and is_weight or all_tensors(state)
+  local found, damage = file.read(path, wanted, options.opened)
   if not found then
     return errors.fail("%s", damage)
   end
@@ -104,9 +110,10 @@ function loading.load(state, options)
 end
 
 ---@param folder etude.CheckpointFolder
+---@param wanted etude.TensorChoice
 ---@return table? root That of the newest checkpoint that is whole.
 ---@return string? path
-local function read_newest(folder)
+local function read_newest(folder, wanted)
   for _, name in ipairs(tables.sorted_keys(folder.damaged)) do
     folder:set_aside(name, folder.damaged[name])
   end
@@ -119,7 +126,7 @@ local function read_newest(folder)
 
   for index = #folder.own, 1, -1 do
     local path = folder:path_of(folder.own[index].name)
-    local found, damage = file.read(path, all_tensors)
+    local found, damage = file.read(path, wanted)
     if found and found.summary.weights_only then
       errors.fail("autoresume: %s holds only weights; load it with load_path", path)
     elseif found then
@@ -129,6 +136,21 @@ local function read_newest(folder)
   end
 end
 
+---Rank 0 chooses for all. What it has found whole, no other may go on without.
+---@param folder etude.CheckpointFolder
+---@param wanted etude.TensorChoice
+---@return table? root
+---@return string? path
+local function read_rank_zeros_newest(folder, wanted)
+  local root, own = read_newest(folder, wanted)
+  local path = exchange.broadcast("autoresume", own)
+  if path and not root then
+    local found, damage = file.read(path, wanted)
+    root = found and found.root or errors.fail("%s", damage)
+  end
+  return root, path
+end
+
 ---@param state etude.State
 ---@param saver etude.CheckpointSaver
 ---@param options table Those of LoadCheckpoint.
@@ -136,7 +158,7 @@ end
 ---@return boolean? found_damage
 local function resume_from(state, saver, options)
   local folder <close> = saver:open_folder(state)
-  local root, path = read_newest(folder)
+  local root, path = read_rank_zeros_newest(folder, all_tensors(state))
   if not root then
     return nil, folder.has_set_aside
   end
@@ -176,7 +198,7 @@ function loading.resume(state, savers, options)
     if index == 1 or not (saver.options.weights_only or saver.options.ignore_keys) then
       local path, found_damage = resume_from(state, saver, options)
       any_damage = any_damage or found_damage
-      if path and (any_damage or index > 1) then
+      if path and (any_damage or index > 1) and exchange.is_rank_zero() then
         errors.warn("autoresume: the run goes on from %s", path)
       end
       if path then

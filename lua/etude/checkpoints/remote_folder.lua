@@ -57,6 +57,8 @@ function RemoteFolder:_rename(name, new_name)
   self.store:remove(name)
 end
 
+function RemoteFolder._forget_replaced_parts() end
+
 function RemoteFolder:_finish_tidying()
   local failure = self.tidying and self.tidying:finish()
   self.tidying = nil

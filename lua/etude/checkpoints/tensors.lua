@@ -2,6 +2,7 @@
 local errors = require("etude.errors")
 local native = require("etude.native")
 local options = require("etude.checkpoints.options")
+local parts = require("etude.checkpoints.parts")
 local tables = require("etude.tables")
 
 local tensors = {}
@@ -42,7 +43,7 @@ function tensors.save(by_name, path)
   end
 end
 
----@param file etude.Safetensors
+---@param file etude.Safetensors|etude.OpenParts
 ---@return table<string, etude.Tensor>
 function tensors.read_all(file)
   local by_name = {}
@@ -61,7 +62,12 @@ function tensors.load(path)
     errors.fail("%s", damage)
   end
   ---@cast file -nil
-  return tensors.read_all(file)
+  local all <close>, part_damage = parts.open(file, path)
+  if not all then
+    errors.fail("%s", part_damage)
+  end
+  ---@cast all -nil
+  return tensors.read_all(all)
 end
 
 return tensors

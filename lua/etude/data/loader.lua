@@ -24,6 +24,7 @@ local SCHEMA = {
 local START_SCHEMA = {
   epoch = option.integer({ min = 0, doc = "Counts from 0. Left out, each call takes the next." }),
   first_batch = option.integer({ min = 0, doc = "Counts from 0." }),
+  divided = option.boolean({ doc = "On several ranks, give only this one's share of each batch." }),
 }
 
 ---@class etude.LoaderOptions
@@ -36,6 +37,7 @@ local START_SCHEMA = {
 ---@class etude.LoaderStart
 ---@field epoch? integer
 ---@field first_batch? integer
+---@field divided? boolean
 
 ---Joins the samples of a data set into batches.
 ---@class etude.Loader: etude.Object
@@ -48,6 +50,7 @@ local START_SCHEMA = {
 ---@field private _next_epoch integer
 ---@overload fun(dataset: etude.Dataset, options: etude.LoaderOptions): etude.Loader
 local Loader = class.new("Loader")
+Loader.divides_batches = true
 
 ---@param dataset etude.Dataset
 ---@param options etude.LoaderOptions
@@ -106,7 +109,12 @@ local function checked_start(start)
     return option.resolve("batches", START_SCHEMA, start)
   end
   for name, value in pairs(start) do
-    if not START_SCHEMA[name] or math.type(value) ~= "integer" or value < 0 then
+    if
+      not START_SCHEMA[name]
+      or name == "divided"
+      or math.type(value) ~= "integer"
+      or value < 0
+    then
       return option.resolve("batches", START_SCHEMA, start)
     end
   end
@@ -142,7 +150,8 @@ function Loader:batches(start)
     self.shuffle,
     self.drop_last,
     start.epoch or self._next_epoch,
-    start.first_batch or 0
+    start.first_batch or 0,
+    start.divided
   )
   if not start.epoch then
     self._next_epoch = self._next_epoch + 1

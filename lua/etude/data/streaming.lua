@@ -28,7 +28,7 @@ local SCHEMA = {
     return type(value) == "string"
         and value:find("^[^\0]+$")
         and not address.is_remote(value)
-        and address.as_path(value)
+        and address.as_path(value):gsub("^~%f[/]", { ["~"] = os.getenv("HOME") })
       or nil
   end),
   cache_limit = amounts.bytes(),
@@ -96,14 +96,18 @@ local function common_classes(list)
   return common
 end
 
----All that decides which sample stands at a position, besides the seed and the loader's options.
+---All that decides what stands at a position, besides the seed and the loader's options.
 ---@param list etude.Stream[]
+---@param chosen etude.StreamField[]
 ---@param options table
 ---@return string
-local function fingerprint_of(list, options)
+local function fingerprint_of(list, chosen, options)
   local parts = { lanes = options.lanes, window = options.window, method = options.sampling_method }
   for number, stream in ipairs(list) do
     parts["stream " .. number] = { stream.facts.digest, stream.samples }
+  end
+  for _, field in ipairs(chosen) do
+    parts["field " .. field.name] = field.column
   end
   return loaders.STREAM_MARK .. digest(parts)
 end
@@ -152,7 +156,7 @@ function Streaming:init(given)
   end
   options.remote, options.streams = nil, nil -- an address may hold a secret
   self.metadata, self.classes = metadata_of(list[1]), common_classes(list)
-  self.fingerprint = fingerprint_of(list, options)
+  self.fingerprint = fingerprint_of(list, self._fields, options)
   self:_use(options.transform and Chain(options.transform, options.channels))
 end
 

@@ -11,6 +11,7 @@ local OPTIONS = {
     doc = "The new batch's share of the running statistics.",
   }),
   affine = option.boolean({ default = true, doc = "Whether to learn a gain and a bias." }),
+  sync = option.boolean({ default = false, doc = "In training, use the samples of all ranks." }),
   track_running_stats = option.boolean({
     default = true,
     doc = "If false, evaluation uses the batch's statistics too.",
@@ -18,6 +19,7 @@ local OPTIONS = {
 }
 
 ---@class etude.nn.BatchNorm: etude.Module
+---@field sync boolean
 ---@field _ranks table<integer, boolean>
 ---@field _shape string
 ---@overload fun(x: etude.Tensor): etude.Tensor
@@ -29,6 +31,7 @@ function BatchNorm:init(num_features, options)
   self.num_features = option.check(self.class_name, "num_features", sizes.COUNT, num_features)
   options = option.resolve(self.class_name, OPTIONS, options)
   self.eps, self.momentum = options.eps, options.momentum
+  self.sync = options.sync
 
   local _ <close> = etude.scope()
   local ones, zeros = etude.ones({ self.num_features }), etude.zeros({ self.num_features })
@@ -56,6 +59,7 @@ function BatchNorm:forward(x)
     running_var = self.running_var,
     num_batches_tracked = self.num_batches_tracked,
     training = self.training or not self.running_mean,
+    sync = self.sync and self.training,
     momentum = self.momentum,
     eps = self.eps,
   })

@@ -114,7 +114,7 @@ function Profiler:_finish_batch()
   recording.spans[1].args = completed
   self._totals:add_batch(recording.spans)
   self._unsaved[#self._unsaved + 1] = { spans = recording.spans, memory = memory }
-  self._file = ("ep%d-ba%d-rank0.json"):format(completed.epoch, completed.batch)
+  self._file = ("ep%d-ba%d-rank%d.json"):format(completed.epoch, completed.batch, etude.dist.rank())
   if recording.dropped > 0 then
     etude.warn("the profile of batch %d lacks %d operators", completed.batch, recording.dropped)
   end

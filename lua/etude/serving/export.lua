@@ -4,6 +4,7 @@ local formats = require("etude.serving.formats")
 local native = require("etude.native")
 local option = require("etude.option")
 local tables = require("etude.tables")
+local together = require("etude.serving.together")
 
 local OPTIONS = tables.merge(contents.OPTIONS, {
   format = option.choice({ choices = tables.sorted_keys(formats), required = true }),
@@ -15,7 +16,7 @@ local OPTIONS = tables.merge(contents.OPTIONS, {
 local function export(path, model, options)
   option.check("etude.export", "the path", option.string({ required = true }), path)
   options = option.resolve("etude.export", OPTIONS, options)
-  formats[options.format].write(path, model, options)
+  together(formats[options.format].write, path, model, options)
 end
 
 return native.keeping_caller(export)

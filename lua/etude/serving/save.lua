@@ -1,8 +1,9 @@
 ---etude.save_model: writes a model folder.
 local contents = require("etude.serving.contents")
-local folder = require("etude.serving.folder")
+local formats = require("etude.serving.formats")
 local native = require("etude.native")
 local option = require("etude.option")
+local together = require("etude.serving.together")
 
 ---@param path string
 ---@param model etude.Module
@@ -10,7 +11,7 @@ local option = require("etude.option")
 local function save(path, model, options)
   option.check("save_model", "the folder", option.string({ required = true }), path)
   options = option.resolve("save_model", contents.OPTIONS, options)
-  folder.write(path, contents.of(model, options))
+  together(formats.etude.write, path, model, options)
 end
 
 return native.keeping_caller(save)

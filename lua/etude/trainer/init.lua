@@ -9,6 +9,7 @@ local class = require("etude.class")
 local defaults = require("etude.trainer.defaults")
 local errors = require("etude.errors")
 local etude = require("etude")
+local exchange = require("etude.dist.exchange")
 local listeners = require("etude.trainer.listeners")
 local loaders = require("etude.trainer.loaders")
 local native = require("etude.native")
@@ -31,6 +32,8 @@ local function resolve(given)
   local options = tables.merge(schemas.DEFAULTS, option.resolve("Trainer", schemas.TRAINER, given))
   options.optimizers = options.optimizers or { etude.optim.SGD({ lr = 0.1 }) }
   options.run_name = options.run_name or os.getenv("RUN_NAME")
+  options.autoresume = options.autoresume or defaults.autoresume and options.save_folder ~= nil
+  options.parallelism_config = schemas.parallelism(options.parallelism_config)
   local length = options.iteration_length
   if length and (length.value < 1 or length.unit ~= "ep" and length.unit ~= "tok") then
     errors.fail("iteration_length must be at least 1, in ep or tok, but is %s", length)
@@ -49,6 +52,9 @@ local function new_workload(options)
   workload.state, workload.logger = new_state(workload), Logger(options.loggers, workload.loop)
   workload.fits, workload.seed = Fits(workload), options.seed and native.get_seed()
   workload.run_name = options.run_name or os.date("run-%Y%m%d-%H%M%S") --[[@as string]]
+  if not exchange.is_alone() then
+    workload.team = require("etude.trainer.team")(workload)
+  end
   settings.apply(workload, tables.merge(options))
   if options.max_duration then
     workload.state.max_duration = workload.fits:scaled(options.max_duration)
@@ -130,6 +136,9 @@ function Trainer:_open_workload(method)
     native.set_seed(workload.seed) -- another Trainer has set its own
   end
   set_engine(workload.options)
+  if workload.team then
+    workload.team:configure()
+  end
   return workload
 end
 
@@ -215,8 +224,19 @@ local function begin_fit(workload, given)
   end
   workload:set_model(workload.model) -- it may have had surgery since the last fit
   workload.optimizers.flags:begin_fit(workload.model, workload.fits)
+  if workload.team then
+    workload.team:equalize()
+  end
   announce(workload)
   return true
+end
+
+---@param workload etude.Workload
+local function finish_fit(workload)
+  workload.fits:finish()
+  if workload.team then
+    workload.team:equalize_buffers()
+  end
 end
 
 ---Trains until max_duration. After an error, calling it again goes on from the last completed batch.
@@ -225,7 +245,7 @@ function Trainer:fit(given)
   local workload = Trainer._open_workload(self or {}, "fit")
   if begin_fit(workload, given) then
     workload.loop:fit()
-    workload.fits:finish()
+    finish_fit(workload)
   end
 end
 
@@ -235,7 +255,7 @@ function Trainer:_step()
   if workload.loop:is_fitting() or begin_fit(workload) then
     workload.loop:step()
     if not workload.loop:is_fitting() then
-      workload.fits:finish()
+      finish_fit(workload)
     end
   end
 end

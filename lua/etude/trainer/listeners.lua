@@ -5,6 +5,7 @@ local checkpoints = require("etude.checkpoints")
 local defaults = require("etude.trainer.defaults")
 local errors = require("etude.errors")
 local etude = require("etude")
+local exchange = require("etude.dist.exchange")
 local listener = require("etude.listener")
 
 local listeners = {}
@@ -28,7 +29,16 @@ local function add_display(options)
   end
 end
 
----Adds those that other options ask for.
+---@param options table
+local function drop_rank_zeros_own(options)
+  local kept = {}
+  for _, callback in ipairs(options.callbacks) do
+    kept[#kept + 1] = not callback.rank_zero_only and callback or nil
+  end
+  options.callbacks, options.loggers = kept, {}
+end
+
+---Adds those that other options ask for, and drops those that are for another rank.
 ---@param options table
 function listeners.complete(options)
   algorithm.check_conflicts(options.algorithms)
@@ -43,6 +53,9 @@ function listeners.complete(options)
     table.insert(options.callbacks, callback)
   end
   add_display(options)
+  if not exchange.is_rank_zero() then
+    drop_rank_zeros_own(options)
+  end
 end
 
 ---@param object table

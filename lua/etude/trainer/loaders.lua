@@ -16,7 +16,8 @@ local USUAL_FIELDS = { "input", "input_ids", "target", "labels" }
 
 ---A data.Loader, or any object with its `batches` method. A length is optional.
 ---@class etude.Batches
----@field batches fun(self: any, position: { epoch: integer, first_batch: integer }): function, any, any, any
+---@field batches fun(self: any, position: etude.LoaderStart): function, any, any, any
+---@field divides_batches? boolean With `divided` in the position, it gives this rank's share alone.
 
 ---@param value any
 ---@return boolean

@@ -66,6 +66,34 @@ local function as_scheduler(value)
   return callable and value or nil
 end
 
+local FSDP = {
+  sharding_strategy = option.choice({
+    choices = { "FULL_SHARD", "SHARD_GRAD_OP", "NO_SHARD" },
+    default = "FULL_SHARD",
+  }),
+  min_num_params = option.integer({
+    default = 4096,
+    min = 2,
+    doc = "A smaller tensor stays whole.",
+  }),
+}
+
+local PARALLELISM = {
+  fsdp = option.table({ doc = "Shards the gradients, the optimizers' state and the weights." }),
+  reduce_dtype = option.choice({ choices = { "float32", "bfloat16" }, default = "float32" }),
+  sync_batch_norm = option.boolean({ default = false }),
+}
+
+---@param given? table
+---@return table config With the options of fsdp beside its own.
+function options.parallelism(given)
+  local config = option.resolve("parallelism_config", PARALLELISM, given)
+  local fsdp = option.resolve("parallelism_config.fsdp", FSDP, config.fsdp)
+  config.strategy = config.fsdp and fsdp.sharding_strategy or "NO_SHARD"
+  config.min_num_params = fsdp.min_num_params
+  return config
+end
+
 local EVALUATORS = one_or_more("a loader or an etude.Evaluator", as_evaluator)
 
 ---What a later fit can change. Each stays changed for the fits after it.
@@ -128,6 +156,12 @@ options.TRAINER = tables.merge(SETTINGS, checkpoints.OPTIONS, {
   device = option.choice({
     choices = { "cpu", "gpu", "reference" },
     doc = "Moves the engine there, with all of its tensors.",
+  }),
+  parallelism_config = option.table({ doc = "How several ranks share the work." }),
+  dist_timeout = option.number({
+    default = 300,
+    above = 0,
+    doc = "Seconds for which a rank waits for the others.",
   }),
   allow_tf32 = option.boolean({ doc = "Lets a GPU run float32 products on tensor cores." }),
 })

@@ -20,6 +20,8 @@ local tables = require("etude.tables")
 ---@field saved_order? string That of the run which was loaded.
 ---@field measured_model? etude.Model Whose metrics they are.
 ---@field before_batch? table<string, etude.Sums> The metrics' sums, while a batch may yet fail.
+---@field is_shared? boolean Several ranks divide each batch.
+---@field is_divided? boolean The loader does that itself.
 ---@field fitted? etude.Fitted What "auto" has found.
 ---@overload fun(settings: etude.PassSettings): etude.Pass
 local Pass = class.new("Pass")
@@ -104,10 +106,10 @@ function Pass:open(epoch, first_batch, reader)
   end
   self.position = first_batch
   if not self.length or first_batch < self.length then
-    self.iterate, self.invariant, self.control, self.closer = (reader or self.loader):batches({
-      epoch = epoch,
-      first_batch = first_batch,
-    })
+    reader = assert(reader or self.loader)
+    self.is_divided = self.is_shared and reader.divides_batches or nil
+    self.iterate, self.invariant, self.control, self.closer =
+      reader:batches({ epoch = epoch, first_batch = first_batch, divided = self.is_divided })
     if type(self.iterate) ~= "function" and not (getmetatable(self.iterate) or {}).__call then
       errors.fail(
         "the '%s' loader's batches must return an iterator, but gave %s",
@@ -125,6 +127,9 @@ function Pass:next_batch()
   end
   self.position = self.position + 1
   self.control = self.iterate(self.invariant, self.control)
+  if self.control == nil then
+    self.iterate = nil -- other ranks may go on
+  end
   return self.control
 end
 
@@ -149,6 +154,16 @@ function Pass:begin_batch(provisional)
     end
   end
   self.before_batch = before
+end
+
+---Puts other sums in the place of those that this batch has added.
+---@param latest table<string, etude.Sums> By metric.
+function Pass:replace_batch(latest)
+  for _, name in ipairs(self.metric_names) do
+    local metric = self.metrics[name]
+    metric.sums, metric.latest = tables.merge(assert(self.before_batch)[name]), {}
+    metric:add_sums(latest[name])
+  end
 end
 
 function Pass:keep_batch()

@@ -29,7 +29,8 @@ local function bytes_to_come(workload)
       gradients = gradients + parameter:numel() * ELEMENT_BYTES[parameter:dtype()]
     end
   end
-  return workload.has_updated and 0 or 2 * gradients, gradients
+  local sharers = workload.state.sharding_strategy == "NO_SHARD" and 1 or select(2, native.place())
+  return workload.has_updated and 0 or 2 * gradients // sharers, gradients
 end
 
 ---@param workload etude.Workload

@@ -54,6 +54,8 @@ local tables = require("etude.tables")
 ---@field run_name string
 ---@field autoresume boolean
 ---@field seed integer
+---@field is_filler boolean This rank has no share of the batch, and shows rows that count for nothing.
+---@field sharding_strategy "NO_SHARD"|"SHARD_GRAD_OP"|"FULL_SHARD" The first in a single process.
 ---@field stop_training fun(self: etude.State)
 ---@field elapsed_duration fun(self: etude.State): number
 ---@field has_passed fun(self: etude.State, interval: etude.TimeLike): boolean
@@ -112,6 +114,14 @@ for name, field in pairs({
 end
 
 getters.seed = native.get_seed
+
+function getters.sharding_strategy(workload)
+  return workload.team and workload.options.parallelism_config.strategy or "NO_SHARD"
+end
+
+function getters.is_filler(workload)
+  return workload.pass.is_shared and workload.team.is_idle or false
+end
 
 function getters.event(workload)
   return workload.loop:event()

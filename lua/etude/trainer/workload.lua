@@ -36,6 +36,7 @@ local TRAINING, PREDICTING, WHOLE_BATCH = 0, -1, 0
 ---@field deferred? function[] In a batch or a pass, what listeners want done when it is over.
 ---@field has_updated? boolean
 ---@field fits etude.Fits
+---@field team? etude.Team If there are other ranks.
 ---@field notices string[] What loading has changed, to be told when the fit starts.
 ---@field closer table Closes the listeners when it is collected.
 ---@field closed? boolean
@@ -83,6 +84,7 @@ end
 ---@param number integer
 function Workload:begin_pass(number)
   self.pass = self.passes[number]
+  self.pass.is_shared = number ~= PREDICTING and self.team ~= nil -- each rank makes all predictions
   if number == TRAINING then
     local epoch, first_batch = self.loop:position()
     self.pass:open(epoch, first_batch, self.transforms:apply_to(self.pass.loader))
@@ -114,14 +116,24 @@ function Workload:end_pass(number)
   self:_run_deferred()
 end
 
+---@param number integer
 ---@return integer? samples
 ---@return integer? tokens
-function Workload:fetch()
-  local batch = self.pass:next_batch()
+---@return integer? first_row Of this rank's share.
+function Workload:fetch(number)
+  local team = self.pass.is_shared and self.team
+  if team and number ~= TRAINING and self.pass.position == 0 then
+    team:equalize_buffers() -- only now, since a method may have swapped them at eval_start
+  end
+  local batch, samples, tokens = self.pass:next_batch(), nil, nil
+  if team then
+    batch, samples, tokens = team:fetch(batch)
+  elseif batch ~= nil then
+    samples, tokens = loaders.count(batch, self.options)
+  end
   if batch ~= nil then
-    local samples, tokens = loaders.count(batch, self.options)
     self.batch = tables.merge(batch) -- algorithms edit it, and a loader may hand it out again
-    return samples, tokens
+    return samples, tokens, team and team.first_row or 0
   end
 end
 
@@ -192,7 +204,8 @@ function Workload:split(number)
     self.optimizers:follow_schedule()
     self.loss_parts, self.deferred = nil, {}
   end
-  self.pass:begin_batch(number == TRAINING)
+  local team = self.pass.is_shared and self.team
+  self.pass:begin_batch(number == TRAINING or self.pass.is_shared)
 
   local rows = loaders.count_rows(self.batch)
   if rows == 0 then
@@ -200,24 +213,30 @@ function Workload:split(number)
   end
   self.whole, self.rows = self.batch, rows
   self.size = math.min(rows, self:_microbatch_size(rows, number == TRAINING))
-  return -(-rows // self.size), rows
+  local pieces = -(-rows // self.size)
+  if team then
+    self.size, pieces, rows = team:split(rows, self.size)
+  end
+  return pieces, rows
 end
 
 ---Each microbatch, and each replay of one, gets a fresh table.
 ---@param index integer
 ---@return integer first_row From 0.
----@return integer rows
+---@return integer rows 0 for a filler.
 function Workload:select(index)
   if index == WHOLE_BATCH then
     self.batch = self.whole
     return 0, self.rows
   end
-  local first = (index - 1) * self.size
+  local team, first = self.pass.is_shared and self.team, (index - 1) * self.size
+  self.is_filler = team and (team.is_idle or first >= self.rows)
+  first = self.is_filler and 0 or first
   self.piece_first, self.piece_rows = first + 1, math.min(self.size, self.rows - first)
-  local piece = self.size == self.rows and self.whole
+  local piece = self.piece_rows == self.rows and self.whole
     or microbatches.cut(self.whole, self.rows, first + 1, self.piece_rows)
   self.piece, self.batch = piece, tables.merge(piece)
-  return first, self.piece_rows
+  return first + (team and team.first_row or 0), self.is_filler and 0 or self.piece_rows
 end
 
 ---@param batch etude.Batch
@@ -249,7 +268,7 @@ end
 ---@return etude.Tensor
 function Workload:loss()
   local total, parts = self:total_loss(self.outputs, assert(self.batch))
-  if parts and self.loop:replay() == 0 then
+  if parts and self.loop:replay() == 0 and not self.is_filler then
     self.loss_parts = self.loss_parts or { sums = {}, counts = {} }
     losses.add(self.loss_parts, parts, self.piece_rows)
   end
@@ -263,6 +282,14 @@ function Workload:measure(number)
     table.insert(self.predictions, self.outputs)
   end
   self.pass:measure(self.outputs, assert(number == TRAINING and self.piece or self.batch))
+end
+
+---@param number integer
+function Workload:combine(number)
+  assert(self.team):combine()
+  if number ~= TRAINING then
+    self.pass:keep_batch()
+  end
 end
 
 function Workload:update()

@@ -126,6 +126,7 @@ static etude_status read_epoch(trial *self, etude_share share, int64_t first_bat
       .cache_limit = self->cache_limit,
       .hash = ETUDE_QUICKEST_HASH,
       .fetch_threads = self->threads,
+      .peek_threads = ETUDE_MAX_PEEK_THREADS,
       .shards_ahead = -1};
   const etude_prefetch_options options = {first_batch, self->threads, 60};
   etude_stream_set *set = NULL;

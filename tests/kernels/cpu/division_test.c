@@ -97,10 +97,10 @@ static void linear_layers_of_one_sequence_occupy_many_threads(void **state) {
 
 static void attention_and_layer_norm_of_one_sequence_occupy_many_threads(void **state) {
   (void)state;
-  const etude_layout rows = FLOATS(256, 768);
+  const etude_layout rows = FLOATS(1024, 768); /* with 16 lanes, fewer are not worth sharing */
   program *p = new_program();
   add_task(p, ETUDE_KERNEL_LAYER_NORM, (etude_attributes){0}, OPERANDS(uniform(p, rows, 0, 1)),
-           OPERANDS(blank(p, rows), blank(p, FLOATS(256)), blank(p, FLOATS(256))));
+           OPERANDS(blank(p, rows), blank(p, FLOATS(1024)), blank(p, FLOATS(1024))));
   expect_most_threads_busy(p);
 
   p = new_program();

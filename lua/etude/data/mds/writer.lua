@@ -101,9 +101,7 @@ function Writer:init(given)
   self._options, self._store = options, Store.of(options.out)
   self._store:_refuse_web("take a data set")
 
-  if options.overwrite then
-    self._store:remove(INDEX)
-  elseif self._store:read(INDEX, { bytes = 1 }) then
+  if not options.overwrite and self._store:read(INDEX, { bytes = 1 }) then
     errors.fail("%s holds a data set already; to replace it, set overwrite", self._store.address)
   end
   self.samples, self.shards = 0, {}
@@ -153,6 +151,9 @@ function Writer:_end_shard()
     entry.zip_data = self:_file_entry(name, contents)
   end
   self:_finish_upload()
+  if #self.shards == 0 and self._options.overwrite then
+    self._store:remove(INDEX) -- not before, so that bad input seldom costs the old set
+  end
   self._upload = self._store:_start({ { name = name, data = contents } })
   table.insert(self.shards, tables.merge(self._config, entry))
   self:_begin_shard()

@@ -37,8 +37,8 @@ end
 ---@return nil
 ---@return etude.StreamReader closing
 return function(set, cursor, loader, change)
-  local threads = math.max(loader.num_workers, 1) -- so that a wait can be watched
-  local reader, row = native.open_stream_reader(set, cursor, threads, loader.timeout), 0
+  local reader = native.open_stream_reader(set, cursor, loader.num_workers, loader.timeout)
+  local row = 0
   local by_sample = samples({
     get = function(_, index)
       row = row + 1

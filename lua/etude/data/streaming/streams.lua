@@ -57,7 +57,7 @@ local function open(own, shared)
     errors.fail("%s: an etude.Store has its own retries and timeout; give them to it", OWNER)
   end
   local remote, split = Store.of(own.remote, patience), own.split or shared.split
-  local store = split and remote:below(split) or remote
+  local store = split and remote:below((split:gsub("/+$", ""))) or remote
   local index = native.load_mds_index(store._native)
   local facts = index:facts()
   if facts.samples == 0 then

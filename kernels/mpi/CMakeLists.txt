@@ -1,0 +1,11 @@
+target_sources(etude_kernels PRIVATE loader.c)
+if(NOT ETUDE_WITH_MPI)
+  return()
+elseif(NOT MPI_C_FOUND)
+  message(STATUS "MPI was not found, so there will be no plug-in for runs on several ranks")
+  return()
+endif()
+
+add_library(etude_mpi MODULE collectives.c world.c)
+target_link_libraries(etude_mpi PRIVATE etude_base MPI::MPI_C)
+set_target_properties(etude_mpi PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

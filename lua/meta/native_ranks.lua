@@ -1,0 +1,22 @@
+---@meta
+
+---See lua/bindings/ranks.c.
+---@class etude.native
+---@field join_ranks fun()
+---The rank, the local rank and the node, each followed by its count.
+---@field place fun(): integer, integer, integer, integer, integer, integer
+---@field configure_ranks fun(timeout: number, least_sharded: integer)
+---By all-reduce, broadcast, all-gather and reduce-scatter.
+---@field bytes_communicated fun(): integer, integer, integer, integer
+---@field gather_strings fun(occasion: string, own: string): string[]
+---@field broadcast_string fun(occasion: string, own: string, root: integer): string
+---@field all_reduce fun(x: etude.Tensor, reduction: string): etude.Tensor
+---@field broadcast_in_place fun(x: etude.Tensor): etude.Tensor From rank 0.
+---@field shard fun(x: etude.Tensor): etude.Tensor
+---@field unshard fun(x: etude.Tensor): etude.Tensor
+---@field gathered fun(x: etude.Tensor): etude.Tensor
+---@field is_sharded fun(x: etude.Tensor): boolean
+---@field tensor_to_string fun(x: etude.Tensor): string
+---@field tensor_from_string fun(text: string): etude.Tensor
+---@field is_run_broken fun(): boolean
+---@field break_run fun(cause: string): boolean Whether this rank is the one to report the failure.
