@@ -10,6 +10,7 @@
 ---@field Tokenizer etude.Tokenizer
 ---@field functional table<string, fun(...: any): ...> The methods, for a loop of your own.
 ---@field host table<string, any> What a C program has given to its recipes.
+---@field dist any
 ---@field hub any
 ---@field lora any
 ---@field surgery any

@@ -1,4 +1,4 @@
-# `cpack` makes the package etude, and etude-cuda if the plug-in was built.
+# `cpack` makes the package etude, and etude-cuda and etude-mpi if those plug-ins were built.
 set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_VERBATIM_VARIABLES ON)
@@ -37,5 +37,10 @@ endif()
 set(CPACK_DEBIAN_CUDA_PACKAGE_NAME etude-cuda)
 set(CPACK_DEBIAN_CUDA_DESCRIPTION "The plug-in for NVIDIA GPUs. It needs CUDA 13 and cuDNN 9.")
 set(CPACK_DEBIAN_CUDA_PACKAGE_DEPENDS "etude (= ${PROJECT_VERSION})")
+
+set(CPACK_DEBIAN_MPI_PACKAGE_NAME etude-mpi)
+set(CPACK_DEBIAN_MPI_DESCRIPTION "The plug-in for runs on several processes and machines.")
+set(CPACK_DEBIAN_MPI_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "etude (= ${PROJECT_VERSION}), openmpi-bin")
 
 include(CPack)

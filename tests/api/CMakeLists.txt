@@ -24,3 +24,13 @@ endif()
 get_directory_property(programs BUILDSYSTEM_TARGETS)
 add_custom_target(api_tests)
 add_dependencies(api_tests ${programs})
+
+if(TARGET etude_mpi)
+  add_executable(ranks_test ranks_test.c)
+  target_include_directories(ranks_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(ranks_test PRIVATE etude MPI::MPI_C PkgConfig::CMOCKA)
+  add_test(NAME api/ranks COMMAND mpirun --allow-run-as-root --oversubscribe --mca pml ob1
+                                  --mca btl self,vader -n 3 $<TARGET_FILE:ranks_test>)
+  set_tests_properties(api/ranks PROPERTIES ENVIRONMENT
+                       LSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/lua/dist/support/leaks.txt)
+endif()

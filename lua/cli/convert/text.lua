@@ -57,16 +57,11 @@ function converters.text(options)
     failure.usage("text needs --tokenizer and --length")
   end
   local paths, tokenizer = files.expand(OWNER, options.sources), tokenizer_named(options.tokenizer)
-  local reading = documents.settle(
-    OWNER,
-    paths,
-    {
-      documents = options.documents or "file",
-      text = options.field,
-      encoding = options.encoding
-        and option.check(OWNER, "encoding", csv.ENCODING, options.encoding),
-    }
-  )
+  local reading = documents.settle(OWNER, paths, {
+    documents = options.documents or "file",
+    text = options.field,
+    encoding = options.encoding and option.check(OWNER, "encoding", csv.ENCODING, options.encoding),
+  })
   local id_bytes = tokenizer.vocab_size <= 1 << 16 and 2 or 4
 
   local function run(write)

@@ -99,7 +99,7 @@ static void any_number_of_threads_gives_the_epoch_from_any_batch(void **state) {
   for (size_t size = 0; size < ETUDE_COUNT_OF(sizes); size++)
     for (size_t i = 0; i < ETUDE_COUNT_OF(threads); i++)
       for (int64_t first = 0; first < 4; first++) {
-        const etude_epoch epoch = {3, first, sizes[size], 7, true, first == 1};
+        const etude_epoch epoch = {3, first, sizes[size], 7, true, first == 1, {0}};
         expect_epoch(epoch, (etude_prefetch_options){.first_batch = first, .threads = threads[i]});
       }
 }

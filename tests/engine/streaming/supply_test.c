@@ -112,7 +112,7 @@ static etude_status take_batches(trial *self, etude_prefetcher *prefetcher,
 }
 
 static etude_status read_epoch(trial *self, etude_share share, int64_t first_batch) {
-  const etude_epoch epoch = {3, 1, (int64_t)self->shards * ROWS, BATCH, true, false};
+  const etude_epoch epoch = {3, 1, (int64_t)self->shards * ROWS, BATCH, true, false, share};
   etude_stream stream = {.samples = epoch.samples};
   const etude_stream_settings settings = {
       &stream,

@@ -33,10 +33,10 @@ static etude_status act(etude_state *state, etude_action action, int64_t index,
   fixture *run = user;
   if (action == ETUDE_ACTION_BEGIN_PASS) run->position = state->timestamp.batch_in_epoch;
   if (action == ETUDE_ACTION_FETCH && run->position++ < BATCHES_PER_EPOCH)
-    *answer = (etude_answer){true, ROWS, 0};
-  if (action == ETUDE_ACTION_SPLIT) *answer = (etude_answer){true, 2, ROWS};
+    *answer = (etude_answer){true, ROWS, 0, 0};
+  if (action == ETUDE_ACTION_SPLIT) *answer = (etude_answer){true, 2, ROWS, 0};
   if (action == ETUDE_ACTION_SELECT && index != ETUDE_WHOLE_BATCH)
-    *answer = (etude_answer){true, index * ROWS / 2, ROWS / 2};
+    *answer = (etude_answer){true, index * ROWS / 2, ROWS / 2, 0};
   return action == ETUDE_ACTION_LOSS ? set_scaled_loss(state, run->w, run->w, 0.5) : ETUDE_OK;
 }
 

@@ -201,8 +201,9 @@ function scenarios.once_a_batch()
     local model = etude.Regressor(nn.Linear(1000, 100, { bias = false }))
     local fields = { input = etude.rand({ 12, 1000 }), target = etude.rand({ 12, 100 }) }
     local before = dist.traffic().all_reduce
+    local batches = loader(fields, 12)
     runs
-      .line({ model = model, train_dataloader = loader(fields, 12), device_train_microbatch_size = size })
+      .line({ model = model, train_dataloader = batches, device_train_microbatch_size = size })
       :fit()
     bytes[index] = dist.traffic().all_reduce - before
   end

@@ -1,5 +1,6 @@
--- Usage: etude run faulty_server.lua FOLDER. Prints its port, and serves FOLDER/files with ranges
--- and a little of S3: writes, parts, and listings of two keys a page. It checks no signature.
+-- Usage: etude run faulty_server.lua FOLDER [ADDRESS]. Prints its port, and serves FOLDER/files with
+-- ranges and a little of S3: writes, parts, and listings of two keys a page.
+-- It checks no signature.
 --
 -- FOLDER/faults/NAME lists what befalls the next requests for a file of that name, one a line. A
 -- line that ends in * stays. "METHOD fault" is only for that method, and "whole fault" only for
@@ -14,7 +15,7 @@ local ENTITIES = { ["&"] = "&amp;", ["<"] = "&#60;" }
 
 local folder = arg[1]
 local log = assert(io.open(folder .. "/requests", "a"))
-local listener = assert(socket.bind("127.0.0.1", 0, 128))
+local listener = assert(socket.bind(arg[2] or "127.0.0.1", 0, 128))
 print((select(2, listener:getsockname())))
 io.stdout:flush()
 
