@@ -49,6 +49,7 @@
 ---@field running_var? etude.Tensor
 ---@field num_batches_tracked? etude.Tensor
 ---@field training? boolean
+---@field sync? boolean
 ---@field momentum? number
 ---@field eps? number
 

@@ -5,7 +5,7 @@ set -euo pipefail
 etude=$1 server=$2 recipe=$3
 first=10.9.0.1 second=10.9.0.2
 
-mkfifo ready port
+mkfifo ready announced
 unshare --net --uts sh -c 'hostname second && echo >ready && exec sleep 600' &
 holder=$!
 trap 'kill "$holder" ${serving:-}' EXIT
@@ -21,9 +21,9 @@ for link in lo cable; do
   on_second ip link set "$link" up
 done
 
-"$etude" run "$server" . "$first" >port &
+"$etude" run "$server" . "$first" >announced &
 serving=$!
-read -r port <port
+read -r port <announced
 
 # In place of ssh: mpirun gives it the host, and then a command for a shell.
 printf '#!/bin/sh\nshift\nexec nsenter --target %d --net --uts sh -c "$*"\n' "$holder" >agent
