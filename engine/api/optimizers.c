@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { NAME_BYTES = 32 };
+enum { NAME_BYTES = 40 };
 
 typedef struct parameter_name {
   char text[NAME_BYTES];

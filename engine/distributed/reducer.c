@@ -45,7 +45,7 @@ etude_status etude_reducer_add(etude_reducer *self, etude_tensor *parameter) {
   bucket->bytes += etude_tensor_bytes(parameter);
 
   etude_reduced member = {etude_tensor_retain(parameter), NULL};
-  if (parameter->grad && parameter->grad->is_reduced) {
+  if (is_scattered && parameter->grad && parameter->grad->is_reduced) {
     member.earlier = parameter->grad;
     parameter->grad = NULL;
   }
@@ -140,7 +140,8 @@ static void empty_bucket(etude_context *ctx, etude_bucket *bucket) {
 static etude_tensor *sharded_gradient(etude_context *ctx, const etude_reduced *member,
                                       etude_tensor *part) {
   if (member->earlier) {
-    etude_update(ctx, ETUDE_MAP_ADD, member->earlier->storage->part, part);
+    etude_shard(ctx, member->earlier); /* a listener may have replaced it */
+    if (!etude_failed(ctx)) etude_update(ctx, ETUDE_MAP_ADD, member->earlier->storage->part, part);
     return member->earlier;
   }
   etude_tensor *gradient = etude_new(ctx, member->parameter->layout);

@@ -144,8 +144,11 @@ static bool check(etude_context *ctx, const etude_tensor *x,
            !is_synchronized(ctx, options))
     etude_reject(ctx,
                  "batch_norm needs more than one value a channel in training, but got %s; if "
-                 "this is a short last batch, set the loader's drop_last",
-                 ETUDE_TYPE_OF(x));
+                 "this is a short last batch, set the loader's drop_last%s",
+                 ETUDE_TYPE_OF(x),
+                 ctx->ranks.size == 1 ? ""
+                                      : "; if it is this rank's share of a batch, set "
+                                        "sync_batch_norm in the Trainer's parallelism_config");
   return etude_require_float(ctx, "batch_norm", x) &&
          etude_require_vector(ctx, "batch_norm", "weight", options->weight, channels) &&
          etude_require_vector(ctx, "batch_norm", "bias", options->bias, channels) &&

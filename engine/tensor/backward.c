@@ -227,6 +227,7 @@ etude_status etude_set_grad(etude_context *ctx, etude_tensor *leaf, etude_tensor
     etude_reject(ctx, "grad: the tensor is %s, so its gradient cannot be %s",
                  etude_describe(&leaf->layout).text, etude_describe(&value->layout).text);
   if (value) value = etude_copy_as(ctx, value, grad_layout(leaf));
+  if (value && leaf->grad && !etude_failed(ctx)) value->is_reduced = leaf->grad->is_reduced;
   etude_store_grad(ctx, leaf, value);
   return etude_frame_close(ctx, frame);
 }

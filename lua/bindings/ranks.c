@@ -34,8 +34,8 @@ static int place(lua_State *L) {
 
 static int configure_ranks(lua_State *L) {
   etude_ranks *ranks = &etude_lua_context(L)->ranks;
-  ranks->timeout = etude_lua_check_real(L, 1);
-  ranks->least_sharded = etude_lua_check_count(L, 2);
+  ranks->timeout = etude_lua_optional_real(L, 1, ranks->timeout);
+  if (!lua_isnoneornil(L, 2)) ranks->least_sharded = etude_lua_check_count(L, 2);
   return 0;
 }
 

@@ -12,15 +12,17 @@ local MPIRUN_FLAGS = "--quiet --allow-run-as-root --oversubscribe --bind-to none
 ---@class etude.cli.Launch
 ---@field words string[]
 ---@field is_restart boolean
+---@field mark? string Tells this command from others, if it may restart.
 ---@field columns? integer Of the terminal, which mpirun hides from the ranks.
 
 ---In the environment, since mpirun would take some of a recipe's arguments for its own.
 ---@param orders etude.cli.Launch
 ---@return string
 local function encode(orders)
-  local fields = { orders.is_restart and "1" or "0", tostring(orders.columns or "") }
+  local fields =
+    { orders.is_restart and "1" or "0", tostring(orders.columns or ""), orders.mark or "" }
   for index, word in ipairs(orders.words) do
-    fields[index + 2] = word:gsub("%W", function(character)
+    fields[index + 3] = word:gsub("%W", function(character)
       return ("_%02x"):format(character:byte())
     end)
   end
@@ -36,8 +38,12 @@ function launch.decode(text)
       return string.char(tonumber(digits, 16))
     end)
   end
-  local words = table.move(fields, 3, #fields, 1, {})
-  return { is_restart = fields[1] == "1", columns = math.tointeger(fields[2]), words = words }
+  return {
+    is_restart = fields[1] == "1",
+    columns = math.tointeger(fields[2]),
+    mark = fields[3] ~= "" and fields[3] or nil,
+    words = table.move(fields, 4, #fields, 1, {}),
+  }
 end
 
 ---@param ranks integer
@@ -63,6 +69,7 @@ function launch.supervise(options, host)
   local given_name = os.getenv("RUN_NAME")
   local run_name = options.max_restarts > 0 and (given_name or os.date("run-%Y%m%d-%H%M%S"))
   local orders = { words = host.words, columns = host.terminal_columns() }
+  orders.mark = run_name and ("%d+%.6f"):format(os.time(), require("etude").now()) or nil
   for restarts = 0, options.max_restarts do
     orders.is_restart = restarts > 0
     local variables =

@@ -38,13 +38,17 @@ static int peak_memory_bytes(lua_State *L) {
   return 1;
 }
 
+static int set_variable(lua_State *L) {
+  /* NOLINTNEXTLINE(concurrency-mt-unsafe): it is called before any other thread starts. */
+  (void)setenv(luaL_checkstring(L, 1), luaL_checkstring(L, 2), true);
+  return 0;
+}
+
 static void push_host(lua_State *L, const char *command) {
   static const luaL_Reg functions[] = {
-      {"terminal_columns", terminal_columns},
-      {"peak_memory_bytes", peak_memory_bytes},
-      {"run_process", etude_run_process},
-      {"supervise", etude_supervise},
-      {0},
+      {"terminal_columns", terminal_columns}, {"peak_memory_bytes", peak_memory_bytes},
+      {"run_process", etude_run_process},     {"set_variable", set_variable},
+      {"supervise", etude_supervise},         {0},
   };
   lua_newtable(L);
   luaL_setfuncs(L, functions, 0);

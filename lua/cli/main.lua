@@ -14,6 +14,7 @@ local signals = require("etude.cli.signals")
 ---@field heed_user_signal fun() Has SIGUSR1 count as those two do.
 ---@field launch? string Set if `etude run` has started this process: see launch.lua.
 ---@field words string[] The command line.
+---@field set_variable fun(name: string, value: string) Only while there is one thread.
 ---@field supervise fun(...: string): integer, integer? See process.h.
 ---@field run_process fun(log: string, ...: string): integer See process.h.
 

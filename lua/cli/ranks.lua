@@ -4,6 +4,9 @@ local ranks = {}
 ---What Open MPI's launcher, MPICH's and Slurm's srun set.
 local SIZE_VARIABLES = { "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS" }
 
+---A command that a rank runs inherits those, but is no rank.
+local BELOW_A_RANK = "ETUDE_BELOW_A_RANK"
+
 local has_joined = false
 
 ---@return integer
@@ -33,9 +36,10 @@ end
 ---@param host etude.cli.Host
 function ranks.join(etude, host)
   local expected = expected_size()
-  if expected == 1 then
+  if expected == 1 or os.getenv(BELOW_A_RANK) then
     return
   end
+  host.set_variable(BELOW_A_RANK, "1")
   host.heed_user_signal()
   etude.dist.init()
   if etude.dist.size() ~= expected then

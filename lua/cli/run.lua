@@ -110,7 +110,7 @@ local function set_defaults(host)
   if host.launch then
     local orders = launch.decode(host.launch)
     host.heed_user_signal()
-    defaults.autoresume = orders.is_restart
+    defaults.is_restart, defaults.launch = orders.is_restart, orders.mark
     function defaults.terminal_columns()
       return orders.columns
     end
@@ -138,8 +138,8 @@ function run.execute(options, host)
     return launch.supervise(options, host)
   end
 
+  ranks.join(engine.start({}), host) -- first, so that only one rank reports a wrong option
   local etude = engine.start(options)
-  ranks.join(etude, host)
   local recipe = compile(options.recipe)
   etude.seed(options.seed)
   set_defaults(host)

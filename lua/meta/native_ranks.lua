@@ -5,7 +5,7 @@
 ---@field join_ranks fun()
 ---The rank, the local rank and the node, each followed by its count.
 ---@field place fun(): integer, integer, integer, integer, integer, integer
----@field configure_ranks fun(timeout: number, least_sharded: integer)
+---@field configure_ranks fun(timeout?: number, least_sharded?: integer)
 ---By all-reduce, broadcast, all-gather and reduce-scatter.
 ---@field bytes_communicated fun(): integer, integer, integer, integer
 ---@field gather_strings fun(occasion: string, own: string): string[]

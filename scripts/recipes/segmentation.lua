@@ -113,6 +113,7 @@ local trainer = etude.Trainer({
   schedulers = etude.schedulers.CosineAnnealingWithWarmup({ t_warmup = "0.1dur" }),
   max_duration = options.duration,
   precision = options.precision,
+  parallelism_config = { sync_batch_norm = true }, -- a rank's share of the batch is small
   callbacks = { SameData({ dataset = train }), SameStart({ source = options.backbone }) },
   loggers = { etude.loggers.JSONLines({ filename = folder .. "/metrics.jsonl" }) },
   save_folder = folder .. "/checkpoints",

@@ -49,6 +49,11 @@ describe("the acceptance programs", function()
     assert.is_number(tonumber(output_of(program("custom_algorithm"))))
   end)
 
+  suite.it_if(suite.peers and suite.with_mpi, "needs --peers and MPI")("and on 2 ranks", function()
+    local output = output_of("-n", 2, program("custom_algorithm"))
+    assert.is_number(tonumber(output:match("%[rank 1%] (%S+)")))
+  end)
+
   suite.it_with_peers("the quickstart recipe is quickstart.lua without its assert", function()
     local expected = assert(utils.readfile(program("quickstart"))):gsub("\nassert[^\n]*", "")
     assert.are.equal(expected, utils.readfile(suite.root .. "/scripts/recipes/quickstart.lua"))

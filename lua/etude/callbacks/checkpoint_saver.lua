@@ -2,6 +2,7 @@ local BestMetric = require("etude.checkpoints.best")
 local Folder = require("etude.checkpoints.folder")
 local address = require("etude.store.address")
 local class = require("etude.class")
+local defaults = require("etude.trainer.defaults")
 local errors = require("etude.errors")
 local etude = require("etude")
 local evaluated = require("etude.checkpoints.evaluated")
@@ -143,6 +144,7 @@ function CheckpointSaver:_take(state, score)
     weights_only = given.weights_only,
     metric = score and self._best.name,
     score = score,
+    launch = defaults.launch,
   }
   local take = state.sharding_strategy ~= "NO_SHARD" and together.snapshot
     or exchange.is_rank_zero() and file.snapshot

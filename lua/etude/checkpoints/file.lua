@@ -23,6 +23,7 @@ local VERSION_KEY, SUMMARY_KEY, STATE_KEY = "etude.version", "etude.summary", "e
 ---@field weights_only boolean
 ---@field metric? string
 ---@field score? number The metric's value for these weights.
+---@field launch? string See etude.TrainerDefaults.
 ---@field parts? string Their token, if it has any.
 
 local SUMMARY_TYPES = {

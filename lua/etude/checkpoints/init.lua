@@ -43,7 +43,11 @@ local function autoresume(given, state)
   elseif savers[1].options.weights_only then
     errors.fail("autoresume needs whole checkpoints, but this run saves only weights")
   end
-  return require("etude.checkpoints.loading").resume(state, savers, options.for_loader(given))
+  local loading = require("etude.checkpoints.loading")
+  if given.resumes_only_its_launch and not loading.has_saved_in_this_launch(state, savers[1]) then
+    return false
+  end
+  return loading.resume(state, savers, options.for_loader(given))
 end
 
 ---Resumes the run if it can and may, and otherwise loads load_path if there is one.

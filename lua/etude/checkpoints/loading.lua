@@ -1,5 +1,6 @@
 ---Puts checkpoints into a run.
 local address = require("etude.store.address")
+local defaults = require("etude.trainer.defaults")
 local errors = require("etude.errors")
 local evaluated = require("etude.checkpoints.evaluated")
 local exchange = require("etude.dist.exchange")
@@ -181,6 +182,16 @@ local function resume_from(state, saver, options)
   resumed_weights[state] = saved
   folder:tidy()
   return path, folder.has_set_aside
+end
+
+---A restart must not take up an older run of the same name, which its first try has left alone.
+---@param state etude.State
+---@param saver etude.CheckpointSaver
+---@return boolean
+function loading.has_saved_in_this_launch(state, saver)
+  local folder <close> = saver:open_folder(state)
+  local newest = folder.own[#folder.own]
+  return exchange.any("a restart", newest and newest.summary.launch == defaults.launch)
 end
 
 ---Goes on from the run's newest whole checkpoint, if it has one. The other savers' folders are

@@ -94,6 +94,7 @@ local function deal(named, writers)
       give(1, item)
     end
   end
+  loads[1] = exchange.broadcast("the dealing of a checkpoint", loads[1]) -- it has more listeners
   for _, item in ipairs(sharded) do
     local lightest = 1
     for number = 2, writers do

@@ -7,11 +7,18 @@ local option = require("etude.option")
 local dist = {}
 
 local REDUCTION = option.choice({ choices = { "sum", "mean", "max", "min" }, default = "sum" })
+local SECONDS = option.number({ above = 0, required = true })
 local ACTION = option.func({ required = true })
 
 ---Joins the other processes that MPI's launcher has started. `etude run` does that by itself.
 function dist.init()
   native.join_ranks()
+end
+
+---As a Trainer's dist_timeout does.
+---@param seconds number
+function dist.set_timeout(seconds)
+  native.configure_ranks(option.check("dist.set_timeout", "the seconds", SECONDS, seconds))
 end
 
 ---@return integer # From 0.

@@ -12,6 +12,7 @@ local tables = require("etude.tables")
 ---@field tables table<string, { step: integer, columns: string[], rows: any[][] }[]>
 ---@overload fun(): etude.loggers.InMemory
 local InMemory = etude.callback("InMemory")
+InMemory.rank_zero_only = false -- since every rank runs the recipe that reads it
 
 function InMemory:setup()
   self.data, self.hyperparameters = {}, {}

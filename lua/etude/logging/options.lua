@@ -39,7 +39,7 @@ end
 options.overwrite =
   option.boolean({ default = false, doc = "Replace a log that another run has left." })
 options.rank_zero_only =
-  option.boolean({ default = true, doc = "With one process it changes nothing." })
+  option.boolean({ default = true, doc = "Composer's; it runs on rank 0 either way." })
 options.flush_interval = option.integer({
   default = 100,
   min = 1,

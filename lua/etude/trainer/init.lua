@@ -32,7 +32,9 @@ local function resolve(given)
   local options = tables.merge(schemas.DEFAULTS, option.resolve("Trainer", schemas.TRAINER, given))
   options.optimizers = options.optimizers or { etude.optim.SGD({ lr = 0.1 }) }
   options.run_name = options.run_name or os.getenv("RUN_NAME")
-  options.autoresume = options.autoresume or defaults.autoresume and options.save_folder ~= nil
+  if defaults.is_restart and options.save_folder and not options.save_weights_only then
+    options.resumes_only_its_launch, options.autoresume = not options.autoresume, true
+  end
   options.parallelism_config = schemas.parallelism(options.parallelism_config)
   local length = options.iteration_length
   if length and (length.value < 1 or length.unit ~= "ep" and length.unit ~= "tok") then

@@ -29,13 +29,17 @@ local function add_display(options)
   end
 end
 
----@param options table
-local function drop_rank_zeros_own(options)
+---@param objects table[]
+---@param usually boolean Whether one that does not say is for rank 0 alone.
+---@return table[]
+local function for_other_ranks(objects, usually)
   local kept = {}
-  for _, callback in ipairs(options.callbacks) do
-    kept[#kept + 1] = not callback.rank_zero_only and callback or nil
+  for _, object in ipairs(objects) do
+    if object.rank_zero_only == false or object.rank_zero_only == nil and not usually then
+      table.insert(kept, object)
+    end
   end
-  options.callbacks, options.loggers = kept, {}
+  return kept
 end
 
 ---Adds those that other options ask for, and drops those that are for another rank.
@@ -54,7 +58,8 @@ function listeners.complete(options)
   end
   add_display(options)
   if not exchange.is_rank_zero() then
-    drop_rank_zeros_own(options)
+    options.callbacks = for_other_ranks(options.callbacks, false)
+    options.loggers = for_other_ranks(options.loggers, true)
   end
 end
 

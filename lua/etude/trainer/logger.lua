@@ -113,6 +113,7 @@ function Logger:log_images(images, options)
     )
   end
   options.step = self:_step(options.step)
+  images = native.is_sharded(images) and native.gathered(images) or images -- by all ranks
   self:_send("log_images", images, options)
 end
 

@@ -158,11 +158,7 @@ options.TRAINER = tables.merge(SETTINGS, checkpoints.OPTIONS, {
     doc = "Moves the engine there, with all of its tensors.",
   }),
   parallelism_config = option.table({ doc = "How several ranks share the work." }),
-  dist_timeout = option.number({
-    default = 300,
-    above = 0,
-    doc = "Seconds for which a rank waits for the others.",
-  }),
+  dist_timeout = option.number({ above = 0, doc = "Seconds for which a rank waits for others." }),
   allow_tf32 = option.boolean({ doc = "Lets a GPU run float32 products on tensor cores." }),
 })
 

@@ -160,6 +160,13 @@ describe("a run of 2 ranks", function()
 end)
 
 describe("--max-restarts", function()
+  it("does not take up an earlier run of the same name", function()
+    assert.are.equal(0, (run({}, nil, { RUN_NAME = "taken" })))
+    local status, stdout, stderr = run({ "--max-restarts", 1 }, nil, { RUN_NAME = "taken" })
+    assert.are.same({ 1, "" }, { status, stdout })
+    assert.are.equal(2, select(2, stderr:gsub("is there already", "")))
+  end)
+
   it("gives up after that many, and needs no MPI", function()
     local status, _, stderr = run(
       { "--max-restarts", 2 },
@@ -180,6 +187,16 @@ describe("-n", function()
     assert.are.equal(0, status)
     assert.matches("[rank 1] " .. line, stdout, 1, true)
     assert.are.equal(line .. "end", (stdout:gsub("%[rank 1%] [^\n]*\n", "")))
+  end)
+
+  ranks.it("lets a rank run another command, which is no rank", function()
+    local source = [[
+      local size = require("etude").dist.size()
+      assert(size == (arg[1] and 1 or 2))
+      assert(arg[1] or os.execute(arg[-1] .. " run recipe.lua child"))
+    ]]
+    local status, _, stderr = ranks.run_source(2, source)
+    assert.are.equal(0, status, stderr)
   end)
 
   it("is what a single process does without MPI", function()

@@ -174,21 +174,22 @@ end
 
 function scenarios.listeners()
   local memory = etude.loggers.InMemory()
+  local logger, logged = runs.recorder({ "log_metrics" }, tostring)
   local everywhere, heard = runs.recorder({ "batch_end" })
   local first_only, heard_first = runs.recorder({ "batch_end" })
   first_only.rank_zero_only = true
   runs
     .line({
       train_dataloader = runs.line_loader(12, 4),
-      loggers = { memory },
+      loggers = { memory, logger },
       callbacks = { everywhere, first_only, etude.callbacks.SpeedMonitor({ window_size = 1 }) },
     })
     :fit()
   local last = memory.most_recent_values
   local samples = last["throughput/samples_per_sec"]
   return {
-    heard = { #heard, #heard_first },
-    logged = samples and {
+    heard = { #heard, #heard_first, #logged > 0 },
+    logged = {
       batch_size = samples / last["throughput/batches_per_sec"],
       devices = samples / last["throughput/device/samples_per_sec"],
     },
@@ -229,6 +230,21 @@ function scenarios.overlap()
     names[index] = table.concat(launch.operators, ", ")
   end
   return table.concat(names, ", ")
+end
+
+function scenarios.replaced_gradients()
+  local function train(callbacks)
+    local options = { device_train_microbatch_size = 2, callbacks = callbacks }
+    return subjects.train("gpt", "FULL_SHARD", options).weights
+  end
+  local copier = {
+    after_backward = function(_, state)
+      for _, parameter in ipairs(state.model:parameters()) do
+        parameter.grad = parameter.grad * etude.ones({ 1 })
+      end
+    end,
+  }
+  return runs.largest_difference(train({}), train({ copier }))
 end
 
 function scenarios.model_folder(folder)

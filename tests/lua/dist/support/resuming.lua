@@ -7,6 +7,11 @@ local function adam()
   return etude.optim.AdamW({ lr = 1e-3, eps = 1e-4 })
 end
 
+-- So that the ranks' states differ in size.
+local function rank_zeros_own()
+  return { rank_zero_only = true, kept = etude.ones({ 5000 }), batch_end = function() end }
+end
+
 for _, strategy in ipairs(subjects.STRATEGIES) do
   for _, subject in ipairs({ "gpt", "resnet" }) do
     local name = subject .. " " .. strategy
@@ -16,6 +21,7 @@ for _, strategy in ipairs(subjects.STRATEGIES) do
         save_folder = folder .. "/" .. name,
         save_filename = "{batch}.safetensors",
         run_name = "run",
+        callbacks = { rank_zeros_own() },
         save_interval = "2ba",
         save_num_checkpoints_to_keep = 2,
       })

@@ -68,15 +68,16 @@ function subjects.train(subject, strategy, options)
   local model, fields = make[subject]()
   fields.id = etude.arange(SAMPLES)
   local samples, seen = data.tensors(fields), {}
+  options = tables.merge(options or {})
+  options.callbacks = { sample_recorder(seen), table.unpack(options.callbacks or {}) }
   local trainer <close> = etude.Trainer(tables.merge({
     model = model,
     train_dataloader = data.Loader(samples, { batch_size = 8, shuffle = true }),
     eval_dataloader = data.Loader(samples, { batch_size = 5 }),
     optimizers = etude.optim.SGD({ lr = 0.01, momentum = 0.9, weight_decay = 1e-3 }),
     max_duration = "2ep",
-    callbacks = { sample_recorder(seen) },
     parallelism_config = subjects.parallelism(strategy),
-  }, options or {}))
+  }, options))
   trainer:fit()
 
   local state = trainer.state
