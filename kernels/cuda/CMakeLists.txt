@@ -10,12 +10,24 @@ target_include_directories(etude_cuda_libraries SYSTEM INTERFACE ${ETUDE_CUDA_HE
 target_link_libraries(etude_cuda_libraries INTERFACE ${ETUDE_CUBLAS_LIBRARY} ${ETUDE_CUDNN_LIBRARY})
 
 # CMake leaves the toolkit's own folder out of the run path, though the system may not know it.
-foreach(library ${ETUDE_CUDART_LIBRARY} ${ETUDE_CUBLAS_LIBRARY} ${ETUDE_CUDNN_LIBRARY})
+# NCCL is not linked, but dlopen looks there too.
+set(libraries ${ETUDE_CUDART_LIBRARY} ${ETUDE_CUBLAS_LIBRARY} ${ETUDE_CUDNN_LIBRARY})
+if(ETUDE_NCCL_LIBRARY)
+  list(APPEND libraries ${ETUDE_NCCL_LIBRARY})
+endif()
+foreach(library IN LISTS libraries)
   cmake_path(GET library PARENT_PATH folder)
   target_link_options(etude_cuda_libraries INTERFACE LINKER:-rpath,${folder})
 endforeach()
 
 file(GLOB host_sources CONFIGURE_DEPENDS host/*.c)
+if(ETUDE_NCCL_HEADERS)
+  target_include_directories(etude_cuda_libraries SYSTEM INTERFACE ${ETUDE_NCCL_HEADERS})
+  target_compile_definitions(etude_cuda_libraries INTERFACE ETUDE_HAS_NCCL)
+  target_link_libraries(etude_cuda_libraries INTERFACE ${CMAKE_DL_LIBS})
+else()
+  list(FILTER host_sources EXCLUDE REGEX "/nccl[^/]*$")
+endif()
 add_library(etude_cuda_host OBJECT ${host_sources})
 target_link_libraries(etude_cuda_host PUBLIC etude_cuda_libraries)
 

@@ -1,4 +1,5 @@
-# Looks for CUDA 13 and cuDNN 9, and sets ETUDE_HAS_CUDA. CMAKE_PREFIX_PATH may name their folders.
+# Looks for CUDA 13 and cuDNN 9, and sets ETUDE_HAS_CUDA. NCCL is optional. CMAKE_PREFIX_PATH may
+# name their folders.
 
 set(ETUDE_HAS_CUDA OFF)
 if(NOT ETUDE_WITH_CUDA)
@@ -19,10 +20,12 @@ block(PROPAGATE ETUDE_HAS_CUDA)
   set(libraries HINTS ${root} ${targets} PATH_SUFFIXES lib64 lib)
   find_path(ETUDE_CUDA_HEADERS cublasLt.h ${headers})
   find_path(ETUDE_CUDNN_HEADERS cudnn_graph.h ${headers})
+  find_path(ETUDE_NCCL_HEADERS nccl.h ${headers})
   # By their full names, which settle the versions and are all that NVIDIA's Python wheels have.
   find_library(ETUDE_CUDART_LIBRARY libcudart.so.13 ${libraries})
   find_library(ETUDE_CUBLAS_LIBRARY libcublasLt.so.13 ${libraries})
   find_library(ETUDE_CUDNN_LIBRARY libcudnn.so.9 ${libraries})
+  find_library(ETUDE_NCCL_LIBRARY libnccl.so.2 ${libraries})
 
   if(NOT ETUDE_CUDA_HEADERS OR NOT ETUDE_CUDART_LIBRARY OR NOT ETUDE_CUBLAS_LIBRARY)
     message(WARNING "${nvcc} is not that of CUDA 13 with cuBLAS, so there will be no plug-in for "
@@ -32,6 +35,9 @@ block(PROPAGATE ETUDE_HAS_CUDA)
                     "in CMAKE_PREFIX_PATH, or pass -DETUDE_WITH_CUDA=OFF.")
   else()
     set(ETUDE_HAS_CUDA ON)
+    if(NOT ETUDE_NCCL_HEADERS)
+      message(STATUS "nccl.h was not found, so a run can use only one GPU")
+    endif()
   endif()
 endblock()
 

@@ -134,6 +134,7 @@ static const etude_backend_functions functions = {
     .discard = discard,
     .launch = launch,
     .submit = submit,
+    .open_communicator = etude_cuda_open_communicator,
 };
 
 static etude_status take_memory(etude_cuda_device *device) {
@@ -161,6 +162,7 @@ static etude_status start_libraries(etude_cuda_device *device) {
 
 static etude_status start(etude_cuda_device *device) {
   ETUDE_TRY(etude_cuda_find_card(device->error, &device->card));
+  ETUDE_TRY(ETUDE_CUDA(device, cudaSetDevice, device->card.ordinal));
   ETUDE_TRY(etude_cuda_open_streams(device));
   ETUDE_TRY(take_memory(device));
   ETUDE_TRY(start_libraries(device));

@@ -2,6 +2,7 @@
 #include "cuda/host/device.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { OLDEST_ARCHITECTURE = 8 };
 
@@ -37,7 +38,30 @@ static etude_status check_driver(etude_error *error, int *driver) {
                     major_of(*driver), minor_of(*driver), major_of(CUDART_VERSION));
 }
 
-static etude_status choose(etude_error *error, struct cudaDeviceProp *properties) {
+/* MPI may not have started yet, so the launcher is asked. Slurm comes last, since an mpirun within
+ * its job passes its variable on to all ranks alike. */
+static etude_status take_local_rank(etude_error *error, int count, int *ordinal) {
+  static const char *const NAMES[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                                      "SLURM_LOCALID"};
+  for (size_t i = 0; i < ETUDE_COUNT_OF(NAMES); i++) {
+    const char *text = getenv(NAMES[i]); // NOLINT(concurrency-mt-unsafe): we never set one
+    if (!text || !*text) continue;
+    char *end = NULL;
+    const long rank = strtol(text, &end, 10);
+    if (*end || rank < 0)
+      return etude_fail(error, ETUDE_ERR_ARGUMENT, "%s is '%s', which is no rank", NAMES[i], text);
+    if (rank >= count)
+      return etude_fail(error, ETUDE_ERR_DEVICE,
+                        "local rank %ld has no GPU of its own, as %d are visible; start at most "
+                        "that many ranks on this machine",
+                        rank, count);
+    *ordinal = (int)rank;
+    break;
+  }
+  return ETUDE_OK;
+}
+
+static etude_status choose(etude_error *error, int *ordinal, struct cudaDeviceProp *properties) {
   int count = 0;
   const cudaError_t result = cudaGetDeviceCount(&count);
   if (result != cudaErrorNoDevice) ETUDE_TRY(etude_cuda_check(error, result, "cudaGetDeviceCount"));
@@ -45,9 +69,10 @@ static etude_status choose(etude_error *error, struct cudaDeviceProp *properties
     return etude_fail(error, ETUDE_ERR_DEVICE,
                       "the NVIDIA driver finds no GPU, or CUDA_VISIBLE_DEVICES hides it");
 
-  int ordinal = 0;
-  ETUDE_TRY(etude_cuda_check(error, cudaGetDevice(&ordinal), "cudaGetDevice"));
-  ETUDE_TRY(etude_cuda_check(error, cudaGetDeviceProperties(properties, ordinal),
+  /* Where only one is visible, the launcher may have given each rank another. */
+  ETUDE_TRY(etude_cuda_check(error, cudaGetDevice(ordinal), "cudaGetDevice"));
+  if (count > 1 && *ordinal == 0) ETUDE_TRY(take_local_rank(error, count, ordinal));
+  ETUDE_TRY(etude_cuda_check(error, cudaGetDeviceProperties(properties, *ordinal),
                              "cudaGetDeviceProperties"));
   if (properties->major >= OLDEST_ARCHITECTURE) return ETUDE_OK;
   return etude_fail(error, ETUDE_ERR_DEVICE,
@@ -68,7 +93,7 @@ etude_status etude_cuda_find_card(etude_error *error, etude_cuda_card *card) {
   int driver = 0;
   struct cudaDeviceProp properties;
   etude_status status = check_driver(error, &driver);
-  if (!status) status = choose(error, &properties);
+  if (!status) status = choose(error, &card->ordinal, &properties);
   if (status)
     return etude_fail(error, status, "%s; the plug-in has %s", error->message, card->libraries);
 

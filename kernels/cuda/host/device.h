@@ -13,6 +13,7 @@
 enum { ETUDE_CUDA_TEXT_BYTES = 96 };
 
 typedef struct etude_cuda_card {
+  int ordinal;
   char architecture[ETUDE_CUDA_TEXT_BYTES], libraries[ETUDE_CUDA_TEXT_BYTES];
   char description[ETUDE_GPU_TEXT_BYTES];
 } etude_cuda_card;
@@ -35,8 +36,12 @@ struct etude_cuda_device {
   etude_fault *report; /* the flag's, at the host's address */
 };
 
-/** Looks at the calling thread's current device. Fails, saying why, if there is none to use. */
+/** Looks at the calling thread's current device, or at the local rank's if that is the first of
+ *  several. Fails, saying why, if there is none to use. */
 etude_status etude_cuda_find_card(etude_error *error, etude_cuda_card *card);
+
+etude_status etude_cuda_open_communicator(etude_backend *backend, const etude_meeting *meeting,
+                                          etude_communicator **out);
 
 /** Explains the runtime's result, unless it is a success. */
 etude_status etude_cuda_check(etude_error *error, cudaError_t result, const char *function);

@@ -33,31 +33,47 @@ static void destroy_graphs(etude_cuda_recording *recording) {
   recording->captured = false;
 }
 
-static void forget(etude_cuda_device *device, etude_cuda_recording **link) {
+static void forget(etude_cuda_device *device, etude_cuda_shelf *shelf,
+                   etude_cuda_recording **link) {
   etude_cuda_recording *recording = *link;
   *link = recording->older;
-  device->graphs.count--;
+  shelf->count--;
   destroy_graphs(recording);
   etude_cuda_free_calls(device, &recording->calls);
   etude_free(device->allocator, recording);
 }
 
 void etude_cuda_forget_graphs(etude_cuda_device *device) {
-  while (device->graphs.newest) forget(device, &device->graphs.newest);
+  etude_cuda_graphs *graphs = &device->graphs;
+  for (size_t i = 0; i < graphs->shelves.count; i++) {
+    etude_cuda_shelf *shelf = &graphs->shelves.items[i];
+    while (shelf->newest) forget(device, shelf, &shelf->newest);
+  }
+  etude_free(device->allocator, graphs->shelves.items);
+  *graphs = (etude_cuda_graphs){.piece = graphs->piece, .tf32 = graphs->tf32};
+}
+
+/* Returns NULL if there is no memory for it. */
+static etude_cuda_shelf *shelf_for_queue(etude_cuda_device *device) {
+  etude_cuda_graphs *graphs = &device->graphs;
+  while (graphs->shelves.count <= graphs->piece) {
+    if (!ETUDE_RESERVE(device->allocator, &graphs->shelves, 1)) return NULL;
+    graphs->shelves.items[graphs->shelves.count++] = (etude_cuda_shelf){0};
+  }
+  return &graphs->shelves.items[graphs->piece];
 }
 
 /* No hash: a loop finds its recording at the front, and others differ in length or soon after. */
-static etude_cuda_recording *find(etude_cuda_device *device) {
-  const etude_cuda_calls *queue = &device->queue;
-  for (etude_cuda_recording **link = &device->graphs.newest; *link; link = &(*link)->older) {
+static etude_cuda_recording *find(etude_cuda_shelf *shelf, const etude_cuda_calls *queue) {
+  for (etude_cuda_recording **link = &shelf->newest; *link; link = &(*link)->older) {
     etude_cuda_recording *recording = *link;
     if (recording->calls.list.count != queue->list.count ||
         memcmp(recording->calls.list.items, queue->list.items,
                queue->list.count * sizeof *queue->list.items) != 0)
       continue;
     *link = recording->older;
-    recording->older = device->graphs.newest;
-    return device->graphs.newest = recording;
+    recording->older = shelf->newest;
+    return shelf->newest = recording;
   }
   return NULL;
 }
@@ -67,23 +83,23 @@ static void keep_parameters(etude_cuda_recording *recording, const etude_cuda_ca
 }
 
 /* Without memory for it, the list is simply new again next time. */
-static void remember(etude_cuda_device *device) {
-  etude_cuda_recording **oldest = &device->graphs.newest;
+static void remember(etude_cuda_device *device, etude_cuda_shelf *shelf) {
+  etude_cuda_recording **oldest = &shelf->newest;
   while (*oldest && (*oldest)->older) oldest = &(*oldest)->older;
-  if (*oldest && device->graphs.count == MAX_RECORDINGS) forget(device, oldest);
+  if (*oldest && shelf->count == MAX_RECORDINGS) forget(device, shelf, oldest);
 
   const etude_cuda_calls *queue = &device->queue;
   etude_cuda_recording *recording =
       etude_allocate(device->allocator, 1, sizeof *recording + queue->list.count * sizeof(mark));
   if (!recording) return;
-  recording->older = device->graphs.newest;
-  device->graphs.newest = recording;
-  device->graphs.count++;
+  recording->older = shelf->newest;
+  shelf->newest = recording;
+  shelf->count++;
 
   etude_cuda_calls *calls = &recording->calls;
   if (!ETUDE_RESERVE(device->allocator, &calls->list, queue->list.count) ||
       !ETUDE_RESERVE(device->allocator, &calls->parameters, queue->parameters.count)) {
-    forget(device, &device->graphs.newest);
+    forget(device, shelf, &shelf->newest);
     return;
   }
   calls->list.count = queue->list.count;
@@ -184,9 +200,11 @@ static etude_cuda_recording *recording_for_queue(etude_cuda_device *device) {
   if (device->graphs.tf32 != device->backend.modes.tf32) etude_cuda_forget_graphs(device);
   device->graphs.tf32 = device->backend.modes.tf32;
   if (device->queue.list.count < LEAST_GRAPH_CALLS) return NULL;
-  etude_cuda_recording *recording = find(device);
+  etude_cuda_shelf *shelf = shelf_for_queue(device);
+  if (!shelf) return NULL;
+  etude_cuda_recording *recording = find(shelf, &device->queue);
   if (!recording) {
-    remember(device);
+    remember(device, shelf);
     return NULL;
   }
   if (put_changing_calls_outside(recording, &device->queue)) {

@@ -73,11 +73,18 @@ etude_status etude_cuda_issue(etude_cuda_device *device, size_t index) {
                     (dim3){call->threads, 1, 1}, &parameters, 0, device->streams.compute);
 }
 
-etude_status etude_cuda_submit(etude_cuda_device *device) {
+etude_status etude_cuda_submit_piece(etude_cuda_device *device) {
   if (!device->queue.list.count) return ETUDE_OK;
   device->backend.traffic.calls += (int64_t)device->queue.list.count;
   etude_status status = etude_cuda_begin_computing(device);
   if (!status) status = etude_cuda_run_queue(device);
   etude_cuda_clear_calls(&device->queue);
+  device->graphs.piece++;
+  return status;
+}
+
+etude_status etude_cuda_submit(etude_cuda_device *device) {
+  const etude_status status = etude_cuda_submit_piece(device);
+  device->graphs.piece = 0;
   return status;
 }

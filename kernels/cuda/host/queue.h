@@ -42,4 +42,7 @@ etude_status etude_cuda_issue(etude_cuda_device *device, size_t index);
 /** Starts the queue, and empties it. */
 etude_status etude_cuda_submit(etude_cuda_device *device);
 
+/** Likewise, in the midst of a plan. */
+etude_status etude_cuda_submit_piece(etude_cuda_device *device);
+
 #endif
