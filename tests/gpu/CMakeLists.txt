@@ -4,6 +4,9 @@ endif()
 
 # Without sanitizers, which would take the emulator's own switching for the kernels' faults.
 file(GLOB sources CONFIGURE_DEPENDS doubles/*.c emulator/*.c)
+if(NOT ETUDE_NCCL_HEADERS)
+  list(FILTER sources EXCLUDE REGEX "/nccl[^/]*$")
+endif()
 add_library(etude_doubles OBJECT ${sources})
 target_include_directories(etude_doubles PUBLIC ..)
 target_compile_options(etude_doubles PRIVATE -O3 -fno-sanitize=all)
@@ -13,6 +16,9 @@ target_link_libraries(etude_doubles PUBLIC etude_cuda_libraries PkgConfig::LUA m
 foreach(function CreateDescriptor DestroyDescriptor SetAttribute GetAttribute Finalize)
   target_link_options(etude_doubles INTERFACE LINKER:--wrap=cudnnBackend${function})
 endforeach()
+if(ETUDE_NCCL_HEADERS)
+  target_link_options(etude_doubles INTERFACE LINKER:--wrap=dlopen)
+endif()
 
 add_library(etude_emulation INTERFACE)
 target_precompile_headers(etude_emulation INTERFACE emulator/device.h)
@@ -36,14 +42,19 @@ target_link_libraries(contracts_on_doubles PRIVATE etude_emulation etude_doubles
 add_test(NAME gpu/contracts COMMAND contracts_on_doubles)
 
 etude_c_test(kernels etude_test_programs)
-set(programs gpu/kernels)
+etude_c_test(nccl etude_test_programs)
+if(NOT ETUDE_NCCL_HEADERS)
+  set_tests_properties(gpu/nccl PROPERTIES DISABLED ON)
+endif()
+set(programs gpu/kernels gpu/nccl)
 foreach(name fusion norms vector_kernels widened)
   add_test(NAME gpu/${name} COMMAND ${name}_test)
   list(APPEND programs gpu/${name})
 endforeach()
 set_tests_properties(${programs} PROPERTIES ENVIRONMENT
                      "ETUDE_DEVICE=gpu;ETUDE_CUDA_PLUGIN=$<TARGET_FILE:doubles>")
-set(spec_environment ETUDE_CUDA_PLUGIN=$<TARGET_FILE:doubles>)
+set(spec_environment ETUDE_CUDA_PLUGIN=$<TARGET_FILE:doubles>
+    ETUDE_TEST_NCCL=$<BOOL:${ETUDE_NCCL_HEADERS}>)
 
 # Only the kernels are built for ThreadSanitizer, whose library must then be the first to load. It
 # cannot work with all of the addresses that Linux may choose at random.

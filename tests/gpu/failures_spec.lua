@@ -47,6 +47,31 @@ describe("a gpu that cannot be used", function()
   end
 end)
 
+describe("the gpu that a process takes", function()
+  local REPORT_CARD = RECIPE
+    .. ' print(package.loadlib(os.getenv("ETUDE_CUDA_PLUGIN"), "luaopen_doubles")().card())'
+  local function card_with(cards, env)
+    env.ETUDE_DOUBLES = "cards=" .. cards
+    return tonumber((select(2, command.run_source(REPORT_CARD, { env = env }))))
+  end
+
+  gpu.it_on_doubles("is its local rank's, for which Slurm is asked last", function()
+    assert.are.equal(2, card_with(4, { SLURM_LOCALID = 2 }))
+    assert.are.equal(3, card_with(4, { SLURM_LOCALID = 0, MPI_LOCALRANKID = 3 }))
+    assert.are.equal(1, card_with(4, { SLURM_LOCALID = 0, OMPI_COMM_WORLD_LOCAL_RANK = 1 }))
+  end)
+
+  gpu.it_on_doubles("is the only one that the launcher lets it see", function()
+    assert.are.equal(0, card_with(1, { SLURM_LOCALID = 5 }))
+  end)
+
+  gpu.it_on_doubles("is none if there are too few, or the rank is no number", function()
+    local reason = "local rank 2 has no GPU of its own, as 2 are visible"
+    assert_explained(reason, { ETUDE_DOUBLES = "cards=2", SLURM_LOCALID = 2 })
+    assert_explained("SLURM_LOCALID is '1x'", { ETUDE_DOUBLES = "cards=2", SLURM_LOCALID = "1x" })
+  end)
+end)
+
 describe("etude info", function()
   gpu.it("describes the gpu and its libraries", function()
     local _, report = command.run({ "info" })

@@ -49,6 +49,13 @@ describe("a planted fault", function()
     end)
   end
 
+  local it_with_nccl = suite.it_if(gpu.doubles and gpu.with_nccl, "needs CUDA and NCCL")
+  for _, wait in ipairs({ "wait_before_collectives", "wait_after_collectives" }) do
+    it_with_nccl("is caught without the " .. wait, function()
+      assert_caught("without=" .. wait, "element %d+ is ", { built .. "/gpu/nccl_test", "*_order" })
+    end)
+  end
+
   for _, site in ipairs(barriers()) do
     gpu.it_on_doubles("is caught by its values without the barrier at " .. site, function()
       assert_caught("without_barrier=" .. site, "buffer %d+, ", kernel_tests(ACROSS_THREADS))

@@ -11,6 +11,7 @@ gpu.doubles = open_doubles and open_doubles()
 gpu.it = suite.it_if(etude.find_gpu(), "needs CUDA")
 gpu.it_long = suite.it_if(etude.find_gpu() and suite.long, "needs CUDA and --long")
 gpu.it_on_doubles = suite.it_if(gpu.doubles, "needs CUDA's libraries, for the doubles")
+gpu.with_nccl = os.getenv("ETUDE_TEST_NCCL") ~= "0"
 
 local function restore()
   if gpu.doubles then

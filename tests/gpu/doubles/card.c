@@ -2,6 +2,11 @@
 #include "gpu/doubles/doubles.h"
 
 static cudaError_t last_error;
+static int current_card;
+
+int doubles_card(void) {
+  return current_card;
+}
 
 cudaError_t doubles_error(cudaError_t result) {
   return last_error = result;
@@ -33,7 +38,16 @@ cudaError_t cudaGetDeviceCount(int *count) {
 
 cudaError_t cudaGetDevice(int *device) {
   DOUBLES_MAY_FAIL(cudaErrorUnknown);
-  *device = 0;
+  *device = current_card;
+  return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device) {
+  DOUBLES_MAY_FAIL(cudaErrorUnknown);
+  if (device < 0 || device >= doubles_settings.cards) return doubles_error(cudaErrorInvalidDevice);
+  if (device != current_card && doubles_counts.objects)
+    doubles_abort("the device is changed while the old one is in use");
+  current_card = device;
   return cudaSuccess;
 }
 

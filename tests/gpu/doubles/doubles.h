@@ -1,5 +1,5 @@
-/* Stand-ins for the CUDA runtime, and for the parts of cuBLASLt and cuDNN that need a GPU. The
- * libraries' descriptors, and cuDNN's heuristics, are the real ones.
+/* Stand-ins for the CUDA runtime, for NCCL, and for the parts of cuBLASLt and cuDNN that need a
+ * GPU. The libraries' descriptors, and cuDNN's heuristics, are the real ones.
  *
  * They are stricter than a GPU: they abort at what it would leave undefined or would silently wait
  * for. They prove our logic, and not NVIDIA's: contracts.cu holds both to the same claims.
@@ -26,6 +26,11 @@ typedef struct doubles_options {
   /* The machine. */
   long driver, cards, architecture, mebibytes;
   long refuses_bias; /* as cuBLASLt may, for some types and alignments */
+  long lacks_nccl;
+
+  /* This rank falls silent at its nth meeting with the others, of which joining is the first. */
+  long silent_from;
+  long reports_silence; /* as an asynchronous error */
 
   /* The call of this function, or of "any", fails once, after so many that succeed. */
   char fail[DOUBLES_WORD_BYTES];
@@ -51,8 +56,10 @@ typedef struct doubles_options {
   X(allocations)                                                                                   \
   X(conv_plans)                                                                                    \
   X(tensor_core_plans)                                                                             \
+  X(collectives)                                                                                   \
+  X(aborts)   /* of communicators */                                                               \
   X(failures) /* that were asked for */                                                            \
-  X(objects)  /* that live: memory, streams, events, graphs, handles and descriptors */
+  X(objects)  /* that live: memory, streams, events, graphs, handles, descriptors and so on */
 
 typedef struct doubles_totals {
 #define FIELD(name) int64_t name;
@@ -67,6 +74,9 @@ extern doubles_totals doubles_counts;
 void doubles_configure(const char *words);
 
 __attribute__((noreturn, format(printf, 1, 2))) void doubles_abort(const char *format, ...);
+
+/** The current device's number. */
+int doubles_card(void);
 
 /** Zeroed, and never NULL. */
 void *doubles_allocate(size_t bytes);

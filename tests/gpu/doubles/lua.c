@@ -18,10 +18,16 @@ static int counts(lua_State *L) {
   return 1;
 }
 
+static int card(lua_State *L) {
+  lua_pushinteger(L, doubles_card());
+  return 1;
+}
+
 __attribute__((visibility("default"))) int luaopen_doubles(lua_State *L);
 
 int luaopen_doubles(lua_State *L) {
-  static const luaL_Reg functions[] = {{"configure", configure}, {"counts", counts}, {NULL, NULL}};
+  static const luaL_Reg functions[] = {
+      {"configure", configure}, {"counts", counts}, {"card", card}, {NULL, NULL}};
   luaL_newlib(L, functions);
   return 1;
 }

@@ -19,6 +19,7 @@ static const struct {
     // clang-format off
     NUMBER(copies_first) NUMBER(eager) NUMBER(dry)
     NUMBER(driver) NUMBER(cards) NUMBER(architecture) NUMBER(mebibytes) NUMBER(refuses_bias)
+    NUMBER(lacks_nccl) NUMBER(silent_from) NUMBER(reports_silence)
     TEXT(fail) NUMBER(fail_after)
     NUMBER(short_by) TEXT(without_barrier) TEXT(without) NUMBER(leading_error)
     // clang-format on

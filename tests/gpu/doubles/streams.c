@@ -5,12 +5,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
-enum { MOST_STREAMS = 64 };
+enum { MOST_STREAMS = 64, NAP_NANOSECONDS = 1000000, MOST_NAPS = 20000 };
 
 /** A slot keeps counting when it is used again, so an old event on it has always passed. */
 struct CUstream_st {
   bool lives;
+  bool is_urgent; /* which only that of the collectives is */
   doubles_work *first, *last;
   int64_t queued, done;
 };
@@ -32,27 +34,38 @@ static bool is_left_out(const char *function) {
   return strcmp(doubles_settings.without, function) == 0;
 }
 
-static void run_up_to(const void *details) {
+/* Returns false if another rank holds the stream up before that place. */
+static bool run_up_to(const void *details) {
   const struct CUevent_st *place = details;
   cudaStream_t stream = place->stream;
   while (stream && stream->done < place->position) {
     doubles_work *work = stream->first;
-    stream->first = work->next;
     doubles_unlock_memory();
-    work->action(work->details);
+    if (work->can_run && !work->can_run(work->details)) return false;
+    stream->first = work->next;
+    if (work->action) work->action(work->details);
     free(work);
     stream->done++;
   }
+  return true;
 }
 
-static void finish(cudaStream_t stream) {
-  run_up_to(&(struct CUevent_st){stream, stream->queued});
+static bool advance(cudaStream_t stream) {
+  const bool has_finished = run_up_to(&(struct CUevent_st){stream, stream->queued});
   doubles_lock_memory();
+  return has_finished;
+}
+
+void doubles_finish(cudaStream_t stream) {
+  for (int naps = 0; !advance(stream); naps++) {
+    if (naps == MOST_NAPS) doubles_abort("the host waits for another rank, with no deadline");
+    (void)nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
+  }
 }
 
 void doubles_finish_all_streams(void) {
   doubles_counts.host_waits++;
-  for (int i = 0; i < MOST_STREAMS; i++) finish(&streams[i]);
+  for (int i = 0; i < MOST_STREAMS; i++) doubles_finish(&streams[i]);
 }
 
 doubles_work *doubles_new_work(doubles_action *action, const void *details, size_t bytes) {
@@ -69,7 +82,7 @@ cudaError_t doubles_queue(cudaStream_t stream, doubles_work *work) {
   *(stream->first ? &stream->last->next : &stream->first) = work;
   stream->last = work;
   stream->queued++;
-  if (doubles_settings.eager) finish(stream);
+  if (doubles_settings.eager) advance(stream);
   return cudaSuccess;
 }
 
@@ -78,22 +91,33 @@ cudaError_t doubles_launch(cudaStream_t stream, doubles_work *work) {
   return doubles_queue(stream, work);
 }
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned flags) {
-  DOUBLES_MAY_FAIL(cudaErrorMemoryAllocation);
+static cudaStream_t new_stream(unsigned flags, bool is_urgent) {
   if (flags != cudaStreamNonBlocking) doubles_abort("a stream would wait for the default one");
   for (int i = 0; i < MOST_STREAMS; i++) {
     if (streams[i].lives) continue;
     streams[i].lives = true;
+    streams[i].is_urgent = is_urgent;
     doubles_counts.objects++;
-    *pStream = &streams[i];
-    return cudaSuccess;
+    return &streams[i];
   }
   doubles_abort("there are too many streams");
 }
 
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned flags) {
+  DOUBLES_MAY_FAIL(cudaErrorMemoryAllocation);
+  *pStream = new_stream(flags, false);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *pStream, unsigned flags, int priority) {
+  DOUBLES_MAY_FAIL(cudaErrorMemoryAllocation);
+  *pStream = new_stream(flags, priority < 0);
+  return cudaSuccess;
+}
+
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   expect_stream(stream);
-  finish(stream);
+  doubles_finish(stream);
   stream->lives = false;
   doubles_counts.objects--;
   return cudaSuccess;
@@ -105,7 +129,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (doubles_is_capturing(stream) && doubles_spoil_capture())
     return doubles_error(cudaErrorStreamCaptureUnsupported);
   doubles_counts.host_waits++;
-  if (!is_left_out(__func__)) finish(stream);
+  if (!is_left_out(__func__)) doubles_finish(stream);
   return cudaSuccess;
 }
 
@@ -131,11 +155,24 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return cudaSuccess;
 }
 
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  DOUBLES_MAY_FAIL(cudaErrorLaunchFailure);
+  const bool has_passed = run_up_to(event);
+  doubles_lock_memory();
+  return has_passed ? cudaSuccess : doubles_error(cudaErrorNotReady);
+}
+
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
   DOUBLES_MAY_FAIL(cudaErrorLaunchFailure);
   if (flags || doubles_is_capturing(stream)) doubles_abort("this kind of wait is unknown");
   if (is_left_out(__func__)) return cudaSuccess;
-  return doubles_queue(stream, doubles_new_work(run_up_to, event, sizeof *event));
+  expect_stream(stream);
+  if (stream->is_urgent && is_left_out("wait_before_collectives")) return cudaSuccess;
+  if (event->stream && event->stream->is_urgent && is_left_out("wait_after_collectives"))
+    return cudaSuccess;
+  doubles_work *work = doubles_new_work(NULL, event, sizeof *event);
+  work->can_run = run_up_to;
+  return doubles_queue(stream, work);
 }
 
 /** Without a source, it fills. */
@@ -176,7 +213,7 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, enum cudaM
   const bool is_next = stream && !stream->first;
   const cudaError_t result =
       doubles_queue(stream, doubles_new_work(move_bytes, &move, sizeof move));
-  if (doubles_settings.copies_first && kind == cudaMemcpyHostToDevice && is_next) finish(stream);
+  if (doubles_settings.copies_first && kind == cudaMemcpyHostToDevice && is_next) advance(stream);
   return result;
 }
 

@@ -11,6 +11,7 @@ typedef void doubles_action(const void *details);
 /** It is also the runtime's node of a graph. */
 typedef struct CUgraphNode_st {
   struct CUgraphNode_st *next;
+  bool (*can_run)(const void *details); /* NULL if it waits for nothing outside its stream */
   doubles_action *action;
   size_t bytes;
   alignas(max_align_t) char details[];
@@ -24,6 +25,7 @@ cudaError_t doubles_queue(cudaStream_t stream, doubles_work *work);
 /** Likewise, for a kernel or a library. */
 cudaError_t doubles_launch(cudaStream_t stream, doubles_work *work);
 
+void doubles_finish(cudaStream_t stream);
 void doubles_finish_all_streams(void);
 
 /* The graphs' side. */
