@@ -28,24 +28,41 @@ stage_machine() {
     sed 's/^/report: /'
 }
 
-# Where NVIDIA's Python wheels have cuDNN, and cuBLAS in case the toolkit lacks it.
+# Where NVIDIA's Python wheels have cuDNN and NCCL, and cuBLAS in case the toolkit lacks it.
 wheel_folders() {
   local nvidia
   nvidia=$("$python" -c 'import nvidia; print(list(nvidia.__path__)[0])') || return 0
   echo "$nvidia/cudnn"
+  echo "$nvidia/nccl"
   [[ -e $(dirname "$(command -v nvcc)")/../include/cublasLt.h ]] || echo "$nvidia/cu13"
 }
 
+count_gpus() {
+  if [[ -v CUDA_VISIBLE_DEVICES ]]; then
+    awk -F , '{ print NF }' <<<"$CUDA_VISIBLE_DEVICES"
+  else
+    nvidia-smi --query-gpu=name --format=csv,noheader | wc -l
+  fi
+}
+
+can_start_two_ranks() {
+  ! "$rehearsing" && hash mpirun mpicc 2>/dev/null && (($(count_gpus) >= 2))
+}
+
 stage_build() {
-  local program targets=(etude_command)
+  local program targets=(etude_command nccl_test) options=()
   for program in $programs; do targets+=("${program##*/}_test"); done
   if "$rehearsing"; then
     targets+=(doubles contracts_on_doubles)
   else
     targets+=(etude_cuda contracts_on_hardware describe_card)
+    if can_start_two_ranks; then
+      options+=(-DETUDE_WITH_MPI=ON)
+      targets+=(etude_mpi)
+    fi
   fi
   CMAKE_GENERATOR=Ninja CMAKE_PREFIX_PATH=${CMAKE_PREFIX_PATH:-}:$(wheel_folders | paste -sd :) \
-    cmake --preset "$preset"
+    cmake --preset "$preset" "${options[@]}"
   cmake --build --preset "$preset" --parallel "$(nproc)" --target "${targets[@]}"
 
   # Without a GPU the specs would be skipped, and pass.
@@ -87,6 +104,15 @@ stage_training() {
   "$built/etude" info --device gpu
   run_specs training failures
   if "$rehearsing"; then run_specs steps; else ETUDE_TEST_LONG=1 run_specs steps methods; fi
+}
+
+stage_nccl() {
+  attempt "$built/tests/gpu/nccl_test"
+  if can_start_two_ranks; then
+    ETUDE_TEST_GPUS=$(count_gpus) run_specs ranks
+  else
+    echo "report: with one rank only, since two need two GPUs, mpirun and mpicc"
+  fi
 }
 
 stage_speed() {
