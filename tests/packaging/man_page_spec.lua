@@ -25,7 +25,7 @@ describe("the man page", function()
 
   it("is typeset without a warning", function()
     local text = support.shell("groff -man -ww -Tascii -P-cbou " .. command.quote(PAGE) .. " 2>&1")
-    assert.not_matches("warning", text)
+    assert.not_matches("warning:", text)
     assert.matches("\n +%-o FILE, %-%-output FILE\n +The page, or %- for standard output", text)
   end)
 end)

@@ -159,7 +159,11 @@ end
 
 function getters.microbatch(workload)
   return workload.piece_first
-    and { first = workload.piece_first, rows = workload.piece_rows, batch_rows = workload.rows }
+    and {
+      first = workload.piece_first,
+      rows = workload.piece_rows,
+      batch_rows = workload.rows_of_all_ranks,
+    }
 end
 
 ---@type table<string, fun(workload: etude.Workload, ...: any): any>

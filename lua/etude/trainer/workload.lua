@@ -32,6 +32,8 @@ local TRAINING, PREDICTING, WHOLE_BATCH = 0, -1, 0
 ---@field transforms etude.RunTransforms
 ---@field seed? integer The run's own, if the Trainer was given one.
 ---@field size? integer Of the batch's microbatches.
+---@field rows_of_all_ranks? integer
+---@field is_filler? boolean If this rank has no rows of its own in the microbatch.
 ---@field loss_parts? etude.LossParts
 ---@field deferred? function[] In a batch or a pass, what listeners want done when it is over.
 ---@field has_updated? boolean
@@ -217,6 +219,7 @@ function Workload:split(number)
   if team then
     self.size, pieces, rows = team:split(rows, self.size)
   end
+  self.rows_of_all_ranks = rows
   return pieces, rows
 end
 
@@ -232,7 +235,8 @@ function Workload:select(index)
   local team, first = self.pass.is_shared and self.team, (index - 1) * self.size
   self.is_filler = team and (team.is_idle or first >= self.rows)
   first = self.is_filler and 0 or first
-  self.piece_first, self.piece_rows = first + 1, math.min(self.size, self.rows - first)
+  local first_of_all_ranks = first + (team and not self.is_filler and team.first_row or 0)
+  self.piece_first, self.piece_rows = first_of_all_ranks + 1, math.min(self.size, self.rows - first)
   local piece = self.piece_rows == self.rows and self.whole
     or microbatches.cut(self.whole, self.rows, first + 1, self.piece_rows)
   self.piece, self.batch = piece, tables.merge(piece)

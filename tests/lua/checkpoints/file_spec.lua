@@ -151,8 +151,8 @@ describe("a checkpoint file", function()
   end)
 
   it("is refused if a newer Etude wrote it", function()
-    forge("2", "?")
-    assert.error_matches(read, "/c: the checkpoint has format 2, and this Etude reads up to 1")
+    forge("3", "?")
+    assert.error_matches(read, "/c: the checkpoint has format 3, and this Etude reads up to 2")
   end)
 
   describe("under etude inspect", function()

@@ -4,6 +4,9 @@ local runs = require("support.runs")
 local subjects = require("algorithms.subjects")
 local suite = require("support.suite")
 
+-- These mix the samples of a rank's share, though microbatches leave them alone.
+local MIXES_A_SHARE = { GhostBatchNorm = true, SelectiveBackprop = true }
+
 local function check(count, strategy)
   local alone = ranks.play(1, "methods", { only = "^" .. strategy })[1]
   local results = ranks.play(count, "methods", { only = "^" .. strategy })
@@ -11,7 +14,7 @@ local function check(count, strategy)
     local name = ("%s %s %d"):format(strategy, case.name, number)
     subjects.assert_finite(results[1][name])
     assert.are.same(results[1][name], results[count][name], name)
-    if not case.mixes_samples and case.name ~= "GhostBatchNorm" then
+    if not case.mixes_samples and not MIXES_A_SHARE[case.name] then
       assert.is_near(0, runs.largest_difference(alone[name], results[1][name]), 1e-3, name)
     end
   end
