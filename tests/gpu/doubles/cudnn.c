@@ -17,6 +17,16 @@ WRAPPED(cudnnBackendDestroyDescriptor);
 WRAPPED(cudnnBackendSetAttribute);
 WRAPPED(cudnnBackendGetAttribute);
 WRAPPED(cudnnBackendFinalize);
+DOUBLES_WEAK void __lsan_disable(void);
+DOUBLES_WEAK void __lsan_enable(void);
+
+/* Without a driver, cuDNN leaks as it tries its engines. Descriptors are made elsewhere, so one
+ * that we lose is still found. */
+static cudnnStatus_t watch_leaks_again(cudnnStatus_t result) {
+  if (__lsan_enable) __lsan_enable();
+  return result;
+}
+#define IGNORING_LEAKS(call) (__lsan_disable ? __lsan_disable() : (void)0, watch_leaks_again(call))
 
 struct cudnnContext {
   cudaStream_t stream;
@@ -195,8 +205,9 @@ cudnnStatus_t __wrap_cudnnBackendGetAttribute(cudnnBackendDescriptor_t descripto
                                               void *arrayOfElements) {
   for (int i = 0; attributeName == CUDNN_ATTR_ENGINEHEUR_RESULTS && i < requestedElementCount; i++)
     note_of(((cudnnBackendDescriptor_t *)arrayOfElements)[i])->conv = note_of(descriptor)->conv;
-  return __real_cudnnBackendGetAttribute(descriptor, attributeName, attributeType,
-                                         requestedElementCount, elementCount, arrayOfElements);
+  return IGNORING_LEAKS(__real_cudnnBackendGetAttribute(descriptor, attributeName, attributeType,
+                                                        requestedElementCount, elementCount,
+                                                        arrayOfElements));
 }
 
 static bool uses_tensor_cores(cudnnBackendDescriptor_t configuration) {
@@ -218,7 +229,7 @@ static cudnnStatus_t finalize_for_card(note *self, cudnnBackendAttributeName_t c
   cudnnBackendDescriptor_t card = described_card();
   expect(__real_cudnnBackendSetAttribute(self->descriptor, card_attribute,
                                          CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &card));
-  return __real_cudnnBackendFinalize(self->descriptor);
+  return IGNORING_LEAKS(__real_cudnnBackendFinalize(self->descriptor));
 }
 
 static cudnnStatus_t finalize_plan(note *self) {

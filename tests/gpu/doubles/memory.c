@@ -28,6 +28,7 @@ typedef struct blocks {
 } blocks;
 
 static blocks device, pinned;
+static char *end_of_poison;
 
 /* All device memory is cut from one region, so that one call can lock it. */
 static char *region;
@@ -138,6 +139,20 @@ cudaError_t cudaMemGetInfo(size_t *free, size_t *total) {
   return cudaSuccess;
 }
 
+/* A dry run's blocks are too large to poison, but may lie where others have been. */
+static void fence_in(char *address, size_t size) {
+  if (doubles_settings.dry) {
+    if (end_of_poison && address < end_of_poison)
+      __asan_unpoison_memory_region(address, (size_t)(end_of_poison - address));
+    return;
+  }
+  char *end = address + size + GAP_BYTES;
+  if (!end_of_poison || end > end_of_poison) end_of_poison = end;
+  __asan_poison_memory_region(address - GAP_BYTES, GAP_BYTES + size + GAP_BYTES);
+  const size_t lacking = (size_t)doubles_settings.short_by;
+  __asan_unpoison_memory_region(address, size > lacking ? size - lacking : 0);
+}
+
 cudaError_t cudaMalloc(void **devPtr, size_t size) {
   DOUBLES_MAY_FAIL(cudaErrorMemoryAllocation);
   if (doubles_spoil_capture()) return doubles_error(cudaErrorStreamCaptureUnsupported);
@@ -146,11 +161,7 @@ cudaError_t cudaMalloc(void **devPtr, size_t size) {
   if (!address) return doubles_error(cudaErrorMemoryAllocation);
   add(&device, (block){address, size});
 
-  if (__asan_poison_memory_region && !doubles_settings.dry) {
-    __asan_poison_memory_region(address - GAP_BYTES, GAP_BYTES + size + GAP_BYTES);
-    const size_t lacking = (size_t)doubles_settings.short_by;
-    __asan_unpoison_memory_region(address, size > lacking ? size - lacking : 0);
-  }
+  if (__asan_poison_memory_region) fence_in(address, size);
   doubles_unlock_memory();
   doubles_scribble(address, size);
   doubles_lock_memory();

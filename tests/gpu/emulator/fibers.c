@@ -29,8 +29,10 @@ static __attribute__((noinline)) void jump_to(fiber *target) {
   __builtin_longjmp(target->jump, 1);
 }
 
+/* If GCC saw which registers the jump uses, it would let callers keep values in the others. */
 static __attribute__((noinline)) void switch_stacks(fiber *from, fiber *to) {
-  if (!__builtin_setjmp(from->jump)) jump_to(to);
+  void (*volatile const unseen_jump)(fiber *) = jump_to;
+  if (!__builtin_setjmp(from->jump)) unseen_jump(to);
 }
 
 static void depart(fiber *from, const fiber *to) {
