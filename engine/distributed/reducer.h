@@ -49,14 +49,14 @@ typedef struct etude_reducer {
 
 /** In the order in which backward is likely to finish with them, the same on all ranks. Those that
  *  are frozen, or have been added, are passed over. More may be added after backward. */
-etude_status etude_reducer_add(etude_reducer *reducer, etude_tensor *parameter);
+etude_status etude_reducer_add(etude_reducer *self, etude_tensor *parameter);
 
 /** etude_backward, with the buckets that it completes. */
-etude_status etude_reducer_backward(etude_reducer *reducer, etude_tensor *loss, etude_tensor *seed);
+etude_status etude_reducer_backward(etude_reducer *self, etude_tensor *loss, etude_tensor *seed);
 
 /** Leaves the sums in the parameters' `grad`. */
-etude_status etude_reducer_finish(etude_reducer *reducer);
+etude_status etude_reducer_finish(etude_reducer *self);
 
-void etude_reducer_close(etude_reducer *reducer);
+void etude_reducer_close(etude_reducer *self);
 
 #endif

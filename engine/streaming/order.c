@@ -104,7 +104,7 @@ etude_status etude_order_plan(const etude_allocator *allocator, etude_error *err
     return etude_fail(error, ETUDE_ERR_ARGUMENT,
                       "a shuffle needs from 1 to %d lanes, and a window of at least 1",
                       ETUDE_MAX_LANES);
-  out->lanes = out->is_shuffled ? shuffle->lanes : 1;
+  out->lanes = shuffle->lanes ? shuffle->lanes : 1;
   const size_t most_pieces = runs + (size_t)out->lanes;
   out->first_windows = etude_allocate(allocator, (size_t)out->lanes + 1, sizeof(size_t));
   out->windows = etude_allocate(allocator, most_pieces, sizeof *out->windows);

@@ -103,6 +103,7 @@ static void unpack(communicator *self, const etude_collective *collective) {
   self->base.progress++;
 }
 
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it knows MPI_Wait, but not MPI_Test
 static etude_status send_piece(communicator *self, const etude_collective *collective) {
   pack(self, collective);
   const int count = (int)self->moving;
@@ -138,6 +139,7 @@ static etude_status poll(etude_communicator *base, size_t *unfinished) {
   if (!*unfinished) self->first = self->queue.count = 0;
   return ETUDE_OK;
 }
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
 static etude_status start(etude_communicator *base, const etude_collective *collective) {
   communicator *self = (communicator *)base;

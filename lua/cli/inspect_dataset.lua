@@ -54,7 +54,7 @@ local function describe(index, found, total)
   local needed = sums[math.min(#sums, USUAL_SHARDS_AT_ONCE)] or 0
   facts.print("cache to shuffle", amounts.spell_bytes(needed))
   local classes = found.metadata and native.parse_checkpoint_json(found.metadata).classes
-  if require("etude.data.dataset").CLASSES.accept(classes) then
+  if classes and require("etude.data.dataset").CLASSES.accept(classes) then
     facts.print("classes", ("%d: %s"):format(#classes, table.concat(classes, ", ")))
   end
 

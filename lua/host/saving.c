@@ -24,6 +24,7 @@ typedef struct model {
 
 static etude_status call_at_rest(lua_CFunction body, checkpoint *subject) {
   const etude_trainer *trainer = subject->trainer;
+  // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): ETUDE_ENTER has refused NULL
   if (trainer->loop->stepping || trainer->loop->state.event != ETUDE_NO_EVENT)
     return etude_fail(&trainer->ctx->error, ETUDE_ERR_ARGUMENT,
                       "a trainer can be saved or loaded only between its steps");
@@ -100,8 +101,10 @@ static void copy_text(lua_State *L, int index, etude_contents *out) {
   etude_context *ctx = etude_lua_context(L);
   const char *text = luaL_checklstring(L, index, &out->bytes);
   out->data = etude_allocate(&ctx->allocator, out->bytes, 1);
-  if (!out->data) etude_lua_check(L, etude_out_of_memory(ctx, "a snapshot"));
-  memcpy(out->data, text, out->bytes);
+  if (out->data)
+    memcpy(out->data, text, out->bytes);
+  else
+    etude_lua_check(L, etude_out_of_memory(ctx, "a snapshot"));
 }
 
 /* What it has acquired is its caller's, whether it raises or not. */

@@ -50,8 +50,9 @@ function Prefetcher:next() end
 ---@param drop_last boolean
 ---@param epoch integer From 0.
 ---@param first_batch integer From 0.
+---@param divided? boolean Read only this rank's share of each batch.
 ---@return etude.Cursor
-function native.new_cursor(samples, batch_size, shuffle, drop_last, epoch, first_batch) end
+function native.new_cursor(samples, batch_size, shuffle, drop_last, epoch, first_batch, divided) end
 
 ---Copies the next batch out of the tensors that are bound to the cursor.
 ---@param cursor etude.Cursor

@@ -123,9 +123,8 @@ static long run_failing_from(host *self, stage *const *stages, long first, doubl
 static void sweep(host *self, stage *const *stages, double expected, bool tries_all) {
   close_context(self);
   const long count = run_failing_from(self, stages, 0, expected);
-  long stride = tries_all ? 1 : count / SAMPLED_ALLOCATIONS + 1;
-  if (getenv("STRIDE")) stride = atol(getenv("STRIDE"));
-  for (long first = getenv("FROM") ? atol(getenv("FROM")) : 1; first <= count; first += stride)
+  const long stride = tries_all ? 1 : count / SAMPLED_ALLOCATIONS + 1;
+  for (long first = 1; first <= count; first += stride)
     run_failing_from(self, stages, first, expected);
   print_message("failed one in %ld of %ld allocations\n", stride, count);
 }

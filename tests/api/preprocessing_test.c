@@ -212,7 +212,8 @@ static void generation_gives_luas_text(void **state) {
   const etude_generate_options *options = SIZED(etude_generate_options, 40, 0.9, 200, 0.9, 5);
   writing whole = {0};
   assert_ok(NULL, etude_generate(predictor, "Once", options, append, &whole));
-  for (size_t i = 0; i < whole.bytes; i++) whole.text[i] = whole.text[i] ? whole.text[i] : '0';
+  for (size_t i = 0; i < whole.bytes; i++)
+    if (!whole.text[i]) whole.text[i] = '0';
   assert_true(whole.bytes >= 40);
   assert_string_equal(whole.text, answer_of(self).string);
 

@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdatomic.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define COUNT_OF(array) (sizeof(array) / sizeof(__typeof__(*(array))))
 #define SHAPE(...) (int)COUNT_OF(((int64_t[]){__VA_ARGS__})), ((int64_t[]){__VA_ARGS__})
 #define SIZED(type, ...) (&(type){.size = sizeof(type), __VA_ARGS__})
 #define assert_near(a, b, tolerance)                                                               \

@@ -156,6 +156,7 @@ function Loader:batches(start)
   if not start.epoch then
     self._next_epoch = self._next_epoch + 1
   end
+  ---@type function
   local make = datasets.own_method(dataset, "_batches") or require("etude.data.samples")
   local next_batch, state, closing = make(dataset, cursor, self)
   return next_batch, state, nil, closing

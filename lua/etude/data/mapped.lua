@@ -70,9 +70,9 @@ end
 ---@return any closing
 function Mapped:_mapped_batches(cursor, loader, later)
   local base, first = self._base, self._change
-  local change = not later and first or function(sample)
+  local change = later and function(sample)
     return later(first(sample))
-  end
+  end or first
   local delegate = datasets.own_method(base, "_mapped_batches")
   if delegate then
     return delegate(base, cursor, loader, change)

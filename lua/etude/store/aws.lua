@@ -28,7 +28,7 @@ end
 ---@return table<string, table<string, string>> sections
 local function read_sections(path_variable, name)
   local home = variable("HOME") or "/nonexistent"
-  local path = (variable(path_variable) or "~/.aws/" .. name):gsub("^~", { ["~"] = home })
+  local path = (variable(path_variable) or ("~/.aws/" .. name)):gsub("^~", { ["~"] = home })
   local file <close> = io.open(path, "rb")
   local text = (file and file:read("a") or ""):gsub("^\xEF\xBB\xBF", "")
   local sections, current, parent = { [""] = {} }, "", nil

@@ -99,7 +99,10 @@ end
 ---samples there that it has never seen.
 ---@return etude.FitRecord?
 function Fits:_loaded_in_mid_stream()
-  local saved = not self.current and self.saved or {} --[[@as etude.FitRecord]]
+  local saved = self.saved
+  if self.current or not saved then
+    return nil
+  end
   local is_stream = tostring(saved.fingerprint):find(loaders.STREAM_MARK, 1, true) == 1
   return is_stream and self.workload.state.timestamp.batch_in_epoch > 0 and saved or nil
 end

@@ -93,7 +93,7 @@ end
 ---@param lender integer
 ---@return etude.Batch
 local function with_filler(batch, lender)
-  local rows = batch and loaders.count_rows(batch)
+  local rows = batch and loaders.count_rows(batch) or 0
   local lent = batch and microbatches.cut(batch, rows, 1, math.min(rows, FILLER_ROWS))
   local filler = exchange.broadcast("a batch that leaves a rank no rows", lent, lender)
   return batch or filler --[[@as etude.Batch]]

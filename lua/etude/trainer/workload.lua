@@ -207,7 +207,7 @@ function Workload:split(number)
     self.loss_parts, self.deferred = nil, {}
   end
   local team = self.pass.is_shared and self.team
-  self.pass:begin_batch(number == TRAINING or self.pass.is_shared)
+  self.pass:begin_batch(number == TRAINING or self.pass.is_shared == true)
 
   local rows = loaders.count_rows(self.batch)
   if rows == 0 then
@@ -236,11 +236,12 @@ function Workload:select(index)
   self.is_filler = team and (team.is_idle or first >= self.rows)
   first = self.is_filler and 0 or first
   local first_of_all_ranks = first + (team and not self.is_filler and team.first_row or 0)
-  self.piece_first, self.piece_rows = first_of_all_ranks + 1, math.min(self.size, self.rows - first)
-  local piece = self.piece_rows == self.rows and self.whole
-    or microbatches.cut(self.whole, self.rows, first + 1, self.piece_rows)
+  local rows = math.min(self.size, self.rows - first) --[[@as integer]]
+  self.piece_first, self.piece_rows = first_of_all_ranks + 1, rows
+  local piece = rows == self.rows and self.whole
+    or microbatches.cut(self.whole, self.rows, first + 1, rows)
   self.piece, self.batch = piece, tables.merge(piece)
-  return first + (team and team.first_row or 0), self.is_filler and 0 or self.piece_rows
+  return first + (team and team.first_row or 0), self.is_filler and 0 or rows
 end
 
 ---@param batch etude.Batch

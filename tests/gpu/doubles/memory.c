@@ -173,7 +173,7 @@ cudaError_t cudaFree(void *devPtr) {
   if (doubles_spoil_capture()) return doubles_error(cudaErrorStreamCaptureUnsupported);
   doubles_finish_all_streams();
   const block freed = take_out(&device, devPtr);
-  if (__asan_poison_memory_region && !doubles_settings.dry)
+  if (end_of_poison && freed.address + freed.bytes <= end_of_poison && !doubles_settings.dry)
     __asan_poison_memory_region(freed.address, freed.bytes);
   return cudaSuccess;
 }
