@@ -98,7 +98,8 @@ static etude_status encode(encoding *self, const json_t *column, const etude_cel
   if (!ETUDE_RESERVE(&self->ctx->allocator, &self->features, width + 1))
     return etude_out_of_memory(self->ctx, "a row");
   float *features = self->features.items + self->features.count;
-  for (size_t i = 0; i <= width; i++) features[i] = 0;
+  // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): room for one at least was reserved
+  memset(features, 0, (width + 1) * sizeof *features);
   self->features.count += width + json_is_true(json_object_get(column, "indicator"));
   ETUDE_TRY(clean(self, cell->text ? cell->text : ""));
 

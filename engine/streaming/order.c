@@ -16,6 +16,7 @@ typedef struct planner {
 } planner;
 
 static size_t hand_of(uint64_t key, size_t hands, size_t item) {
+  // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): an order has a lane at least
   return etude_permute(etude_hash(key, item / hands), hands, item % hands);
 }
 
