@@ -18,7 +18,7 @@ import torch.multiprocessing as multiprocessing
 from torch.nn import functional
 from torch.nn.parallel import DistributedDataParallel
 
-RANKS, ROUNDS, SECONDS, WARM_UP_STEPS, LEAST_STEPS = 2, 3, 3, 2, 3
+RANKS, ROUNDS, SECONDS, WARM_UP_STEPS, LEAST_STEPS = 2, 5, 2, 2, 3
 RECIPE = str(Path(__file__).with_suffix(".lua"))
 
 
@@ -39,7 +39,7 @@ def torch_rank(rank: int, peers: str, workload: str, folder: str) -> None:
         model = model.to(memory_format=torch.channels_last)
         x = torch.randn(shape).contiguous(memory_format=torch.channels_last)
         y = torch.randint(classes, shape[:1])
-    model = DistributedDataParallel(model, gradient_as_bucket_view=True, broadcast_buffers=False)
+    model = DistributedDataParallel(model, gradient_as_bucket_view=True, forward_sync_buffers=False)
     if optimizer_name == "sgd":
         optimizer = torch.optim.SGD(model.parameters(), 0.01, 0.9, weight_decay=5e-4, fused=True)
     else:
@@ -80,9 +80,12 @@ def compare(etude: str, peers: str, workload: str) -> None:
         alone = etude_step(etude, 1, workload, str(SECONDS))
         together = etude_step(etude, RANKS, workload, str(SECONDS))
         rounds.append((alone["step_ms"], together["step_ms"], torch_step_ms(peers, workload)))
+    # Noise only ever slows a run, so each side is credited with its best.
     one, two, theirs = map(min, zip(*rounds, strict=True))
+    scaling = sorted(times[0] / times[1] for times in rounds)
     print(
-        f"{workload}: {one:.0f} ms on one rank and {two:.0f} on two, {one / two:.2f}x; "
+        f"{workload}: {one:.0f} ms on one rank and {two:.0f} on two, {one / two:.2f}x "
+        f"(single rounds from {scaling[0]:.2f} to {scaling[-1]:.2f}); "
         f"DistributedDataParallel takes {theirs:.0f}, {theirs / two:.2f}x; "
         f"{together['all_reduce']} bytes reduced",
         flush=True,

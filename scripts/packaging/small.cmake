@@ -6,6 +6,9 @@ get_directory_property(vector_targets DIRECTORY kernels/cpu BUILDSYSTEM_TARGETS)
 foreach(target IN LISTS vector_targets)
   target_compile_options(${target} BEFORE PRIVATE -O3)
 endforeach()
+if(TARGET etude_vector_avx2) # then few processors are left to the baseline
+  target_compile_options(etude_vector_baseline PRIVATE -O2)
+endif()
 
 # What runs for each node of a step.
 file(GLOB steady_sources kernels/cpu/*.c engine/tensor/*.c)
