@@ -2,10 +2,13 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { PLACES_OF_LIBRARY = 2 };
 
 /* In a build it lies beside the library, which is one folder above the module for stock Lua.
  * Installed, it is in lib/etude, and they are in lib and lib/lua/5.4. */
@@ -15,7 +18,10 @@ static etude_status locate(const etude_plugin *plugin, etude_error *error, char 
   const char *folder = slash ? self.dli_fname : ".";
   const int length = slash ? (int)(slash - folder) : 1;
   static const char *const PLACES[] = {"", "etude/", "../", "../../etude/"};
-  for (size_t i = 0; i < ETUDE_COUNT_OF(PLACES); i++) {
+  /* Above the library there may be another build's. */
+  const bool is_library = slash && strncmp(slash, "/libetude", strlen("/libetude")) == 0;
+  const size_t places = is_library ? PLACES_OF_LIBRARY : ETUDE_COUNT_OF(PLACES);
+  for (size_t i = 0; i < places; i++) {
     (void)snprintf(path, PATH_MAX, "%.*s/%s%s", length, folder, PLACES[i], plugin->file);
     if (access(path, F_OK) == 0) return ETUDE_OK;
   }
