@@ -118,9 +118,13 @@ bool etude_pool_reserve_arena(etude_context *ctx, size_t bytes) {
   return pool->arena != NULL;
 }
 
-void etude_pool_close(etude_context *ctx) {
+void etude_pool_trim(etude_context *ctx) {
   release_arena(ctx);
   release_spares(ctx);
+}
+
+void etude_pool_close(etude_context *ctx) {
+  etude_pool_trim(ctx);
   for (int i = 0; i < ETUDE_SIZE_CLASSES; i++)
     etude_free(&ctx->allocator, ctx->pool.spare[i].items);
   ctx->pool = (etude_pool){0};

@@ -27,7 +27,9 @@ bool etude_pool_same_block(size_t bytes, size_t other_bytes);
 /** Makes the arena at least this large. Its contents are lost. */
 bool etude_pool_reserve_arena(etude_context *ctx, size_t bytes);
 
-/** Returns the arena and all spare blocks to the device. */
+/** Returns the arena and all spare blocks to the device. Not while the tape runs. */
+void etude_pool_trim(etude_context *ctx);
+
 void etude_pool_close(etude_context *ctx);
 
 typedef struct etude_size_text {

@@ -36,17 +36,31 @@ etude_status etude_loop_combine(etude_loop *loop) {
   return is_split ? etude_loop_act(loop, ETUDE_ACTION_COMBINE) : ETUDE_OK;
 }
 
+/* One at a time, and with nothing idle beside it, or this would be the peak of the whole run. */
+static etude_status make_whole(etude_context *ctx, etude_tensor *parameter) {
+  if (!etude_is_sharded(parameter)) return ETUDE_OK;
+  etude_pool_trim(ctx);
+  const etude_frame frame = etude_frame_open(ctx);
+  etude_unshard(ctx, parameter);
+  ETUDE_TRY(etude_frame_close(ctx, frame));
+  return etude_tape_run(ctx);
+}
+
+static etude_status keep_own_part(etude_context *ctx, etude_tensor *parameter) {
+  const etude_frame frame = etude_frame_open(ctx);
+  etude_shard(ctx, parameter);
+  return etude_frame_close(ctx, frame);
+}
+
 etude_status etude_loop_shard_parameters(etude_loop *loop, bool shards) {
   if (is_alone(loop) || loop->parallelism.sharding != ETUDE_FULL_SHARD) return ETUDE_OK;
   etude_context *ctx = loop->state.ctx;
-  const etude_frame frame = etude_frame_open(ctx);
   for (size_t o = 0; o < loop->optimizers.count; o++) {
     const etude_optimizer *optimizer = loop->optimizers.items[o];
     for (size_t i = 0; i < optimizer->parameters.count; i++)
-      (shards ? etude_shard : etude_unshard)(ctx, optimizer->parameters.items[i].tensor);
+      ETUDE_TRY((shards ? keep_own_part : make_whole)(ctx, optimizer->parameters.items[i].tensor));
   }
-  ETUDE_TRY(etude_frame_close(ctx, frame));
-  return shards && ctx->tape.nodes.count ? etude_tape_run(ctx) : ETUDE_OK;
+  return ctx->tape.nodes.count ? etude_tape_run(ctx) : ETUDE_OK;
 }
 
 /* Backward comes to a model's last parameters first. */
