@@ -25,6 +25,9 @@ get_directory_property(programs BUILDSYSTEM_TARGETS)
 add_custom_target(api_tests)
 add_dependencies(api_tests ${programs})
 
+# With --long it fails each of some 36,000 allocations, in a run of its own.
+set_tests_properties(api/allocations PROPERTIES TIMEOUT 3600)
+
 if(TARGET etude_mpi)
   add_executable(ranks_test ranks_test.c)
   target_include_directories(ranks_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)

@@ -20,10 +20,11 @@ local function run_briefly(folder, recipe, arguments)
   return table.concat(names, " "), model
 end
 
--- Each row is a recipe's arguments and the methods that they give. The first is run in a quick test.
+-- Each row is a recipe's arguments and the methods that they give. The first is run in a quick test,
+-- but not under the sanitizers, where it would take a minute.
 local function describe_settings(recipe, write_data, check_model, rows)
   for index, row in ipairs(rows) do
-    local test = index == 1 and recipes.it or suite.it_long
+    local test = index == 1 and not suite.sanitized and recipes.it or suite.it_long
     test(("%s trains with %s"):format(recipe, row[1]), function()
       local folder <close> = command.temporary_folder()
       local methods, model = run_briefly(folder, recipe, write_data(folder) .. " " .. row[1])

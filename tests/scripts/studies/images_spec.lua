@@ -20,7 +20,8 @@ end
 
 describe("the image study's recipe", function()
   for form, fast in pairs({ baseline = "fast=false", ["fast recipe"] = "fast=true" }) do
-    it_with_data("learns in 40 batches as the " .. form, function()
+    local test = suite.sanitized and it_long or it_with_data
+    test("learns in 40 batches as the " .. form, function()
       local accuracy = validation_accuracy(fast, "samples=2560")
       assert.is_true(accuracy > 0.5, accuracy)
     end)
