@@ -61,7 +61,7 @@ struct etude_communicator {
 /** What a device needs to open a communicator of its own. */
 typedef struct etude_meeting {
   int rank, size;
-  double timeout; /* seconds */
+  const double *timeout; /* seconds; it may change, and outlives the communicator */
   /** Gives all ranks rank 0's bytes. */
   etude_status (*broadcast)(void *user, void *bytes, size_t count);
   void *user;

@@ -84,7 +84,7 @@ etude_status etude_ranks_communicator(etude_context *ctx, etude_communicator **o
   etude_backend *backend = ctx->backend;
   ETUDE_TRY(etude_ranks_check(ctx));
   if (backend->functions->open_communicator && !ranks->device) {
-    const etude_meeting meeting = {ranks->rank, ranks->size, ranks->timeout, broadcast_for_device,
+    const etude_meeting meeting = {ranks->rank, ranks->size, &ranks->timeout, broadcast_for_device,
                                    ctx};
     ETUDE_TRY(backend->functions->open_communicator(backend, &meeting, &ranks->device));
   }

@@ -125,6 +125,9 @@ static etude_status launch_steps(etude_context *ctx, const etude_plan *plan) {
     double start = 0;
     if (ctx->timing.clock) ETUDE_TRY(etude_timing_before(ctx, step == plan->steps, &start));
     ETUDE_TRY(launch_step(ctx, plan, step, communicator));
+    /* The clock's own wait for the device has no deadline. */
+    if (ctx->timing.clock && communicator && !polls)
+      ETUDE_TRY(etude_collectives_finish(ctx, communicator));
     if (ctx->timing.clock) ETUDE_TRY(etude_timing_after(ctx, plan, step, start));
     if (polls) ETUDE_TRY(communicator->functions->poll(communicator, &unfinished));
   }

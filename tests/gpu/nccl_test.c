@@ -52,7 +52,8 @@ static int close_gpu(void **state) {
 
 static int open_ranks(void **state) {
   (void)state;
-  const etude_meeting alone = {.size = 1, .timeout = 20, .broadcast = keep_own};
+  static const double PATIENT = 20;
+  const etude_meeting alone = {.size = 1, .timeout = &PATIENT, .broadcast = keep_own};
   OK(gpu->functions->open_communicator(gpu, &alone, &ranks));
   return 0;
 }
@@ -202,7 +203,8 @@ static void an_abort_frees_the_memory_and_the_compute_stream(void **state) {
 
 static void a_rank_that_never_joins_is_given_up(void **state) {
   (void)state;
-  const etude_meeting lacking = {.size = 2, .timeout = 0.2, .broadcast = keep_own};
+  static const double IMPATIENT = 0.2;
+  const etude_meeting lacking = {.size = 2, .timeout = &IMPATIENT, .broadcast = keep_own};
   etude_communicator *none = NULL;
   assert_int_equal(gpu->functions->open_communicator(gpu, &lacking, &none), ETUDE_ERR_DEVICE);
   assert_non_null(strstr(error.message, "within the dist_timeout of 0.2 s"));

@@ -15,6 +15,14 @@ local doubles = open_doubles and open_doubles()
 local scenarios = {}
 
 function scenarios.train(results)
+  local own = dist.rank() == 0 and { 1, 7 } or { 4, 2 }
+  results.reduced = {}
+  for _, dtype in ipairs({ "float32", "int64" }) do
+    for _, reduction in ipairs({ "sum", "max", "min" }) do
+      table.insert(results.reduced, dist.all_reduce(etude.tensor(own, dtype), reduction):totable())
+    end
+  end
+
   local bfloat16 = subjects.parallelism("FULL_SHARD", { reduce_dtype = "bfloat16" })
   results.bfloat16 = subjects.train("gpt", "FULL_SHARD", { parallelism_config = bfloat16 })
   for _, subject in ipairs({ "gpt", "resnet" }) do
@@ -35,6 +43,18 @@ end
 function scenarios.impatient()
   dist.barrier()
   subjects.train("gpt", "NO_SHARD", { dist_timeout = 2 })
+end
+
+function scenarios.profiled()
+  local silencer = {}
+  function silencer.batch_start(_, state)
+    if state.timestamp.batch == 2 and dist.rank() == dist.size() - 1 then
+      doubles.configure("cards=2 silent_from=1")
+    end
+  end
+  dist.barrier()
+  local callbacks = { silencer, etude.Profiler({ folder = folder, warmup = 1, active = 6 }) }
+  subjects.train("gpt", "NO_SHARD", { dist_timeout = 2, callbacks = callbacks })
 end
 
 -- A change of device closes the communicator, and the last rank does not answer then.

@@ -59,6 +59,12 @@ describe("two ranks on gpus", function()
     end
   end
 
+  it("take sums, maxima and minima of floats and of integers", function()
+    local expected = { { 5, 9 }, { 4, 7 }, { 1, 2 }, { 5, 9 }, { 4, 7 }, { 1, 2 } }
+    local first, second = trained()
+    assert.are.same({ expected, expected }, { first.reduced, second.reduced })
+  end)
+
   it("reduce in bfloat16", function()
     local difference = difference_from_cpu("gpt", trained().bfloat16)
     assert.is_true(difference > TOLERANCES.gpt and difference < TOLERANCES.bfloat16, difference)
@@ -117,6 +123,10 @@ describe("both ranks end, through NCCL's abort, after", function()
       "",
       "silent_from=4"
     )
+  end)
+
+  it_long("one has fallen silent under the Profiler", function()
+    assert_aborted("dist_timeout of 2 s", "profiled")
   end)
 
   it_on_doubles("they have taken the same gpu", function()

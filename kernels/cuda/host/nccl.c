@@ -22,7 +22,7 @@ typedef struct communicator {
   etude_cuda_device *device;
   etude_nccl_library nccl;
   ncclComm_t ranks; /* NULL after an abort */
-  double timeout;
+  const double *timeout;
   cudaStream_t stream;
   cudaEvent_t computed;
 
@@ -65,7 +65,7 @@ static etude_status check(const communicator *self, ncclResult_t result, const c
     return etude_fail(error, ETUDE_ERR_DEVICE,
                       "NCCL had no answer from another rank within the dist_timeout of %g s, in "
                       "%s; NCCL_DEBUG=INFO may tell why",
-                      self->timeout, occasion);
+                      *self->timeout, occasion);
   const char *detail = self->nccl.GetLastError(self->ranks);
   return etude_fail(error, ETUDE_ERR_DEVICE, "NCCL failed in %s: %s%s%s", occasion,
                     self->nccl.GetErrorString(result), *detail ? ": " : "", detail);
@@ -121,7 +121,7 @@ static etude_status start(etude_communicator *base, const etude_collective *coll
   ETUDE_TRY(ETUDE_CUDA(device, cudaEventRecord, self->computed, device->streams.compute));
   ETUDE_TRY(ETUDE_CUDA(device, cudaStreamWaitEvent, self->stream, self->computed, 0));
 
-  ETUDE_TRY(check(self, outcome_of(self, issue(self, collective), self->timeout), "a collective"));
+  ETUDE_TRY(check(self, outcome_of(self, issue(self, collective), *self->timeout), "a collective"));
   ETUDE_TRY(ETUDE_CUDA(device, cudaEventRecord, self->ends.items[self->started], self->stream));
   self->started++;
   return ETUDE_OK;
@@ -167,7 +167,7 @@ static void give_up(etude_communicator *base) {
 
 /* An abort could cut off what other ranks have yet to receive, so it comes second. */
 static void disconnect(communicator *self) {
-  const double seconds = self->timeout < FOR_CLOSING ? self->timeout : FOR_CLOSING;
+  const double seconds = *self->timeout < FOR_CLOSING ? *self->timeout : FOR_CLOSING;
   if (self->started == 0 && state_of(self) == ncclSuccess &&
       outcome_of(self, self->nccl.CommFinalize(self->ranks), seconds) == ncclSuccess)
     (void)self->nccl.CommDestroy(self->ranks);
@@ -200,7 +200,7 @@ static etude_status meet(communicator *self, const etude_meeting *meeting) {
   config.blocking = 0;
   ncclResult_t result =
       self->nccl.CommInitRankConfig(&self->ranks, meeting->size, id, meeting->rank, &config);
-  result = outcome_of(self, result, self->timeout);
+  result = outcome_of(self, result, *self->timeout);
   const etude_status status = check(self, result, OCCASION);
   if (result != ncclInvalidUsage) return status;
 
