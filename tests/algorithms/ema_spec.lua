@@ -111,7 +111,7 @@ describe("EMA", function()
     assert.are.same(plain, small_run.weights(trainer))
   end)
 
-  it("resumes with both sets of weights from a save just after an evaluation", function()
+  it("row 4: resumes with both sets of weights from a save just after an evaluation", function()
     local folder <close> = command.temporary_folder()
     small_run.crash_after(5, folder.path, (with_ema()))
     local whole = small_run.trainer(nil, (with_ema()))

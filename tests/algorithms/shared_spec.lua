@@ -13,6 +13,19 @@ local function train(subject, case, options)
   return subjects.outcome(subjects.trainer(subject, { case }, options))
 end
 
+local function as_lists(value)
+  if etude.is_tensor(value) then
+    return value:flatten():totable()
+  end
+  return type(value) == "table" and tablex.map(as_lists, value) or value
+end
+
+local function train_with_moments(subject, case, options)
+  local trainer = subjects.trainer(subject, { case }, options)
+  local outcome = subjects.outcome(trainer)
+  return { outcome = outcome, optimizer = as_lists(trainer.state.optimizers[1]:state_dict()) }
+end
+
 local function checkpoint(folder, batch)
   return ("%s/%d.safetensors"):format(folder.path, batch)
 end
@@ -64,12 +77,12 @@ local function describe_case(case, subject)
     subjects.assert_finite(train(subject, case, { precision = "amp_bf16" }))
   end)
 
-  it("resumes bit for bit, before and after it acts", function()
+  it("row 5: resumes to the same weights and moments, before and after it acts", function()
     local folder <close> = command.temporary_folder()
-    local whole = train(subject, case)
-    assert.are.same(whole, train(subject, case, saving_into(folder)))
+    local whole = train_with_moments(subject, case)
+    assert.are.same(whole, train_with_moments(subject, case, saving_into(folder)))
     for _, batch in ipairs(RESUMED_AT) do
-      local resumed = train(subject, case, { load_path = checkpoint(folder, batch) })
+      local resumed = train_with_moments(subject, case, { load_path = checkpoint(folder, batch) })
       assert.are.same(whole, resumed, "resumed after batch " .. batch)
     end
   end)

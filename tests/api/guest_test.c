@@ -269,6 +269,13 @@ static void row_40_a_decimal_comma_changes_nothing(void **state) {
   assert_string_equal(command, "0,5");
   assert_mentions(plain, "1,run,21.67");
   assert_string_equal(plain, german);
+
+  const scratch_path saved = path_in(self->folder, "saved");
+  etude_context *ctx = reopen(self, (etude_options){0});
+  assert_ok(ctx, etude_set(ctx, "saved", etude_string_value(saved.text)));
+  run_recipe(self, "return line({ load_path = host.saved })");
+  assert_true(number_at(self, "optimizers.1.param_groups.1.lr") == 0.01);
+  assert_near(number_at(self, WEIGHT), weight_after(10), 1e-6);
 }
 // NOLINTEND(concurrency-mt-unsafe,cert-env33-c)
 

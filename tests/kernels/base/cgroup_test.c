@@ -145,7 +145,7 @@ static int default_threads(const char *root) {
   return threads;
 }
 
-static void a_quota_of_one_core_gives_one_thread(void **state) {
+static void row_34_a_quota_of_one_core_gives_one_thread(void **state) {
   const char *root = *state;
   if (default_threads(root) == 1) skip();
 
@@ -173,7 +173,8 @@ int main(void) {
                                       remove_root),
       cmocka_unit_test_setup_teardown(reads_a_container_that_mounts_only_its_own_group, make_root,
                                       remove_root),
-      cmocka_unit_test_setup_teardown(a_quota_of_one_core_gives_one_thread, make_root, remove_root),
+      cmocka_unit_test_setup_teardown(row_34_a_quota_of_one_core_gives_one_thread, make_root,
+                                      remove_root),
       cmocka_unit_test_setup_teardown(skips_lines_that_it_cannot_read, make_root, remove_root),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

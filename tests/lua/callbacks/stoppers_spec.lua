@@ -70,34 +70,31 @@ describe("EarlyStopper", function()
     )
   end)
 
-  it(
-    "stops at the same step when it is restarted after every evaluation, and stays stopped",
-    function()
-      local function new_trainer(options)
-        return scripted("score", { 1 }, EarlyStopper({ monitor = "score", patience = 3 }), options)
-      end
-      local saved, batches = nil, {}
-      local killer = {}
-      function killer:epoch_checkpoint(state)
-        saved = state:state_dict()
-        error("killed")
-      end
-      for attempt = 1, 6 do
-        local trainer = new_trainer({ callbacks = { killer } })
-        if saved then
-          trainer.state:load_state_dict(saved)
-        end
-        local finished, problem = pcall(trainer.fit, trainer)
-        assert.is_truthy(finished or problem:find("killed"), problem)
-        batches[attempt] = trainer.state.timestamp.batch
-      end
-      assert.are.same({ 5, 10, 15, 20, 25, 25 }, batches)
-
-      local unbroken = new_trainer()
-      unbroken:fit()
-      assert.are.equal(25, unbroken.state.timestamp.batch)
+  it("row 6: stops at the same step if restarted after every evaluation", function()
+    local function new_trainer(options)
+      return scripted("score", { 1 }, EarlyStopper({ monitor = "score", patience = 3 }), options)
     end
-  )
+    local saved, batches = nil, {}
+    local killer = {}
+    function killer:epoch_checkpoint(state)
+      saved = state:state_dict()
+      error("killed")
+    end
+    for attempt = 1, 6 do
+      local trainer = new_trainer({ callbacks = { killer } })
+      if saved then
+        trainer.state:load_state_dict(saved)
+      end
+      local finished, problem = pcall(trainer.fit, trainer)
+      assert.is_truthy(finished or problem:find("killed"), problem)
+      batches[attempt] = trainer.state.timestamp.batch
+    end
+    assert.are.same({ 5, 10, 15, 20, 25, 25 }, batches)
+
+    local unbroken = new_trainer()
+    unbroken:fit()
+    assert.are.equal(25, unbroken.state.timestamp.batch)
+  end)
 
   it("suggests the name that was meant, before the first step", function()
     for message, options in pairs({

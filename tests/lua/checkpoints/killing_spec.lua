@@ -72,7 +72,7 @@ local function check_survives(scratch, recipe, kills, least_in_saves)
 end
 
 describe("a run that is killed at random moments", function()
-  it("always finds a whole checkpoint, and ends with the bytes of an unbroken run", function()
+  it("row 10: always finds a whole checkpoint, and ends as an unbroken run does", function()
     local scratch <close> = command.temporary_folder()
     check_survives(
       scratch,

@@ -47,7 +47,7 @@ describe("loading", function()
       end
     end)
 
-    it("does not skip the epoch after a save at an epoch's end", function()
+    it("row 1: does not skip the epoch after a save at an epoch's end", function()
       for _, interval in ipairs({ "1ep", "4ba" }) do
         folder = scratch.path .. "/" .. interval
         crash_after(4, folder, { save_interval = interval })
@@ -57,7 +57,7 @@ describe("loading", function()
       end
     end)
 
-    it("reads no earlier sample to resume at batch 1,000,000", function()
+    it("row 3: reads no earlier sample to resume at batch 1,000,000", function()
       local reads = {}
       local samples = setmetatable({}, {
         __len = function()
@@ -79,6 +79,18 @@ describe("loading", function()
       reads = {}
       resume({ train_dataloader = loader, max_duration = "1000002ba" })
       assert.are.same({ 2000001, 2000002, 2000003, 2000004 }, reads)
+    end)
+
+    it("row 7: takes 10 and 10 steps in bfloat16 to the weights of 20", function()
+      local options = { precision = "amp_bf16", max_duration = "20ba", save_interval = "10ba" }
+      local updates, counter = recorder("batch_end")
+      small_run.warnings_of(function() -- of a processor without bfloat16
+        crash_after(10, folder, options)
+        assert.are.same(fit(nil, options), resume(tables.merge(options, { callbacks = counter })))
+      end)
+      assert.are.same({ 11, 10 }, { updates[1], #updates })
+      local saved = etude.load(folder .. "/10.safetensors")["model/module.0.weight"]
+      assert.are_not.same(saved:to("bfloat16"):totable(), saved:totable())
     end)
 
     it("gives a callback its own data back", function()
@@ -215,7 +227,7 @@ describe("loading", function()
       assert.are.same({ trained, 0 }, { loaded({ load_path = scratch.path .. "/plain" }) })
     end)
 
-    it("refuses a renamed weight by name, unless it is told not to be strict", function()
+    it("row 22: refuses a renamed weight by name, unless it is told not to be strict", function()
       local weights = small_run.model():state_dict()
       weights.head, weights["module.4.bias"] = weights["module.4.bias"], nil
       etude.save(weights, scratch.path .. "/renamed")

@@ -75,7 +75,7 @@ describe("saving", function()
     refuses("saves only weights", { autoresume = true, save_weights_only = true })
   end)
 
-  it("never rotates out the newest or the best, across a resume too", function()
+  it("row 12: never rotates out the newest or the best, across a resume too", function()
     local options = {
       max_duration = "101ba",
       save_interval = "1ba",
@@ -156,7 +156,7 @@ describe("saving", function()
     assert.are.equal("2 latest>2", listing(folder))
   end)
 
-  it("fails before the first step in a read-only folder", function()
+  it("row 11: fails before the first step in a read-only folder", function()
     local recipe = small_run.recipe(
       scratch,
       [[
@@ -172,7 +172,7 @@ describe("saving", function()
     assert.matches("cannot be saved in this folder: .*/saves/.*Permission denied", stderr)
   end)
 
-  it("fails when the disk is full, and leaves the last checkpoint whole", function()
+  it("row 11: fails when the disk is full, and leaves the last checkpoint whole", function()
     local options = { save_interval = "2ba", save_num_checkpoints_to_keep = 1, autoresume = true }
     small_run.crash_after(2, folder, options)
     local before = scratch:read("saves/2.safetensors")

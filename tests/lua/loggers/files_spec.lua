@@ -70,7 +70,7 @@ for name, kind in pairs(KINDS) do
 
   describe(name, function()
     for _, last in ipairs({ 5, 15 }) do
-      it(("has each step once after a failure at %d and a torn last write"):format(last), function()
+      it(("row 9: has each step once after a torn write at %d"):format(last), function()
         local folder <close> = command.temporary_folder()
         runs.resumable(new(folder), folder, last)
         assert.are.equal(last, #kind.squares(folder:read(kind.file)))

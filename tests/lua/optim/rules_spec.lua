@@ -97,7 +97,7 @@ describe("the built-in optimizers", function()
     assert.is_true(w:isfinite():all():item())
   end)
 
-  it("shrink by 0.99999 as AdamW, but by 0.99 and with a warning when decoupled", function()
+  it("row 20: shrink by 0.99999 as AdamW, but by 0.99 and with a warning when decoupled", function()
     local status, stdout, stderr = command.run_source([[
       local etude = require("etude")
       etude.optim.DecoupledAdamW()

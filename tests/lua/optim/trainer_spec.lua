@@ -44,7 +44,7 @@ local function run(source)
 end
 
 describe("a resumed Trainer", function()
-  it("applies half the learning rate, and says so", function()
+  it("row 8: applies half the learning rate, and says so", function()
     local weight, stderr = run("resumed(etude.optim.SGD({ lr = 4 }), etude.optim.SGD({ lr = 2 }))")
     assert.are.equal(-(2 + 2 + 1 + 1), weight)
     assert.matches("SGD: lr is now 2, as the recipe says; it was 4", stderr, 1, true)

@@ -152,15 +152,31 @@ describe("a scheduler", function()
 end)
 
 describe("a scheduled run", function()
-  it("has no lag, and can warm up from start to end", function()
-    local scheduler = schedulers.CosineAnnealingWithWarmup({ t_warmup = "4ba" })
-    assert.are.same(
-      { 0, 0.25, 0.5, 0.75 },
-      rates_of({ schedulers = scheduler, max_duration = "4ba" })
-    )
+  it("row 18: can warm up from start to end, with no lag", function()
+    for _, kind in ipairs({ "MultiStep", "Constant", "Linear", "CosineAnnealing", "Polynomial" }) do
+      local options = { t_warmup = "100ba", milestones = kind == "MultiStep" and { "50ba" } or nil }
+      local scheduler = schedulers[kind .. "WithWarmup"](options)
+      local rates = rates_of({ schedulers = scheduler, max_duration = "100ba" })
+      assert.are.equal(100, #rates)
+      for step, rate in ipairs(rates) do
+        assert.near((step - 1) / 100, rate, 1e-12, kind)
+      end
+    end
   end)
 
-  it("is told before step 1 that the warm-up is too long", function()
+  it("row 19: doubles a warm-up without a jump", function()
+    local rates = rates_of({
+      schedulers = schedulers.ConstantWithWarmup({ t_warmup = "500ba", scale_warmup = true }),
+      max_duration = "501ba",
+      scale_schedule_ratio = 2,
+    })
+    assert.are.equal(1002, #rates)
+    for step, rate in ipairs(rates) do
+      assert.near(math.min((step - 1) / 1000, 1), rate, 1e-12)
+    end
+  end)
+
+  it("row 18: is told before step 1 that the warm-up is too long", function()
     local started = false
     assert.error_matches(function()
       rates_of({

@@ -66,7 +66,7 @@ describe("deterministic_mode", function()
     etude.deterministic_mode(false)
   end)
 
-  it("trains to the same weights on 1, 2, 3 and 8 threads", function()
+  it("row 25: trains to the same weights on 1, 2, 3 and 8 threads", function()
     local alone = hashes("on", 1)
     for _, threads in ipairs({ 2, 3, 8 }) do
       assert.are.equal(alone, hashes("on", threads), threads .. " threads")

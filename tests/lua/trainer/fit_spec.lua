@@ -69,7 +69,7 @@ describe("fit", function()
     end, "has no length")
   end)
 
-  it("gets the same draws from any number of workers, and fresh ones in each epoch", function()
+  it("row 24: gets the same draws from any number of workers, and new ones each epoch", function()
     local function draws(num_workers)
       local dataset = setmetatable({}, {
         __len = function()
@@ -251,7 +251,7 @@ describe("a faulty step", function()
     return message
   end
 
-  it("with a NaN is reported, and reaches no weight or statistic", function()
+  it("row 21: with a NaN is reported, and reaches no weight or statistic", function()
     local message = with_fault(function(batch)
       batch.input[-1] = 0 / 0
     end)
@@ -261,7 +261,7 @@ describe("a faulty step", function()
     )
   end)
 
-  it("reaches no checkpoint", function()
+  it("row 21: reaches no checkpoint", function()
     local folder <close> = command.temporary_folder()
     local spoiler = {}
     function spoiler.after_loss(_, state)
@@ -368,12 +368,15 @@ describe("evaluation", function()
     end, "the 'eval' loader has no batches")
   end)
 
-  it("leaves a frozen batch norm frozen", function()
+  it("row 23: leaves a frozen batch norm frozen", function()
     local norm = nn.BatchNorm1d(5)
     local model = etude.Classifier(nn.Sequential({ norm, nn.Linear(5, 3) }))
     norm:requires_grad(false):eval()
-    runs.classifier({ model = model }):fit()
+    local recorder, events = runs.recorder({ "epoch_end", "eval_end" })
+    runs.classifier({ model = model, callbacks = recorder }):fit()
+    assert.are.same({ "epoch_end", "eval_end", "epoch_end", "eval_end" }, events)
     assert.are.same({ 0, 0, 0, 0, 0 }, norm.running_mean:totable())
+    assert.are.same({ 1, 1, 1, 1, 1 }, norm.running_var:totable())
     assert.are.same({ 1, 1, 1, 1, 1 }, norm.weight:totable())
     assert.is_true(model.training and not norm.training)
   end)

@@ -46,7 +46,7 @@ describe("microbatches", function()
     end
   end)
 
-  it("are weighted by the targets that bear loss", function()
+  it("row 14: are weighted by the targets that bear loss", function()
     local whole = gradient_for({ 3, 97 }, {})
     assert.is_true(
       runs.largest_difference(whole, gradient_for({ 3, 97 }, { grad_accum = 2 })) < 1e-6
@@ -78,15 +78,18 @@ describe("microbatches", function()
     )
   end)
 
-  it("give the others' gradient when one is wholly masked", function()
-    local whole = gradient_for({ 10, 0, 20, 30 }, {})
-    assert.is_true(
-      runs.largest_difference(whole, gradient_for({ 10, 0, 20, 30 }, { grad_accum = 4 })) < 1e-6
-    )
+  it("row 16: give the others' gradient when one is wholly masked", function()
+    for _, case in ipairs({
+      { masked = { 10, 20, 30, 0 }, whole = { 10, 20, 30 } },
+      { masked = { 0, 10, 20, 30 }, whole = { 0, 10, 20, 30 } },
+    }) do
+      local split = gradient_for(case.masked, { grad_accum = 4 })
+      assert.is_true(runs.largest_difference(gradient_for(case.whole, {}), split) < 1e-6)
+    end
     assert.are.same({ 0 }, gradient_for({ 0, 0 }, { grad_accum = 2 }).loss)
   end)
 
-  it("give a short last batch its full weight", function()
+  it("row 15: give a short last batch its full weight", function()
     local model = runs.Line()
     runs
       .line({
