@@ -5,23 +5,26 @@
 
 enum { MOST_CALLERS = 256, TRIAL_LENGTH = 1 };
 
-static etude_layout layout_at(const etude_program_value *value, etude_dtype dtype,
-                              etude_extent extent) {
+/* The formulas come from a file, so they may give any size. */
+static etude_status floats_at(etude_workspace *workspace, const etude_program_value *value,
+                              etude_extent extent, etude_layout *out) {
   int64_t shape[ETUDE_MAX_RANK] = {0};
   for (int axis = 0; axis < value->rank; axis++)
     shape[axis] = etude_evaluate(value->shape[axis], extent);
-  return etude_row_major(dtype, value->rank, shape);
+  return etude_check_layout(&workspace->ctx->error, "the model's program", ETUDE_FLOAT32,
+                            value->rank, shape, out);
 }
 
 /* Values for a model of sequences are one sequence. */
 static etude_status set_floats(etude_workspace *workspace, const float *values, size_t count) {
   const etude_program_value *input = workspace->predictor->program->values;
-  const etude_layout unit = layout_at(input, ETUDE_FLOAT32, (etude_extent){1, 1});
+  etude_layout unit, layout;
+  ETUDE_TRY(floats_at(workspace, input, (etude_extent){1, 1}, &unit));
   const size_t width = (size_t)etude_numel(&unit);
   const int64_t units = width ? (int64_t)(count / width) : 0;
   const etude_extent extent =
       etude_sample_width(input) ? (etude_extent){units, 1} : (etude_extent){1, units};
-  const etude_layout layout = layout_at(input, ETUDE_FLOAT32, extent);
+  ETUDE_TRY(floats_at(workspace, input, extent, &layout));
   if (count == 0 || (size_t)etude_numel(&layout) != count)
     return etude_fail(&workspace->ctx->error, ETUDE_ERR_ARGUMENT,
                       "the model takes %zu values for each sample, but got %zu", width, count);
@@ -73,9 +76,10 @@ static etude_status run_on_zeros(etude_workspace *workspace) {
   const etude_output *output = etude_predictor_output(workspace->predictor, NULL);
   const etude_extent extent = {1, TRIAL_LENGTH};
   const etude_allocator *allocator = &workspace->ctx->allocator;
+  etude_layout layout;
   etude_status status = ETUDE_OK;
   for (size_t port = 0; port < program->ports[ETUDE_PORT_INPUT] && !status; port++) {
-    const etude_layout layout = layout_at(&program->values[port], ETUDE_FLOAT32, extent);
+    ETUDE_TRY(floats_at(workspace, &program->values[port], extent, &layout));
     float *zeros = etude_allocate(allocator, (size_t)etude_numel(&layout), sizeof *zeros);
     if (!zeros) return etude_out_of_memory(workspace->ctx, "a sample");
     status = etude_workspace_set_input(workspace, port, layout, zeros);
@@ -84,7 +88,7 @@ static etude_status run_on_zeros(etude_workspace *workspace) {
   ETUDE_TRY(status);
 
   if (!output) output = program->outputs;
-  const etude_layout layout = layout_at(&program->values[output->value], ETUDE_FLOAT32, extent);
+  ETUDE_TRY(floats_at(workspace, &program->values[output->value], extent, &layout));
   etude_answer_room room = {output->name, NULL, (size_t)etude_numel(&layout)};
   room.values = etude_allocate(allocator, room.count, sizeof *room.values);
   if (!room.values) return etude_out_of_memory(workspace->ctx, "a sample");

@@ -177,6 +177,32 @@ static void a_damaged_folder_is_refused_by_its_file(void **state) {
                "needs a newer Etude");
 }
 
+static void sizes_that_no_tensor_has_are_refused(void **state) {
+  host *self = *state;
+  static const char *const SHAPES[] = {"[-1, -2]", "[4611686018427387905, 4]"};
+  const scratch_path folder = path_in(self->folder, "model");
+  etude_predictor *model = snapshot_of(self, "return line()");
+  assert_ok(NULL, etude_predictor_save(model, folder.text));
+  etude_predictor_release(model);
+
+  for (size_t i = 0; i < sizeof SHAPES / sizeof *SHAPES; i++) {
+    char program[256];
+    const int bytes =
+        snprintf(program, sizeof program,
+                 "{\"version\": 1, \"outputs\": [{\"name\": \"y\", \"value\": \"$x\"}], "
+                 "\"inputs\": [{\"name\": \"$x\", \"type\": \"float32\", \"shape\": %s}]}",
+                 SHAPES[i]);
+    write_file(folder.text, "program.json", program, (size_t)bytes);
+    float values[4] = {0};
+    assert_ok(NULL, etude_predictor_load(folder.text, NULL, &model));
+    assert_fails(NULL, etude_predict_f32(model, values, 4, values, 4), ETUDE_ERR_ARGUMENT,
+                 "program: shape[0] cannot be");
+    assert_fails(NULL, etude_predictor_prepare(model, 1), ETUDE_ERR_ARGUMENT,
+                 "program: shape[0] cannot be");
+    etude_predictor_release(model);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       host_test(a_snapshot_never_changes_and_outlives_its_context),
@@ -185,6 +211,7 @@ int main(void) {
       host_test(threads_share_one_and_allocate_nothing_once_it_is_prepared),
       host_test(folders_go_between_c_and_lua),
       host_test(a_damaged_folder_is_refused_by_its_file),
+      host_test(sizes_that_no_tensor_has_are_refused),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
