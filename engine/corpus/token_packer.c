@@ -30,7 +30,7 @@ struct etude_token_packer {
   etude_error *error;
   etude_packing_options options;
   etude_threads *threads;
-  ETUDE_LIST(char) text, packed;
+  etude_byte_list text, packed;
   ETUDE_LIST(passage) passages;
   ETUDE_LIST(share) shares; /* those beyond the count keep their memory */
   size_t uncuttable_bytes;  /* what was left after the last look for a cut */
@@ -128,9 +128,7 @@ etude_status etude_token_packer_flush(etude_token_packer *packer) {
     if (!pack(packer, &packer->shares.items[i], i ? packer->shares.items[i - 1].end : 0))
       return out_of_memory(packer->error);
 
-  const size_t done = start_of(packer, packer->passages.count);
-  packer->text.count -= done;
-  if (done) memmove(packer->text.items, packer->text.items + done, packer->text.count);
+  etude_drop_bytes(&packer->text, start_of(packer, packer->passages.count));
   packer->passages.count = 0;
   return ETUDE_OK;
 }
@@ -151,10 +149,8 @@ etude_status etude_token_packer_append(etude_token_packer *packer, etude_span te
                       "a document goes on for %d MiB with no place where this tokenizer can cut "
                       "it; divide it into smaller ones",
                       ETUDE_MAX_ENCODED_BYTES >> 20);
-  if (!ETUDE_RESERVE(packer->allocator, &packer->text, text.bytes))
+  if (!etude_append_bytes(packer->allocator, &packer->text, text))
     return out_of_memory(packer->error);
-  memcpy(packer->text.items + packer->text.count, text.text, text.bytes);
-  packer->text.count += text.bytes;
 
   /* Doubling keeps the search linear in a text that has no cuts. */
   const etude_span open = {packer->text.items + start, packer->text.count - start};

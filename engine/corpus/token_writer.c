@@ -28,7 +28,7 @@ struct etude_token_writer {
   etude_writing_options options;
   char path[PATH_MAX];
   etude_encoder *encoder;
-  ETUDE_LIST(char) pending;
+  etude_byte_list pending;
   size_t uncuttable_bytes; /* what was pending after the last look for a cut */
   int64_t document_start;
   int32_t boundary;
@@ -120,8 +120,7 @@ static etude_status encode_pending(etude_token_writer *writer, size_t bytes) {
   };
   etude_tokens tokens;
   ETUDE_TRY(etude_encode(writer->encoder, writer->error, &request, &tokens));
-  writer->pending.count -= bytes;
-  memmove(writer->pending.items, writer->pending.items + bytes, writer->pending.count);
+  etude_drop_bytes(&writer->pending, bytes);
   return put_ids(writer, tokens.ids, tokens.count);
 }
 
@@ -132,14 +131,12 @@ etude_status etude_token_writer_append(etude_token_writer *writer, etude_span te
                       "a document goes on for %d MiB with no place where this tokenizer can cut "
                       "it; divide it into smaller ones",
                       ETUDE_MAX_ENCODED_BYTES >> 20);
-  if (!ETUDE_RESERVE(writer->allocator, &writer->pending, text.bytes))
+  if (!etude_append_bytes(writer->allocator, &writer->pending, text))
     return etude_fail(writer->error, ETUDE_ERR_MEMORY, "out of memory to tokenize");
-  memcpy(writer->pending.items + writer->pending.count, text.text, text.bytes);
-  writer->pending.count += text.bytes;
 
   /* Doubling keeps the search linear in a text that has no cuts. */
   if (writer->pending.count < ENCODED_AT_ONCE + 2 * writer->uncuttable_bytes) return ETUDE_OK;
-  const etude_span pending = {writer->pending.items, writer->pending.count};
+  const etude_span pending = etude_bytes_span(&writer->pending);
   return encode_pending(writer, etude_tokenizer_last_cut(writer->options.tokenizer, pending));
 }
 

@@ -4,6 +4,7 @@ target_sources(etude_engine PRIVATE
   idx_source.c
   permutation.c
   prefetcher.c
+  scratch.c
   source.c
 )
 

@@ -66,8 +66,8 @@ static etude_status make_upright(etude_scratch *scratch, int orientation, etude_
 
 static etude_status decode_stored(etude_scratch *scratch, const etude_encoded_image *image,
                                   etude_box box, etude_pixels *out) {
-  return (image->format == ETUDE_JPEG ? etude_decode_jpeg : etude_decode_png)(scratch, image, box,
-                                                                              out);
+  if (image->format == ETUDE_JPEG) return etude_decode_jpeg(scratch, image, box, out);
+  return etude_decode_png(scratch, image, box, out);
 }
 
 etude_status etude_decode_image(etude_scratch *scratch, const etude_encoded_image *image,

@@ -160,8 +160,9 @@ etude_status etude_read_image_header(etude_error *error, const uint8_t *bytes, s
                                      etude_encoded_image *out) {
   etude_encoded_image image = {.bytes = bytes, .size = size};
   ETUDE_TRY(etude_image_format_of(error, bytes, size, &image.format));
-  ETUDE_TRY(
-      (image.format == ETUDE_JPEG ? read_jpeg : read_png)(error, (span){bytes, size}, &image));
+  const span file = {bytes, size};
+  ETUDE_TRY(image.format == ETUDE_JPEG ? read_jpeg(error, file, &image)
+                                       : read_png(error, file, &image));
   if (!image.orientation) image.orientation = 1;
   const bool lies_sideways = image.orientation >= 5;
   image.width = lies_sideways ? image.stored_height : image.stored_width;

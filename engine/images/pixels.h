@@ -1,9 +1,8 @@
-/* Rectangles of pixels, and the memory that the work on one image takes. */
+/* Rectangles of pixels. */
 #ifndef ETUDE_IMAGES_PIXELS_H
 #define ETUDE_IMAGES_PIXELS_H
 
-#include "base/allocator.h"
-#include "base/status.h"
+#include "data/scratch.h"
 
 #include <stdint.h>
 
@@ -13,20 +12,6 @@ enum {
   ETUDE_MASK_DEPTH = sizeof(int32_t),
   ETUDE_MASK_IGNORED = -1,
 };
-
-enum { ETUDE_SCRATCH_ALIGNMENT = 64 };
-
-/** Owns all that is taken from it, until it is released. Start with `newest` NULL. */
-typedef struct etude_scratch {
-  const etude_allocator *allocator;
-  etude_error *error;
-  void *newest;
-} etude_scratch;
-
-/** Returns uninitialised memory, or NULL after explaining. */
-void *etude_scratch_take(etude_scratch *scratch, size_t bytes);
-
-void etude_scratch_release(etude_scratch *scratch);
 
 typedef struct etude_box {
   int x, y, width, height;

@@ -3,8 +3,8 @@
 #ifndef ETUDE_MDS_INDEX_H
 #define ETUDE_MDS_INDEX_H
 
+#include "data/scratch.h"
 #include "formats/compression.h"
-#include "images/pixels.h"
 #include "mds/encoding.h"
 #include "stores/store.h"
 

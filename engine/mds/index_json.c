@@ -1,6 +1,7 @@
 /* The index of version 2. Jansson takes ten times the memory of its text, so it is given an outline
  * of the index, and then one shard's entry at a time. */
 #include "formats/bounded_json.h"
+#include "formats/byte_list.h"
 #include "formats/checksum.h"
 #include "mds/index_parts.h"
 
@@ -9,18 +10,14 @@
 
 enum { MOST_ENTRY_VALUES = 1 << 16, MOST_OUTLINE_VALUES = 1 << 22, ENTRY_DEPTH = 2 };
 
-typedef ETUDE_LIST(char) text_list;
-
-static bool append(const etude_mds_index *index, text_list *to, const char *text, size_t bytes) {
-  if (!ETUDE_RESERVE(index->memory.allocator, to, bytes + 1)) return false;
-  memcpy(to->items + to->count, text, bytes);
-  to->count += bytes;
-  return true;
+static bool append(const etude_mds_index *index, etude_byte_list *to, const char *text,
+                   size_t bytes) {
+  return etude_append_bytes(index->memory.allocator, to, (etude_span){text, bytes});
 }
 
 /* Replaces each object or list that is in a list at the top by [where it starts, its length]. */
 static bool write_outline(const etude_mds_index *index, const char *text, size_t bytes,
-                          text_list *out) {
+                          etude_byte_list *out) {
   size_t copied = 0, start = 0;
   int64_t depth = 0;
   bool quoted = false, in_list = false;
@@ -182,12 +179,13 @@ static etude_status read_outline(etude_mds_index *index, const char *text, const
 }
 
 etude_status etude_mds_read_json_index(etude_mds_index *index, const char *text, size_t bytes) {
-  text_list outline = {0};
+  etude_byte_list outline = {0};
   json_t *parsed = NULL;
   etude_status status = ETUDE_OK;
   if (!write_outline(index, text, bytes, &outline))
     status = etude_fail(index->memory.error, ETUDE_ERR_MEMORY, "out of memory to read it");
-  if (!status) status = parse(index, outline.items, outline.count, MOST_OUTLINE_VALUES, &parsed);
+  const etude_span whole = etude_bytes_span(&outline);
+  if (!status) status = parse(index, whole.text, whole.bytes, MOST_OUTLINE_VALUES, &parsed);
   etude_free(index->memory.allocator, outline.items);
   if (!status) status = read_outline(index, text, parsed);
   json_decref(parsed);

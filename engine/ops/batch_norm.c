@@ -18,10 +18,6 @@ static etude_tensor *new_statistic(etude_context *ctx, const etude_tensor *x) {
   return etude_new(ctx, etude_row_major(dtype, 1, &x->layout.shape[1]));
 }
 
-static etude_tensor *new_features(etude_context *ctx, const etude_tensor *x) {
-  return etude_new(ctx, etude_channels_last(x->layout.dtype, x->layout.rank, x->layout.shape));
-}
-
 /* The two sums are also the gradients of the weight and the bias. */
 static void record_sums(etude_context *ctx, const etude_origin *node, etude_tensor *dy,
                         etude_tensor **din) {
@@ -70,7 +66,7 @@ static void training_gradient(etude_context *ctx, const etude_origin *node, etud
                .op = &grad_op,
                .in = {dy, node->in[X].value, node->in[MEAN].value, node->in[VARIANCE].value,
                       node->in[WEIGHT].value, sums[0], sums[1]},
-               .out = {new_features(ctx, dy)},
+               .out = {etude_new_channels_last(ctx, &dy->layout)},
                .scalars = {node->scalars[EPS]},
            });
 }
@@ -86,7 +82,7 @@ static void frozen_gradient(etude_context *ctx, const etude_origin *node, etude_
                                  .op = node->op,
                                  .in = {dy, etude_zeros_like(ctx, &variance->layout), variance,
                                         node->in[WEIGHT].value},
-                                 .out = {new_features(ctx, dy)},
+                                 .out = {etude_new_channels_last(ctx, &dy->layout)},
                                  .scalars = {node->scalars[EPS]},
                              });
 }
@@ -213,6 +209,6 @@ etude_tensor *etude_batch_norm(etude_context *ctx, etude_tensor *x,
     call.in[MEAN] = etude_as_statistic(ctx, etude_detach(ctx, options->running_mean), dtype);
     call.in[VARIANCE] = etude_as_statistic(ctx, etude_detach(ctx, options->running_var), dtype);
   }
-  call.out[0] = new_features(ctx, x);
+  call.out[0] = etude_new_channels_last(ctx, &x->layout);
   return etude_record(ctx, &call);
 }

@@ -12,18 +12,13 @@ static const etude_op weight_grad_op = {
     .kernel = ETUDE_KERNEL_CONV_WEIGHT_GRAD,
 };
 
-static etude_tensor *new_gradient(etude_context *ctx, const etude_edge *edge) {
-  const etude_layout *layout = &edge->layout;
-  return etude_new(ctx, etude_channels_last(layout->dtype, layout->rank, layout->shape));
-}
-
 static void gradient(etude_context *ctx, const etude_origin *node, etude_tensor *dy,
                      etude_tensor **din) {
   dy = etude_as_conv_operand(ctx, dy);
   const bool wants_bias = node->edge_count > BIAS && node->edges[BIAS].wanted;
   if (node->edges[WEIGHT].wanted) {
-    din[WEIGHT] = new_gradient(ctx, &node->edges[WEIGHT]);
-    if (wants_bias) din[BIAS] = new_gradient(ctx, &node->edges[BIAS]);
+    din[WEIGHT] = etude_new_channels_last(ctx, &node->edges[WEIGHT].layout);
+    if (wants_bias) din[BIAS] = etude_new_channels_last(ctx, &node->edges[BIAS].layout);
     etude_record(ctx, &(etude_call){
                           .op = &weight_grad_op,
                           .attributes = node->attributes,
@@ -40,7 +35,7 @@ static void gradient(etude_context *ctx, const etude_origin *node, etude_tensor 
                                    .op = &input_grad_op,
                                    .attributes = node->attributes,
                                    .in = {dy, etude_as_conv_operand(ctx, node->in[WEIGHT].value)},
-                                   .out = {new_gradient(ctx, &node->edges[X])},
+                                   .out = {etude_new_channels_last(ctx, &node->edges[X].layout)},
                                });
 }
 

@@ -24,10 +24,9 @@ static void gradient(etude_context *ctx, const etude_origin *node, etude_tensor 
   /* The input's comes last, so that the layer before finds it still in cache. */
   for (int input = WEIGHT; input >= X; input--) {
     if (!node->edges[input].wanted) continue;
-    const etude_layout *layout = &node->edges[input].layout;
     etude_call call = calls[input];
     call.attributes = node->attributes;
-    call.out[0] = etude_new(ctx, etude_channels_last(layout->dtype, 4, layout->shape));
+    call.out[0] = etude_new_channels_last(ctx, &node->edges[input].layout);
     din[input] = etude_record(ctx, &call);
   }
 }

@@ -1,4 +1,5 @@
-/* Layer, RMS and group norm, whose statistics come from each sample alone. */
+/* Layer, RMS and group norm, whose statistics come from each sample alone. The first two take
+ * rows of a matrix, which channels-last is row-major. */
 #include "ops/rules.h"
 
 enum { X, WEIGHT, BIAS };
@@ -14,11 +15,6 @@ static const etude_op group_grad_op = {
     .kernel = ETUDE_KERNEL_GROUP_NORM_GRAD,
 };
 
-/* Rows of a matrix are features too: channels-last, it is row-major. */
-static etude_tensor *new_features(etude_context *ctx, const etude_tensor *x) {
-  return etude_new(ctx, etude_channels_last(x->layout.dtype, x->layout.rank, x->layout.shape));
-}
-
 static void gradient(etude_context *ctx, const etude_origin *node, etude_tensor *dy,
                      etude_tensor **din) {
   etude_tensor *x = node->in[X].value;
@@ -28,13 +24,14 @@ static void gradient(etude_context *ctx, const etude_origin *node, etude_tensor 
     if (node->edges[input].wanted) din[input] = etude_new(ctx, sums);
 
   const bool by_groups = node->op->kernel == ETUDE_KERNEL_GROUP_NORM;
-  din[X] = etude_record(ctx, &(etude_call){
-                                 .op = by_groups ? &group_grad_op : &layer_grad_op,
-                                 .attributes = node->attributes,
-                                 .in = {etude_as_channels_last(ctx, dy), x, node->in[WEIGHT].value,
-                                        node->out[MEAN].value, node->out[SCALE].value},
-                                 .out = {new_features(ctx, x), din[WEIGHT], din[BIAS]},
-                             });
+  din[X] = etude_record(
+      ctx, &(etude_call){
+               .op = by_groups ? &group_grad_op : &layer_grad_op,
+               .attributes = node->attributes,
+               .in = {etude_as_channels_last(ctx, dy), x, node->in[WEIGHT].value,
+                      node->out[MEAN].value, node->out[SCALE].value},
+               .out = {etude_new_channels_last(ctx, &x->layout), din[WEIGHT], din[BIAS]},
+           });
 }
 
 enum { FOR_SUMS = ETUDE_INPUT(X) | ETUDE_OUTPUT(MEAN) | ETUDE_OUTPUT(SCALE) };
@@ -80,7 +77,7 @@ static etude_tensor *record(etude_context *ctx, etude_call *call, int statistics
   const etude_dtype dtype = x->layout.dtype;
   const int64_t shape[] = {x->layout.shape[0], call->attributes.groups};
   const etude_layout moments = etude_row_major(etude_statistic_type(dtype), statistics_rank, shape);
-  call->out[Y] = new_features(ctx, x);
+  call->out[Y] = etude_new_channels_last(ctx, &x->layout);
   call->out[MEAN] = etude_new(ctx, moments);
   call->out[SCALE] = etude_new(ctx, moments);
   return etude_record(ctx, call);

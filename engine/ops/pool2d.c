@@ -15,15 +15,13 @@ static const etude_op average_grad_op = {
 
 static void gradient(etude_context *ctx, const etude_origin *node, etude_tensor *dy,
                      etude_tensor **din) {
-  const etude_layout *x = &node->edges[0].layout;
   etude_tensor *winners = node->out[WINNERS].value;
-  din[0] =
-      etude_record(ctx, &(etude_call){
-                            .op = winners ? &max_grad_op : &average_grad_op,
-                            .attributes = node->attributes,
-                            .in = {etude_as_channels_last(ctx, dy), winners},
-                            .out = {etude_new(ctx, etude_channels_last(x->dtype, 4, x->shape))},
-                        });
+  din[0] = etude_record(ctx, &(etude_call){
+                                 .op = winners ? &max_grad_op : &average_grad_op,
+                                 .attributes = node->attributes,
+                                 .in = {etude_as_channels_last(ctx, dy), winners},
+                                 .out = {etude_new_channels_last(ctx, &node->edges[0].layout)},
+                             });
 }
 
 static const etude_op max_op = {

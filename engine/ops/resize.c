@@ -4,14 +4,12 @@ static const etude_op grad_op = {.name = "resize's gradient", .kernel = ETUDE_KE
 
 static void gradient(etude_context *ctx, const etude_origin *node, etude_tensor *dy,
                      etude_tensor **din) {
-  const etude_layout *x = &node->edges[0].layout;
-  din[0] =
-      etude_record(ctx, &(etude_call){
-                            .op = &grad_op,
-                            .attributes = node->attributes,
-                            .in = {etude_as_channels_last(ctx, dy)},
-                            .out = {etude_new(ctx, etude_channels_last(x->dtype, 4, x->shape))},
-                        });
+  din[0] = etude_record(ctx, &(etude_call){
+                                 .op = &grad_op,
+                                 .attributes = node->attributes,
+                                 .in = {etude_as_channels_last(ctx, dy)},
+                                 .out = {etude_new_channels_last(ctx, &node->edges[0].layout)},
+                             });
 }
 
 static const etude_op resize_op = {

@@ -129,6 +129,10 @@ etude_tensor *etude_as_conv_operand(etude_context *ctx, etude_tensor *x) {
   return alignment && offset % alignment ? etude_clone(ctx, x) : x;
 }
 
+etude_tensor *etude_new_channels_last(etude_context *ctx, const etude_layout *model) {
+  return etude_new(ctx, etude_channels_last(model->dtype, model->rank, model->shape));
+}
+
 etude_tensor *etude_as_rows(etude_context *ctx, etude_tensor *x, int axis) {
   etude_layout others = x->layout;
   others.shape[axis] = 1;

@@ -54,6 +54,9 @@ bool etude_require_filters(etude_context *ctx, const char *op, const etude_tenso
  *  through it again, since the back end may have changed. Accepts NULL. */
 etude_tensor *etude_as_conv_operand(etude_context *ctx, etude_tensor *x);
 
+/** A new tensor of that type and shape, channels-last. */
+etude_tensor *etude_new_channels_last(etude_context *ctx, const etude_layout *model);
+
 /** A row-major matrix with one row for each line of x along `axis`. */
 etude_tensor *etude_as_rows(etude_context *ctx, etude_tensor *x, int axis);
 

@@ -17,7 +17,7 @@ typedef struct generation {
   void *user;
   bool goes_on;
   etude_decoder *decoder;
-  ETUDE_LIST(char) held; /* what has yet to be passed on: the start of a character */
+  etude_byte_list held; /* what has yet to be passed on: the start of a character */
 } generation;
 
 static void emit(generation *self, const char *text, size_t bytes) {
@@ -25,7 +25,7 @@ static void emit(generation *self, const char *text, size_t bytes) {
 }
 
 static void emit_held(generation *self, bool is_last) {
-  const etude_span text = {self->held.items, self->held.count};
+  const etude_span text = etude_bytes_span(&self->held);
   size_t at = 0;
   size_t sent = 0;
   while (at < text.bytes) {
@@ -38,10 +38,8 @@ static void emit_held(generation *self, bool is_last) {
     }
     at += next.bytes;
   }
-  if (at == 0) return;
   emit(self, text.text + sent, at - sent);
-  self->held.count -= at;
-  memmove(self->held.items, text.text + at, self->held.count);
+  etude_drop_bytes(&self->held, at);
 }
 
 static etude_status read_prompt(generation *self, const char *prompt) {
@@ -80,10 +78,8 @@ static etude_status generate(generation *self, const char *prompt) {
     ETUDE_TRY(etude_decoder_next(ctx, self->decoder, &sampling, &token));
     if (token == facts->eos_id && !options->ignores_end) break;
     if (!etude_tokenizer_decode(tokenizer, token, is_first, &piece) || !piece.bytes) continue;
-    if (!ETUDE_RESERVE(&ctx->allocator, &self->held, piece.bytes))
+    if (!etude_append_bytes(&ctx->allocator, &self->held, piece))
       return etude_out_of_memory(ctx, "a text");
-    memcpy(self->held.items + self->held.count, piece.text, piece.bytes);
-    self->held.count += piece.bytes;
     is_first = false;
     emit_held(self, false);
   }

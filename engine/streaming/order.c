@@ -99,13 +99,14 @@ static void plan_in_order(planner *self) {
 etude_status etude_order_plan(const etude_allocator *allocator, etude_error *error,
                               const int64_t *run_samples, size_t runs, const etude_shuffle *shuffle,
                               etude_order *out) {
-  *out = (etude_order){.is_shuffled = shuffle->lanes != 0};
-  if (out->is_shuffled &&
+  const bool is_shuffled = shuffle->lanes != 0;
+  *out = (etude_order){.is_shuffled = is_shuffled, .lanes = is_shuffled ? shuffle->lanes : 1};
+  if (is_shuffled &&
       (shuffle->lanes < 0 || shuffle->lanes > ETUDE_MAX_LANES || shuffle->window < 1))
     return etude_fail(error, ETUDE_ERR_ARGUMENT,
                       "a shuffle needs from 1 to %d lanes, and a window of at least 1",
                       ETUDE_MAX_LANES);
-  out->lanes = shuffle->lanes ? shuffle->lanes : 1;
+
   const size_t most_pieces = runs + (size_t)out->lanes;
   out->first_windows = etude_allocate(allocator, (size_t)out->lanes + 1, sizeof(size_t));
   out->windows = etude_allocate(allocator, most_pieces, sizeof *out->windows);
@@ -124,7 +125,8 @@ etude_status etude_order_plan(const etude_allocator *allocator, etude_error *err
         (etude_piece){.run = (int64_t)run, .first_id = out->samples, .samples = run_samples[run]};
     out->samples += run_samples[run];
   }
-  if (fits) (out->is_shuffled ? plan_shuffled : plan_in_order)(&self);
+  if (fits && is_shuffled) plan_shuffled(&self);
+  if (fits && !is_shuffled) plan_in_order(&self);
   etude_free(allocator, self.whole);
   etude_free(allocator, self.tape);
   etude_free(allocator, self.hand_ends);

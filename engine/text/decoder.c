@@ -38,12 +38,12 @@ static const uint16_t windows_1252[32] = {
     0x2013, 0x2014, 0x02DC, 0x2122, 0x0161, 0x203A, 0x0153, 0,      0x017E, 0x0178,
 };
 
-static etude_status refuse(const etude_decoder *decoder, const char *reason) {
+static etude_status refuse(const etude_text_decoder *decoder, const char *reason) {
   return etude_fail(decoder->error, ETUDE_ERR_DATA, "%s: line %" PRId64 " %s", decoder->path,
                     decoder->line, reason);
 }
 
-static etude_status refuse_mixture(const etude_decoder *decoder) {
+static etude_status refuse_mixture(const etude_text_decoder *decoder) {
   return etude_fail(decoder->error, ETUDE_ERR_DATA,
                     "%s: the file mixes encodings: line %" PRId64 " is not in %s, as line %" PRId64
                     " is; save all of it as UTF-8, or set the option encoding",
@@ -65,7 +65,7 @@ static etude_encoding encoding_by_zeros(const block *in) {
   return ETUDE_ENCODING_AUTO;
 }
 
-static etude_status start(etude_decoder *decoder, block *in) {
+static etude_status start(etude_text_decoder *decoder, block *in) {
   decoder->started = true;
   for (size_t i = 0; i < ETUDE_COUNT_OF(other_formats); i++)
     if (starts_with(in, other_formats[i].magic, other_formats[i].bytes))
@@ -91,7 +91,7 @@ static etude_status start(etude_decoder *decoder, block *in) {
   return ETUDE_OK;
 }
 
-static etude_status put(etude_decoder *decoder, block *in, uint32_t code) {
+static etude_status put(etude_text_decoder *decoder, block *in, uint32_t code) {
   const bool ends_crlf = decoder->after_cr && code == '\n';
   decoder->after_cr = code == '\r';
   if (ends_crlf) return ETUDE_OK;
@@ -130,7 +130,7 @@ static bool is_surely_utf8(const block *in) {
   return length && (common || utf8_length(in->at + length, in->end));
 }
 
-static etude_status step_windows_1252(etude_decoder *decoder, block *in) {
+static etude_status step_windows_1252(etude_text_decoder *decoder, block *in) {
   if (decoder->guessed_at && is_surely_utf8(in)) return refuse_mixture(decoder);
   const unsigned char byte = *in->at++;
   const uint32_t code = byte < 0xA0 ? windows_1252[byte - 0x80] : byte;
@@ -142,7 +142,7 @@ static etude_status step_windows_1252(etude_decoder *decoder, block *in) {
   return put(decoder, in, code);
 }
 
-static etude_status step_8_bit(etude_decoder *decoder, block *in) {
+static etude_status step_8_bit(etude_text_decoder *decoder, block *in) {
   if (*in->at < 0x80) {
     decoder->accented_run = 0;
     return put(decoder, in, *in->at++);
@@ -160,7 +160,7 @@ static etude_status step_8_bit(etude_decoder *decoder, block *in) {
   return ETUDE_OK;
 }
 
-static bool take_unit(const etude_decoder *decoder, block *in, uint32_t *unit) {
+static bool take_unit(const etude_text_decoder *decoder, block *in, uint32_t *unit) {
   if (in->end - in->at < 2) return false;
   const bool little = decoder->encoding == ETUDE_ENCODING_UTF16_LE;
   *unit = (uint32_t)in->at[little] << 8 | in->at[!little];
@@ -168,7 +168,7 @@ static bool take_unit(const etude_decoder *decoder, block *in, uint32_t *unit) {
   return true;
 }
 
-static etude_status step_utf16(etude_decoder *decoder, block *in) {
+static etude_status step_utf16(etude_text_decoder *decoder, block *in) {
   uint32_t first = 0;
   uint32_t second = 0;
   if (!take_unit(decoder, in, &first))
@@ -180,7 +180,7 @@ static etude_status step_utf16(etude_decoder *decoder, block *in) {
 }
 
 /* Copies eight bytes at a time while none is above 127 or as low as a line end. */
-static void copy_plain_ascii(etude_decoder *decoder, block *in) {
+static void copy_plain_ascii(etude_text_decoder *decoder, block *in) {
   const uint64_t ones = 0x0101010101010101;
   const unsigned char *at = in->at;
   for (uint64_t word = 0; in->end - at > (ptrdiff_t)sizeof word; at += sizeof word) {
@@ -196,8 +196,8 @@ static void copy_plain_ascii(etude_decoder *decoder, block *in) {
   decoder->accented_run = 0;
 }
 
-etude_status etude_decode(etude_decoder *decoder, const unsigned char *raw, size_t bytes, bool last,
-                          char *out, size_t *used, size_t *written) {
+etude_status etude_decode(etude_text_decoder *decoder, const unsigned char *raw, size_t bytes,
+                          bool last, char *out, size_t *used, size_t *written) {
   block in = {raw, raw + bytes, out};
   if (!decoder->started) ETUDE_TRY(start(decoder, &in));
   const bool wide =

@@ -10,7 +10,7 @@ enum {
   ETUDE_DECODER_LOOKAHEAD = 8 /* the most that a block leaves for the next */
 };
 
-typedef struct etude_decoder {
+typedef struct etude_text_decoder {
   etude_error *error;
   const char *path;
   etude_encoding encoding; /* stays AUTO while all is ASCII */
@@ -18,11 +18,11 @@ typedef struct etude_decoder {
   int64_t line;
   bool started, after_cr;
   int accented_run;
-} etude_decoder;
+} etude_text_decoder;
 
 /** Decodes all of `raw` but, unless it is the last block, a few bytes that the next one must start
  *  with. `out` needs room for ETUDE_DECODER_GROWTH times as many. */
-etude_status etude_decode(etude_decoder *decoder, const unsigned char *raw, size_t bytes, bool last,
-                          char *out, size_t *used, size_t *written);
+etude_status etude_decode(etude_text_decoder *decoder, const unsigned char *raw, size_t bytes,
+                          bool last, char *out, size_t *used, size_t *written);
 
 #endif

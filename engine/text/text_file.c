@@ -15,12 +15,12 @@ const char *const etude_encoding_names[] = {
 struct etude_text_file {
   const etude_allocator *allocator;
   etude_input_file *input;
-  etude_decoder decoder;
+  etude_text_decoder decoder;
   bool ended;
   size_t raw_bytes; /* that the decoder left for the next block */
   etude_span unread;
   int64_t line, next_line;
-  ETUDE_LIST(char) joined; /* a line that lies in several blocks */
+  etude_byte_list joined; /* a line that lies in several blocks */
   unsigned char raw[BLOCK_BYTES];
   char decoded[BLOCK_BYTES * ETUDE_DECODER_GROWTH];
   char path[];
@@ -35,7 +35,7 @@ etude_status etude_text_file_open(const etude_allocator *allocator, etude_error 
   memcpy(file->path, path, path_bytes);
   file->allocator = allocator;
   file->decoder =
-      (etude_decoder){.error = error, .path = file->path, .encoding = encoding, .line = 1};
+      (etude_text_decoder){.error = error, .path = file->path, .encoding = encoding, .line = 1};
   file->next_line = 1;
 
   const etude_status status = etude_input_file_open(allocator, error, file->path, &file->input);
@@ -79,11 +79,9 @@ static etude_status join(etude_text_file *file, etude_span piece) {
     return etude_fail(file->decoder.error, ETUDE_ERR_DATA,
                       "%s: line %" PRId64 " is longer than the limit of %d MiB", file->path,
                       file->line, ETUDE_MAX_LINE_BYTES >> 20);
-  if (!ETUDE_RESERVE(file->allocator, &file->joined, piece.bytes))
+  if (!etude_append_bytes(file->allocator, &file->joined, piece))
     return etude_fail(file->decoder.error, ETUDE_ERR_MEMORY, "%s: out of memory for line %" PRId64,
                       file->path, file->line);
-  memcpy(file->joined.items + file->joined.count, piece.text, piece.bytes);
-  file->joined.count += piece.bytes;
   return ETUDE_OK;
 }
 

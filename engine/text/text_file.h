@@ -1,10 +1,10 @@
-/* Streams a text file of any size, gzipped or not, as valid UTF-8 with LF line ends and no BOM.
- * CRLF and a lone CR both end a line. Every message starts with the path. */
+/* Streams a text file of any size, gzipped or not, as valid UTF-8 with LF line ends, no BOM and
+ * no zero byte. CRLF and a lone CR both end a line. Every message starts with the path. */
 #ifndef ETUDE_TEXT_TEXT_FILE_H
 #define ETUDE_TEXT_TEXT_FILE_H
 
-#include "base/allocator.h"
 #include "base/status.h"
+#include "formats/byte_list.h"
 
 #include <stdint.h>
 
@@ -20,12 +20,6 @@ typedef enum etude_encoding {
 
 /** "auto", "utf-8", "utf-16le", "utf-16be", "windows-1252", and then NULL. */
 extern const char *const etude_encoding_names[];
-
-/** Borrowed text. No zero byte is in it, and none need follow it. */
-typedef struct etude_span {
-  const char *text;
-  size_t bytes;
-} etude_span;
 
 typedef struct etude_text_file etude_text_file;
 

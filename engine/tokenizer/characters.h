@@ -11,10 +11,6 @@ typedef struct etude_character {
   uint32_t bytes;
 } etude_character;
 
-static inline etude_span etude_span_between(etude_span whole, size_t from, size_t to) {
-  return (etude_span){whole.text + from, to - from};
-}
-
 static inline bool etude_continues_character(char byte) {
   return ((uint8_t)byte & 0xC0) == 0x80;
 }

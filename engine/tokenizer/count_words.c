@@ -51,8 +51,7 @@ static etude_status count_pending(counter *self, size_t unsettled) {
     if (text.text + end <= self->horizon) self->counted = text.text + end;
     done = end;
   }
-  self->pending.count -= (size_t)(self->counted - text.text);
-  memmove(self->pending.items, self->counted, self->pending.count);
+  etude_drop_bytes(&self->pending, (size_t)(self->counted - text.text));
   return ETUDE_OK;
 }
 

@@ -91,7 +91,7 @@ static etude_status compose_gpt2(loading *self) {
 }
 
 /* The token of the vocabulary that has a role, or NULL. */
-static const char *token_for(const loading *self, const etude_role *role) {
+static const char *token_for(const loading *self, const etude_token_role *role) {
   const char *named = etude_role_token(role, self->config);
   if (named) return json_object_get(self->vocab, named) ? named : NULL;
   const char *usual = self->files->merges ? "<|endoftext|>" : role->usual[0];

@@ -16,18 +16,18 @@ enum {
   ETUDE_ROLES,
 };
 
-typedef struct etude_role {
+typedef struct etude_token_role {
   const char *key;      /* in tokenizer_config.json */
   const char *field;    /* of etude_tokenizer_facts */
   size_t offset;        /* of that field */
   const char *usual[6]; /* the tokens that have this job unless the config says otherwise */
-} etude_role;
+} etude_token_role;
 
-extern const etude_role etude_roles[ETUDE_ROLES];
+extern const etude_token_role etude_roles[ETUDE_ROLES];
 
-int32_t etude_role_id(const etude_role *role, const etude_tokenizer_facts *facts);
+int32_t etude_role_id(const etude_token_role *role, const etude_tokenizer_facts *facts);
 
 /** The token that a config names for the role, or NULL. */
-const char *etude_role_token(const etude_role *role, const json_t *config);
+const char *etude_role_token(const etude_token_role *role, const json_t *config);
 
 #endif

@@ -6,21 +6,6 @@
 
 #include <string.h>
 
-typedef ETUDE_LIST(char) etude_byte_list;
-
-static inline bool etude_append_bytes(const etude_allocator *allocator, etude_byte_list *list,
-                                      etude_span more) {
-  if (!more.bytes) return true;
-  if (!ETUDE_RESERVE(allocator, list, more.bytes)) return false;
-  memcpy(list->items + list->count, more.text, more.bytes);
-  list->count += more.bytes;
-  return true;
-}
-
-static inline etude_span etude_bytes_span(const etude_byte_list *list) {
-  return (etude_span){list->count ? list->items : "", list->count};
-}
-
 typedef struct etude_word_slot {
   uint32_t hash;
   int32_t successor; /* the word's number plus 1, or 0 in an empty slot */
