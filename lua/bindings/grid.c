@@ -9,7 +9,9 @@
 #include <string.h>
 
 static void check_room(lua_State *L, bool found) {
-  if (!found) etude_lua_raise(L, "the table does not fit in memory");
+  if (found) return;
+  etude_error *error = &etude_lua_context(L)->error;
+  etude_lua_check(L, etude_fail(error, ETUDE_ERR_MEMORY, "the table does not fit in memory"));
 }
 
 etude_column *etude_lua_check_column(lua_State *L, int index, bool converted) {

@@ -32,14 +32,21 @@ static int run_body(lua_State *L) {
   return 0;
 }
 
+/* A failure keeps only its words when Lua passes it on as a value, or adds a place to it. Lua's own
+ * words are a common enough phrase, so they count only if the allocator has refused. */
+static bool lacks_memory(const etude_context *ctx) {
+  const etude_hosting *hosting = &ctx->hosting;
+  if (strstr(ctx->error.message, "out of memory")) return true;
+  if (!strstr(ctx->error.message, "not enough memory")) return false;
+  return !hosting->close_scripts || etude_own_state_was_refused(hosting->scripts);
+}
+
 static etude_status status_of(const etude_context *ctx, const etude_lua *self, etude_status usual) {
   const char *message = ctx->error.message;
   if (atomic_load(&ctx->hosting.is_cancelled)) return ETUDE_ERR_CANCELLED;
   if (self && self->raised.status && strstr(message, self->raised.opening))
     return self->raised.status;
-  const bool lacks_memory =
-      strstr(message, "not enough memory") || strstr(message, "out of memory");
-  return lacks_memory ? ETUDE_ERR_MEMORY : usual;
+  return lacks_memory(ctx) ? ETUDE_ERR_MEMORY : usual;
 }
 
 /* Lua writes numbers by the thread's locale, which for this while is a plain one. */

@@ -52,6 +52,8 @@ int etude_own_state_furnish(lua_State *L);
 void etude_own_state_enter(lua_State *L);
 void etude_own_state_leave(lua_State *L);
 bool etude_own_state_is_running(lua_State *L);
+/** Whether an allocation of Lua's has failed since the outermost call began. */
+bool etude_own_state_was_refused(lua_State *L);
 
 /** Whether hosting.is_cancelled interrupts a recipe. That slows Lua down. */
 void etude_own_state_watch(lua_State *L, bool watches);

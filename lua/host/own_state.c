@@ -14,6 +14,7 @@ enum {
 typedef struct own_state {
   etude_context *ctx;
   int depth;
+  bool was_refused;
   int64_t instructions_left;
   char warning[ETUDE_MESSAGE_BYTES]; /* its pieces so far */
 } own_state;
@@ -25,10 +26,14 @@ static own_state *own_state_of(lua_State *L) {
 }
 
 static void *reallocate(void *user, void *old, size_t old_bytes, size_t bytes) {
-  const etude_allocator *allocator = &((own_state *)user)->ctx->allocator;
+  own_state *self = user;
+  const etude_allocator *allocator = &self->ctx->allocator;
   if (old && bytes <= old_bytes && bytes > old_bytes / 2) return old;
   void *memory = bytes ? etude_allocate_aligned(allocator, bytes, alignof(max_align_t)) : NULL;
-  if (bytes && !memory) return NULL;
+  if (bytes && !memory) {
+    self->was_refused = true;
+    return NULL;
+  }
   if (old && memory) memcpy(memory, old, bytes < old_bytes ? bytes : old_bytes);
   etude_free(allocator, old);
   return memory;
@@ -111,7 +116,9 @@ static void watch_coroutines(lua_State *L, const char *maker) {
 
 void etude_own_state_enter(lua_State *L) {
   own_state *self = own_state_of(L);
-  if (self->depth++ == 0) self->instructions_left = self->ctx->hosting.instruction_limit;
+  if (self->depth++ > 0) return;
+  self->instructions_left = self->ctx->hosting.instruction_limit;
+  self->was_refused = false;
 }
 
 void etude_own_state_leave(lua_State *L) {
@@ -120,6 +127,10 @@ void etude_own_state_leave(lua_State *L) {
 
 bool etude_own_state_is_running(lua_State *L) {
   return own_state_of(L)->depth > 0;
+}
+
+bool etude_own_state_was_refused(lua_State *L) {
+  return own_state_of(L)->was_refused;
 }
 
 static void close_own_state(void *scripts) {

@@ -40,6 +40,26 @@ static void a_cap_holds_for_tensors_and_for_lua(void **state) {
   test_free(large);
 }
 
+static void only_a_true_lack_of_memory_has_that_status(void **state) {
+  host *self = *state;
+  etude_context *ctx = reopen(self, (etude_options){.memory_limit = (size_t)8 * MEBIBYTE});
+  assert_fails(ctx,
+               try_recipe(self, "error('wrapped: ' .. select(2, pcall(string.rep, 'x', 1 << 24)))"),
+               ETUDE_ERR_MEMORY, "wrapped: not enough memory");
+  assert_fails(ctx, try_recipe(self, "error('not enough memory')"), ETUDE_ERR_SCRIPT, "not enough");
+  assert_fails(ctx, try_recipe(self, "error('not enough memory', 0)"), ETUDE_ERR_SCRIPT,
+               "not enough");
+
+  assert_ok(ctx, etude_set(ctx, "folder", etude_string_value(self->folder)));
+  assert_fails(ctx,
+               try_recipe(self, "local path = host.folder .. '/large.csv' "
+                                "local file = io.open(path, 'w'); file:write('x,y\\n') "
+                                "local row = ('7'):rep(1000) .. ',1\\n' "
+                                "for _ = 1, 9000 do file:write(row) end "
+                                "file:close(); data.Table(path, { target = 'y' })"),
+               ETUDE_ERR_MEMORY, "the table does not fit in memory");
+}
+
 static void garbage_is_no_reason_for_a_snapshot_or_a_load_to_fail(void **state) {
   host *self = *state;
   etude_context *ctx = reopen(self, (etude_options){.memory_limit = (size_t)8 * MEBIBYTE});
@@ -304,6 +324,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       host_test(row_35_temporaries_fit_under_a_cap_with_no_manual_collection),
       host_test(a_cap_holds_for_tensors_and_for_lua),
+      host_test(only_a_true_lack_of_memory_has_that_status),
       host_test(garbage_is_no_reason_for_a_snapshot_or_a_load_to_fail),
       host_test(a_tensor_of_another_context_is_refused),
       host_test(a_recipe_cannot_raise_the_cap_on_threads),
