@@ -61,6 +61,17 @@ describe("the gpu that a process takes", function()
     assert.are.equal(1, card_with(4, { SLURM_LOCALID = 0, OMPI_COMM_WORLD_LOCAL_RANK = 1 }))
   end)
 
+  gpu.it_on_doubles("becomes current on another thread that uses it", function()
+    local source = RECIPE
+      .. [[
+        local doubles = package.loadlib(os.getenv("ETUDE_CUDA_PLUGIN"), "luaopen_doubles")()
+        doubles.change_thread()
+        print(doubles.card(), require("etude").ones({ 3 }):sum():item(), doubles.card())
+      ]]
+    local env = { ETUDE_DOUBLES = "cards=2", SLURM_LOCALID = 1 }
+    assert.are.same({ 0, "0\t3.0\t1\n", "" }, { command.run_source(source, { env = env }) })
+  end)
+
   gpu.it_on_doubles("is the only one that the launcher lets it see", function()
     assert.are.equal(0, card_with(1, { SLURM_LOCALID = 5 }))
   end)

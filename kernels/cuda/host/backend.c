@@ -12,8 +12,12 @@ struct etude_prepared {
   int count;
 };
 
+/* Each thread has a current card of its own, and a new one, such as a background's, has the first.
+ * If the change fails, so does the call that follows it. */
 static etude_cuda_device *device_of(etude_backend *backend) {
-  return (etude_cuda_device *)backend;
+  etude_cuda_device *device = (etude_cuda_device *)backend;
+  if (device->card.ordinal) etude_cuda_succeeded(cudaSetDevice(device->card.ordinal));
+  return device;
 }
 
 /* Waits for the stream where no failure can be reported, and leaves the last message alone. */
@@ -39,7 +43,7 @@ static void close_device(etude_backend *backend) {
 }
 
 static void *allocate(etude_backend *backend, size_t bytes) {
-  (void)backend;
+  (void)device_of(backend);
   void *address = NULL;
   return etude_cuda_succeeded(cudaMalloc(&address, bytes ? bytes : 1)) ? address : NULL;
 }
@@ -47,8 +51,9 @@ static void *allocate(etude_backend *backend, size_t bytes) {
 /* Memory goes back when the arena grows or shapes have changed, and then old graphs are no use. */
 static void release(etude_backend *backend, void *address, size_t bytes) {
   (void)bytes;
-  settle(device_of(backend));
-  etude_cuda_forget_graphs(device_of(backend));
+  etude_cuda_device *device = device_of(backend);
+  settle(device);
+  etude_cuda_forget_graphs(device);
   etude_cuda_succeeded(cudaFree(address));
 }
 

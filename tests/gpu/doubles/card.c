@@ -2,10 +2,14 @@
 #include "gpu/doubles/doubles.h"
 
 static cudaError_t last_error;
-static int current_card;
+static int current_card, chosen_card;
 
 int doubles_card(void) {
   return current_card;
+}
+
+void doubles_change_thread(void) {
+  current_card = 0;
 }
 
 cudaError_t doubles_error(cudaError_t result) {
@@ -45,9 +49,9 @@ cudaError_t cudaGetDevice(int *device) {
 cudaError_t cudaSetDevice(int device) {
   DOUBLES_MAY_FAIL(cudaErrorUnknown);
   if (device < 0 || device >= doubles_settings.cards) return doubles_error(cudaErrorInvalidDevice);
-  if (device != current_card && doubles_counts.objects)
+  if (device != chosen_card && doubles_counts.objects)
     doubles_abort("the device is changed while the old one is in use");
-  current_card = device;
+  current_card = chosen_card = device;
   return cudaSuccess;
 }
 

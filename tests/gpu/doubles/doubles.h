@@ -77,6 +77,8 @@ __attribute__((noreturn, format(printf, 1, 2))) void doubles_abort(const char *f
 
 /** The current device's number. */
 int doubles_card(void);
+/** Makes the first card current, as a new thread finds it. */
+void doubles_change_thread(void);
 
 /** Zeroed, and never NULL. */
 void *doubles_allocate(size_t bytes);

@@ -23,11 +23,19 @@ static int card(lua_State *L) {
   return 1;
 }
 
+static int change_thread(lua_State *L) {
+  (void)L;
+  doubles_change_thread();
+  return 0;
+}
+
 __attribute__((visibility("default"))) int luaopen_doubles(lua_State *L);
 
 int luaopen_doubles(lua_State *L) {
   static const luaL_Reg functions[] = {
-      {"configure", configure}, {"counts", counts}, {"card", card}, {NULL, NULL}};
+      {"configure", configure},         {"counts", counts}, {"card", card},
+      {"change_thread", change_thread}, {NULL, NULL},
+  };
   luaL_newlib(L, functions);
   return 1;
 }
