@@ -48,11 +48,10 @@ end
 
 ---@param ranks integer
 ---@param host etude.cli.Host
----@param variables string[]
 ---@return string[]
-local function command_line(ranks, host, variables)
+local function command_line(ranks, host)
   local own_path = require("etude.native").real_path("/proc/self/exe") or host.command
-  local words = { "env", table.unpack(variables) }
+  local words = {}
   if ranks > 1 then
     local mpirun = ("mpirun %s --host localhost:%d -n %d"):format(MPIRUN_FLAGS, ranks, ranks)
     for word in mpirun:gmatch("%S+") do
@@ -70,12 +69,13 @@ function launch.supervise(options, host)
   local run_name = options.max_restarts > 0 and (given_name or os.date("run-%Y%m%d-%H%M%S"))
   local orders = { words = host.words, columns = host.terminal_columns() }
   orders.mark = run_name and ("%d+%.6f"):format(os.time(), require("etude").now()) or nil
+  if run_name then
+    host.set_variable("RUN_NAME", run_name --[[@as string]])
+  end
   for restarts = 0, options.max_restarts do
     orders.is_restart = restarts > 0
-    local variables =
-      { "ETUDE_LAUNCH=" .. encode(orders), run_name and "RUN_NAME=" .. run_name or nil }
-    local status, signal =
-      host.supervise(table.unpack(command_line(options.ranks, host, variables)))
+    host.set_variable("ETUDE_LAUNCH", encode(orders))
+    local status, signal = host.supervise(table.unpack(command_line(options.ranks, host)))
     if status == CANNOT_START and options.ranks > 1 then
       failure.fail("-n needs Open MPI's mpirun; on Debian, install openmpi-bin")
     elseif status == 0 then

@@ -121,7 +121,7 @@ local function is_whole(result)
       return false
     end
   end
-  return true
+  return #result.evaluations > 0
 end
 
 ---@param job etude.cli.Job

@@ -1,5 +1,6 @@
 local command = require("support.command")
 local ranks = require("lua.dist.support.ranks")
+local suite = require("support.suite")
 local tables = require("etude.tables")
 
 local TERMINATED, KILLED = 128 + 15, 128 + 9
@@ -165,6 +166,14 @@ describe("--max-restarts", function()
     local status, stdout, stderr = run({ "--max-restarts", 1 }, nil, { RUN_NAME = "taken" })
     assert.are.same({ 1, "" }, { status, stdout })
     assert.are.equal(2, select(2, stderr:gsub("is there already", "")))
+  end)
+
+  it("starts the command again from a folder with = in its name", function()
+    local copy = folder.path .. "/build=new/etude"
+    local recipe = folder:write("build=new/recipe.lua", "print('ran')")
+    assert.are.equal(0, (command.execute({ "cp", suite.command, copy })))
+    local words = { "sh", "-c", 'exec "$0" run --max-restarts 1 "$1"', copy, recipe }
+    assert.are.same({ 0, "ran\n", "" }, { command.execute(words) })
   end)
 
   it("gives up after that many, and needs no MPI", function()
