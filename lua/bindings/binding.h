@@ -137,6 +137,9 @@ void etude_lua_push_held(lua_State *L, etude_tensor *const *slot);
 
 /** Call it just before the tape runs: frees what Lua has let go of, if that may be much. */
 void etude_lua_before_run(lua_State *L);
+/** Copies the elements to the host, in row-major order. */
+void etude_lua_download(lua_State *L, etude_tensor *x, void *elements);
+void etude_lua_push_element(lua_State *L, etude_dtype dtype, const void *elements, int64_t at);
 
 /* Arguments. An axis or a position counts from 1, or from -1 at the end, and is returned from 0. */
 
@@ -167,6 +170,9 @@ etude_dtype etude_lua_optional_dtype(lua_State *L, int index, etude_dtype fallba
 void etude_lua_spread_options(lua_State *L, int index, const char *const *names);
 
 bool etude_lua_optional_flag(lua_State *L, int index, bool fallback);
+/** Raises in a restricted recipe. */
+const char *etude_lua_check_path(lua_State *L, int index);
+const char *etude_lua_optional_path(lua_State *L, int index);
 
 /* The parts of the module. */
 
@@ -177,6 +183,7 @@ void etude_lua_open_errors(lua_State *L);
 void etude_lua_open_runtime(lua_State *L);
 void etude_lua_open_timing(lua_State *L);
 void etude_lua_open_json(lua_State *L);
+void etude_lua_open_paths(lua_State *L);
 void etude_lua_open_whole_file(lua_State *L);
 void etude_lua_open_creation(lua_State *L);
 void etude_lua_open_tables(lua_State *L);

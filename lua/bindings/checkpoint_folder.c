@@ -1,5 +1,5 @@
 /* What Lua's own library lacks for looking after a folder of checkpoints. */
-#include "bindings/data.h"
+#include "bindings/binding.h"
 #include "checkpoint/folder.h"
 #include "formats/os_error.h"
 

@@ -13,8 +13,6 @@ typedef struct etude_cursor {
   int64_t next_batch;
 } etude_cursor;
 
-const char *etude_lua_check_path(lua_State *L, int index);
-
 /** Pushes an empty owner of a native data set, and returns the place to open one into. */
 etude_source **etude_lua_push_source(lua_State *L);
 etude_source *etude_lua_check_source(lua_State *L, int index);

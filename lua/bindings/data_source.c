@@ -1,5 +1,6 @@
 /* Native data sets, and the prefetchers that read them. */
 #include "bindings/data.h"
+#include "bindings/owner.h"
 
 #include "data/idx_source.h"
 #include "data/prefetcher.h"
@@ -8,26 +9,17 @@
 static const char *const SOURCE_TYPE = "etude.Source";
 static const char *const PREFETCHER_TYPE = "etude.Prefetcher";
 
-typedef struct source_handle {
-  etude_source *source;
-} source_handle;
-
 typedef struct prefetcher_handle {
   etude_prefetcher *prefetcher;
   etude_source *source;
 } prefetcher_handle;
 
 etude_source *etude_lua_check_source(lua_State *L, int index) {
-  const source_handle *handle = luaL_checkudata(L, index, SOURCE_TYPE);
-  if (!handle->source) etude_lua_raise(L, "this data set has been closed");
-  return handle->source;
+  return etude_lua_check_owned(L, index, SOURCE_TYPE, "data set");
 }
 
 etude_source **etude_lua_push_source(lua_State *L) {
-  source_handle *handle = lua_newuserdatauv(L, sizeof *handle, 0);
-  *handle = (source_handle){0};
-  luaL_setmetatable(L, SOURCE_TYPE);
-  return &handle->source;
+  return etude_lua_push_owner(L, SOURCE_TYPE);
 }
 
 static int open_idx(lua_State *L) {
@@ -48,9 +40,7 @@ static int open_idx(lua_State *L) {
 }
 
 static int source_collect(lua_State *L) {
-  source_handle *handle = luaL_checkudata(L, 1, SOURCE_TYPE);
-  etude_source_release(handle->source);
-  handle->source = NULL;
+  etude_source_release(etude_lua_disown(L, SOURCE_TYPE));
   return 0;
 }
 
@@ -62,12 +52,8 @@ static int source_length(lua_State *L) {
 static void push_sample_field(lua_State *L, const etude_layout *layout, const void *elements) {
   if (layout->rank > 0)
     etude_lua_finish(L, etude_from_host(etude_lua_begin(L), *layout, elements));
-  else if (layout->dtype == ETUDE_BOOL)
-    lua_pushboolean(L, (int)etude_load_integer(layout->dtype, elements, 0));
-  else if (etude_dtype_is_float(layout->dtype))
-    lua_pushnumber(L, etude_load_real(layout->dtype, elements, 0));
   else
-    lua_pushinteger(L, etude_load_integer(layout->dtype, elements, 0));
+    etude_lua_push_element(L, layout->dtype, elements, 0);
 }
 
 /* It gives the sample as epoch 0 would. */

@@ -1,29 +1,22 @@
-/* Sets a field of the table on top of the stack. */
+/* Fields of tables, by name. */
 #ifndef ETUDE_LUA_FIELDS_H
 #define ETUDE_LUA_FIELDS_H
 
-#include <lua.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "bindings/binding.h"
 
-static inline void etude_lua_set_count(lua_State *L, const char *name, int64_t value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, name);
-}
+/* These set one in the table on top of the stack. */
+void etude_lua_set_count(lua_State *L, const char *name, int64_t value);
+void etude_lua_set_real(lua_State *L, const char *name, double value);
+void etude_lua_set_flag(lua_State *L, const char *name, bool value);
+/** NULL sets nil. */
+void etude_lua_set_text(lua_State *L, const char *name, const char *value);
 
-static inline void etude_lua_set_real(lua_State *L, const char *name, double value) {
-  lua_pushnumber(L, value);
-  lua_setfield(L, -2, name);
-}
-
-static inline void etude_lua_set_flag(lua_State *L, const char *name, bool value) {
-  lua_pushboolean(L, value);
-  lua_setfield(L, -2, name);
-}
-
-static inline void etude_lua_set_text(lua_State *L, const char *name, const char *value) {
-  lua_pushstring(L, value);
-  lua_setfield(L, -2, name);
-}
+/* These read one from the table at `index`. */
+/** The table must keep the string alive. Nil gives NULL. */
+const char *etude_lua_text_field(lua_State *L, int index, const char *name);
+int64_t etude_lua_integer_field(lua_State *L, int index, const char *name, int64_t fallback);
+bool etude_lua_flag_field(lua_State *L, int index, const char *name);
+/** What is no number gives 0. */
+double etude_lua_real_field(lua_State *L, int index, const char *name);
 
 #endif

@@ -1,5 +1,6 @@
 /* Reading the converted columns of a grid: as lists, in a shuffled order, and as features. */
 #include "base/random.h"
+#include "bindings/fields.h"
 #include "bindings/grid.h"
 #include "tensor/transfer.h"
 
@@ -114,13 +115,6 @@ typedef struct features {
   float *elements;
 } features;
 
-static double field(lua_State *L, int step, const char *name) {
-  lua_getfield(L, step, name);
-  const double value = lua_tonumber(L, -1);
-  lua_pop(L, 1);
-  return value;
-}
-
 /* A feature that is not among 1 to the width means none. */
 static void set_feature(const features *out, size_t row, double feature, double value) {
   if (feature >= 1 && feature <= (double)out->width)
@@ -130,10 +124,10 @@ static void set_feature(const features *out, size_t row, double feature, double 
 static void encode_column(lua_State *L, int step, const features *out) {
   lua_getfield(L, step, "column");
   const double *values = etude_lua_check_column(L, -1, true)->values;
-  const double feature = field(L, step, "feature");
-  const double indicator = field(L, step, "indicator");
-  const double mean = field(L, step, "mean");
-  const double scale = field(L, step, "scale");
+  const double feature = etude_lua_real_field(L, step, "feature");
+  const double indicator = etude_lua_real_field(L, step, "indicator");
+  const double mean = etude_lua_real_field(L, step, "mean");
+  const double scale = etude_lua_real_field(L, step, "scale");
   const bool one_hot = lua_getfield(L, step, "feature_of") == LUA_TTABLE;
   for (size_t i = 0; i < out->count; i++) {
     const double value = values[out->rows[i]];

@@ -1,5 +1,5 @@
 /* What the hub's client, lua/etude/hub/, needs of the network and the system. */
-#include "bindings/data.h"
+#include "bindings/fields.h"
 #include "checkpoint/folder.h"
 #include "data/download_exchange.h"
 #include "logging/digest.h"
@@ -18,18 +18,14 @@ static bool report_progress(void *user, int64_t bytes_held) {
   return false;
 }
 
-static const char *optional_text(lua_State *L, int index) {
-  return lua_isnoneornil(L, index) ? NULL : etude_lua_check_path(L, index);
-}
-
 static int http_exchange(lua_State *L) {
   lua_settop(L, PROGRESS);
   const etude_exchange request = {
       .url = etude_lua_check_path(L, URL),
-      .token = optional_text(L, TOKEN),
+      .token = etude_lua_optional_path(L, TOKEN),
       .timeout_seconds = etude_lua_check_real(L, TIMEOUT),
       .silence_seconds = etude_lua_check_real(L, SILENCE),
-      .path = optional_text(L, PATH),
+      .path = etude_lua_optional_path(L, PATH),
       .bytes = luaL_optinteger(L, BYTES, 0),
       .progress = lua_isnil(L, PROGRESS) ? NULL : report_progress,
       .user = L,
@@ -43,14 +39,10 @@ static int http_exchange(lua_State *L) {
   }
 
   lua_newtable(L);
-  lua_pushinteger(L, answer->status);
-  lua_setfield(L, -2, "status");
-  lua_pushstring(L, answer->headers);
-  lua_setfield(L, -2, "header_lines");
-  lua_pushstring(L, *answer->redirect ? answer->redirect : NULL);
-  lua_setfield(L, -2, "redirect");
-  lua_pushstring(L, answer->broke_off ? error.message : NULL);
-  lua_setfield(L, -2, "problem");
+  etude_lua_set_count(L, "status", answer->status);
+  etude_lua_set_text(L, "header_lines", answer->headers);
+  etude_lua_set_text(L, "redirect", *answer->redirect ? answer->redirect : NULL);
+  etude_lua_set_text(L, "problem", answer->broke_off ? error.message : NULL);
   return 1;
 }
 

@@ -1,5 +1,6 @@
 /* Sets of images, and the checks of their files. */
 #include "bindings/images.h"
+#include "bindings/owner.h"
 
 #include "images/image_file.h"
 
@@ -23,9 +24,7 @@ etude_scratch *etude_lua_push_scratch(lua_State *L) {
 }
 
 etude_image_set *etude_lua_check_image_set(lua_State *L, int index) {
-  etude_image_set **slot = luaL_checkudata(L, index, SET_TYPE);
-  if (!*slot) etude_lua_raise(L, "this data set has been closed");
-  return *slot;
+  return etude_lua_check_owned(L, index, SET_TYPE, "data set");
 }
 
 int64_t etude_lua_check_entry(lua_State *L, int index, int64_t count) {
@@ -39,27 +38,23 @@ static int new_image_set(lua_State *L) {
   const int channels = etude_lua_check_integer(L, CHANNELS) == 1 ? 1 : 3;
   const int32_t ignore_index = (int32_t)luaL_optinteger(L, IGNORE_INDEX, ETUDE_MASK_IGNORED);
   const int32_t classes = (int32_t)luaL_optinteger(L, CLASSES, 0);
-  etude_image_set **slot = lua_newuserdatauv(L, sizeof(etude_image_set *), 0);
-  *slot = NULL;
-  luaL_setmetatable(L, SET_TYPE);
+  etude_image_set **slot = etude_lua_push_owner(L, SET_TYPE);
   *slot = etude_image_set_new(&etude_lua_context(L)->allocator, channels);
-  if (!*slot) etude_lua_raise(L, "out of memory for a data set of images");
+  if (!*slot) etude_lua_check(L, etude_out_of_memory(etude_lua_context(L), "a data set of images"));
   (*slot)->ignore_index = ignore_index;
   (*slot)->classes = classes;
   return 1;
 }
 
 static int set_collect(lua_State *L) {
-  etude_image_set **slot = luaL_checkudata(L, 1, SET_TYPE);
-  etude_image_set_release(*slot);
-  *slot = NULL;
+  etude_image_set_release(etude_lua_disown(L, SET_TYPE));
   return 0;
 }
 
 static int set_add_file(lua_State *L) {
   etude_image_set *set = etude_lua_check_image_set(L, 1);
   const char *path = etude_lua_check_path(L, 2);
-  const char *mask_path = lua_isnoneornil(L, 3) ? NULL : etude_lua_check_path(L, 3);
+  const char *mask_path = etude_lua_optional_path(L, 3);
   etude_lua_check(L, etude_image_set_add_file(set, &etude_lua_context(L)->error, path, mask_path));
   lua_pushinteger(L, (lua_Integer)set->entries.count);
   return 1;

@@ -102,9 +102,8 @@ static void *fetch_tensor(lua_State *L, etude_scratch *scratch, etude_tensor *te
   etude_lua_check(L, etude_check_image_size(scratch->error, size[1], size[0]));
   etude_lua_check(L, etude_pixels_new(scratch, (int)size[1], (int)size[0], depth, pixels));
   void *elements = etude_scratch_take(scratch, etude_tensor_bytes(tensor));
-  if (!elements) etude_lua_raise(L, "%s", scratch->error->message);
-  etude_lua_before_run(L);
-  etude_lua_check(L, etude_to_host(etude_lua_context(L), tensor, elements));
+  if (!elements) etude_lua_check(L, ETUDE_ERR_MEMORY);
+  etude_lua_download(L, tensor, elements);
   return elements;
 }
 

@@ -1,5 +1,5 @@
 /* Outboxes, which do the loggers' writing on other threads. */
-#include "bindings/data.h"
+#include "bindings/owner.h"
 
 #include "logging/attachments.h"
 #include "logging/http.h"
@@ -11,17 +11,10 @@
 
 enum { CLOSING_SECONDS = 5 };
 
-static etude_outbox **push_empty_outbox(lua_State *L) {
-  etude_outbox **slot = lua_newuserdatauv(L, sizeof(etude_outbox *), 0);
-  *slot = NULL;
-  luaL_setmetatable(L, OUTBOX_TYPE);
-  return slot;
-}
-
 static int open_log_file(lua_State *L) {
   etude_error *error = &etude_lua_context(L)->error;
   const char *path = etude_lua_check_path(L, 1);
-  etude_outbox **slot = push_empty_outbox(L);
+  etude_outbox **slot = etude_lua_push_owner(L, OUTBOX_TYPE);
   etude_recipient *recipient = NULL;
   etude_lua_check(L, etude_log_file_open(error, path, &recipient));
   etude_lua_check(L, etude_outbox_open(error, recipient, slot));
@@ -30,7 +23,7 @@ static int open_log_file(lua_State *L) {
 
 static int open_outbox(lua_State *L, etude_status (*open)(etude_error *, etude_recipient **)) {
   etude_error *error = &etude_lua_context(L)->error;
-  etude_outbox **slot = push_empty_outbox(L);
+  etude_outbox **slot = etude_lua_push_owner(L, OUTBOX_TYPE);
   etude_recipient *recipient = NULL;
   etude_lua_check(L, open(error, &recipient));
   etude_lua_check(L, etude_outbox_open(error, recipient, slot));
@@ -96,9 +89,8 @@ static int take_replies(lua_State *L) {
 }
 
 static int close_outbox(lua_State *L) {
-  etude_outbox **slot = luaL_checkudata(L, 1, OUTBOX_TYPE);
-  etude_outbox_close(*slot, luaL_optnumber(L, 2, CLOSING_SECONDS));
-  *slot = NULL;
+  const double seconds = luaL_optnumber(L, 2, CLOSING_SECONDS);
+  etude_outbox_close(etude_lua_disown(L, OUTBOX_TYPE), seconds);
   return 0;
 }
 

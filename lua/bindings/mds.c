@@ -7,7 +7,7 @@
 static const char *const INDEX_TYPE = "etude.MDSIndex";
 
 etude_mds_index *etude_lua_check_mds_index(lua_State *L, int index) {
-  return etude_lua_check_owned(L, index, INDEX_TYPE);
+  return etude_lua_check_owned(L, index, INDEX_TYPE, "index");
 }
 
 static int load_mds_index(lua_State *L) {
@@ -22,22 +22,12 @@ static int index_collect(lua_State *L) {
   return 0;
 }
 
-static void set_text(lua_State *L, const char *name, const char *text) {
-  lua_pushstring(L, text);
-  lua_setfield(L, -2, name);
-}
-
-static void set_integer(lua_State *L, const char *name, int64_t value) {
-  lua_pushinteger(L, value);
-  lua_setfield(L, -2, name);
-}
-
 static void push_schema(lua_State *L, const etude_mds_schema *schema) {
   lua_createtable(L, schema->count, 0);
   for (int i = 0; i < schema->count; i++) {
     lua_createtable(L, 0, 2);
-    set_text(L, "name", schema->columns[i].name);
-    set_text(L, "encoding", schema->columns[i].encoding_name);
+    etude_lua_set_text(L, "name", schema->columns[i].name);
+    etude_lua_set_text(L, "encoding", schema->columns[i].encoding_name);
     lua_rawseti(L, -2, i + 1);
   }
 }
@@ -45,11 +35,11 @@ static void push_schema(lua_State *L, const etude_mds_schema *schema) {
 static int index_facts(lua_State *L) {
   const etude_mds_index *index = etude_lua_check_mds_index(L, 1);
   lua_newtable(L);
-  set_integer(L, "version", index->version);
-  set_integer(L, "samples", index->samples);
-  set_integer(L, "shards", (int64_t)index->entries.count);
-  set_integer(L, "digest", (int64_t)index->digest);
-  set_text(L, "metadata", index->metadata);
+  etude_lua_set_count(L, "version", index->version);
+  etude_lua_set_count(L, "samples", index->samples);
+  etude_lua_set_count(L, "shards", (int64_t)index->entries.count);
+  etude_lua_set_count(L, "digest", (int64_t)index->digest);
+  etude_lua_set_text(L, "metadata", index->metadata);
   lua_newtable(L);
   for (size_t i = 0; i < index->schemas.count; i++) {
     push_schema(L, &index->schemas.items[i]);
@@ -69,10 +59,10 @@ static int index_shard(lua_State *L) {
   const etude_mds_entry *entry = check_entry(L, etude_lua_check_mds_index(L, 1));
   const etude_mds_file *stored = etude_mds_stored_file(entry);
   lua_createtable(L, 0, 5);
-  set_integer(L, "samples", entry->samples);
-  set_integer(L, "bytes", entry->plain.bytes);
-  if (stored->bytes != ETUDE_MDS_UNSTATED) set_integer(L, "stored_bytes", stored->bytes);
-  set_text(L, "compression", etude_codec_name(entry->codec));
+  etude_lua_set_count(L, "samples", entry->samples);
+  etude_lua_set_count(L, "bytes", entry->plain.bytes);
+  if (stored->bytes != ETUDE_MDS_UNSTATED) etude_lua_set_count(L, "stored_bytes", stored->bytes);
+  etude_lua_set_text(L, "compression", etude_codec_name(entry->codec));
   lua_createtable(L, stored->hash_count, 0);
   for (int i = 0; i < stored->hash_count; i++) {
     lua_pushstring(L, etude_checksum_name(stored->hashes[i].kind));
@@ -100,7 +90,8 @@ static int mds_cell_bytes(lua_State *L) {
 
 static int compress(lua_State *L) {
   etude_context *ctx = etude_lua_context(L);
-  size_t bytes = 0, packed_bytes = 0;
+  size_t bytes = 0;
+  size_t packed_bytes = 0;
   const char *data = luaL_checklstring(L, 1, &bytes);
   etude_compression how;
   etude_lua_check(L, etude_compression_named(&ctx->error, luaL_checkstring(L, 2), &how));
@@ -135,8 +126,10 @@ static int checksum_kinds(lua_State *L) {
 static int narrow_integers(lua_State *L) {
   size_t bytes = 0;
   const char *wide = luaL_checklstring(L, 1, &bytes);
-  const size_t width = (size_t)luaL_checkinteger(L, 2), count = bytes / sizeof(int64_t);
-  const int64_t least = luaL_checkinteger(L, 3), most = luaL_checkinteger(L, 4);
+  const size_t width = (size_t)luaL_checkinteger(L, 2);
+  const size_t count = bytes / sizeof(int64_t);
+  const int64_t least = luaL_checkinteger(L, 3);
+  const int64_t most = luaL_checkinteger(L, 4);
   luaL_argcheck(L, width <= sizeof(int64_t), 2, "no such width");
   luaL_Buffer buffer;
   char *out = luaL_buffinitsize(L, &buffer, count * width);

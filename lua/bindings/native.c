@@ -149,6 +149,7 @@ static const struct {
     {etude_lua_open_runtime, false},
     {etude_lua_open_timing, false},
     {etude_lua_open_json, false},
+    {etude_lua_open_paths, false},
     {etude_lua_open_whole_file, true},
     {etude_lua_open_creation, false},
     {etude_lua_open_tables, false},

@@ -1,12 +1,12 @@
 /* The engine's half of an optimizer. etude/optim checks the settings and chooses the groups. */
 #include "bindings/optimizer.h"
+#include "bindings/fields.h"
+#include "bindings/owner.h"
 
 static const char *const TYPE = "etude.NativeOptimizer";
 
 etude_optimizer *etude_lua_check_optimizer(lua_State *L, int index) {
-  etude_optimizer **slot = luaL_checkudata(L, index, TYPE);
-  if (!*slot) etude_lua_raise(L, "this optimizer has been closed");
-  return *slot;
+  return etude_lua_check_owned(L, index, TYPE, "optimizer");
 }
 
 static int optimizer_open(lua_State *L) {
@@ -14,17 +14,13 @@ static int optimizer_open(lua_State *L) {
   const lua_Integer groups = luaL_checkinteger(L, 2);
   luaL_argcheck(L, rule, 1, "no such update rule");
   luaL_argcheck(L, groups >= 1 && groups <= INT32_MAX, 2, "not a number of groups");
-  etude_optimizer **slot = lua_newuserdatauv(L, sizeof(etude_optimizer *), 0);
-  *slot = NULL;
-  luaL_setmetatable(L, TYPE);
+  etude_optimizer **slot = etude_lua_push_owner(L, TYPE);
   etude_lua_check(L, etude_optimizer_open(etude_lua_context(L), rule, (size_t)groups, slot));
   return 1;
 }
 
 static int optimizer_collect(lua_State *L) {
-  etude_optimizer **slot = luaL_checkudata(L, 1, TYPE);
-  etude_optimizer_close(etude_lua_context(L), *slot);
-  *slot = NULL;
+  etude_optimizer_close(etude_lua_context(L), etude_lua_disown(L, TYPE));
   return 0;
 }
 
@@ -34,44 +30,30 @@ static size_t check_group(lua_State *L, int index, const etude_optimizer *optimi
   return (size_t)group - 1;
 }
 
-/* What the rule does not have is 0. */
-static double setting(lua_State *L, int table, const char *name) {
-  lua_getfield(L, table, name);
-  const double value = lua_tonumber(L, -1);
-  lua_pop(L, 1);
-  return value;
-}
-
-static bool flag(lua_State *L, int table, const char *name) {
-  lua_getfield(L, table, name);
-  const bool value = lua_toboolean(L, -1);
-  lua_pop(L, 1);
-  return value;
-}
-
+/* A setting that the rule does not have is 0. */
 static int optimizer_configure(lua_State *L) {
   enum { SETTINGS = 3, BETAS };
   etude_optimizer *optimizer = etude_lua_check_optimizer(L, 1);
   etude_group_settings *group = &optimizer->groups[check_group(L, 2, optimizer)];
   luaL_checktype(L, SETTINGS, LUA_TTABLE);
   lua_settop(L, SETTINGS);
-  group->lr = setting(L, SETTINGS, "lr");
-  group->initial_lr = setting(L, SETTINGS, "initial_lr");
-  group->weight_decay = setting(L, SETTINGS, "weight_decay");
-  group->momentum = setting(L, SETTINGS, "momentum");
-  group->dampening = setting(L, SETTINGS, "dampening");
-  group->alpha = setting(L, SETTINGS, "alpha");
-  group->eps = setting(L, SETTINGS, "eps");
+  group->lr = etude_lua_real_field(L, SETTINGS, "lr");
+  group->initial_lr = etude_lua_real_field(L, SETTINGS, "initial_lr");
+  group->weight_decay = etude_lua_real_field(L, SETTINGS, "weight_decay");
+  group->momentum = etude_lua_real_field(L, SETTINGS, "momentum");
+  group->dampening = etude_lua_real_field(L, SETTINGS, "dampening");
+  group->alpha = etude_lua_real_field(L, SETTINGS, "alpha");
+  group->eps = etude_lua_real_field(L, SETTINGS, "eps");
   if (lua_getfield(L, SETTINGS, "betas") == LUA_TTABLE) {
     lua_rawgeti(L, BETAS, 1);
     lua_rawgeti(L, BETAS, 2);
     group->beta1 = lua_tonumber(L, -2);
     group->beta2 = lua_tonumber(L, -1);
   }
-  group->nesterov = flag(L, SETTINGS, "nesterov");
-  group->amsgrad = flag(L, SETTINGS, "amsgrad");
-  group->centered = flag(L, SETTINGS, "centered");
-  group->decoupled_weight_decay = flag(L, SETTINGS, "decoupled_weight_decay");
+  group->nesterov = etude_lua_flag_field(L, SETTINGS, "nesterov");
+  group->amsgrad = etude_lua_flag_field(L, SETTINGS, "amsgrad");
+  group->centered = etude_lua_flag_field(L, SETTINGS, "centered");
+  group->decoupled_weight_decay = etude_lua_flag_field(L, SETTINGS, "decoupled_weight_decay");
   return 0;
 }
 

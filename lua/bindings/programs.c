@@ -1,6 +1,7 @@
 /* Traces, programs and decoders. lua/etude/program/ is their face. */
 #include "bindings/handle.h"
 #include "bindings/json.h"
+#include "bindings/owner.h"
 #include "program/decoder.h"
 #include "program/trace.h"
 
@@ -12,35 +13,27 @@ static const char *const PORT_NAMES[] = {"input", "constant", "output", NULL};
 
 enum { MOST_JSON_VALUES = 1 << 23, MAX_CAPACITY = 1 << 24 };
 
-static void **push_empty(lua_State *L, const char *type) {
-  void **slot = lua_newuserdatauv(L, sizeof *slot, 1);
-  *slot = NULL;
-  luaL_setmetatable(L, type);
-  return slot;
+static etude_trace *check_trace(lua_State *L) {
+  return etude_lua_check_owned(L, 1, TRACE_TYPE, "trace");
 }
 
-static void *check_open(lua_State *L, int index, const char *type) {
-  void *const *slot = luaL_checkudata(L, index, type);
-  if (!*slot) etude_lua_raise(L, "this %s has been closed", type);
-  return *slot;
+static etude_program *check_program(lua_State *L) {
+  return etude_lua_check_owned(L, 1, PROGRAM_TYPE, "program");
 }
 
-static void *take(lua_State *L, const char *type) {
-  void **slot = luaL_checkudata(L, 1, type);
-  void *object = *slot;
-  *slot = NULL;
-  return object;
+static etude_decoder *check_decoder(lua_State *L) {
+  return etude_lua_check_owned(L, 1, DECODER_TYPE, "decoder");
 }
 
 static int begin_trace(lua_State *L) {
   etude_context *ctx = etude_lua_context(L);
   if (ctx->tracer) etude_lua_raise(L, "a model cannot be traced while another is");
-  etude_lua_check(L, etude_trace_begin(ctx, (etude_trace **)push_empty(L, TRACE_TYPE)));
+  etude_lua_check(L, etude_trace_begin(ctx, etude_lua_push_owner(L, TRACE_TYPE)));
   return 1;
 }
 
 static int trace_declare(lua_State *L) {
-  const etude_trace *trace = check_open(L, 1, TRACE_TYPE);
+  const etude_trace *trace = check_trace(L);
   const etude_port kind = (etude_port)luaL_checkoption(L, 2, NULL, PORT_NAMES);
   const char *name = luaL_checkstring(L, 3);
   etude_tensor *tensor = etude_lua_check_tensor(L, 4);
@@ -50,7 +43,7 @@ static int trace_declare(lua_State *L) {
 }
 
 static int trace_finish(lua_State *L) {
-  etude_trace *trace = check_open(L, 1, TRACE_TYPE);
+  etude_trace *trace = check_trace(L);
   etude_trace_stop(etude_lua_context(L), trace);
   etude_lua_push_json(L, etude_trace_json(trace), false);
   lua_newtable(L);
@@ -62,7 +55,7 @@ static int trace_finish(lua_State *L) {
 }
 
 static int trace_close(lua_State *L) {
-  etude_trace_close(etude_lua_context(L), take(L, TRACE_TYPE));
+  etude_trace_close(etude_lua_context(L), etude_lua_disown(L, TRACE_TYPE));
   return 0;
 }
 
@@ -71,7 +64,7 @@ static int open_program(lua_State *L) {
   const char *text = luaL_checklstring(L, 1, &bytes);
   etude_context *ctx = etude_lua_context(L);
   etude_lua_json *document = etude_lua_push_json_owner(L);
-  etude_program **slot = (etude_program **)push_empty(L, PROGRAM_TYPE);
+  etude_program **slot = etude_lua_push_owner(L, PROGRAM_TYPE);
   etude_error error;
   if (!etude_json_parse(&error, text, bytes, MOST_JSON_VALUES, &document->root) &&
       !etude_program_open(&ctx->allocator, &error, document->root, slot))
@@ -82,7 +75,7 @@ static int open_program(lua_State *L) {
 }
 
 static int program_names(lua_State *L) {
-  const etude_program *program = check_open(L, 1, PROGRAM_TYPE);
+  const etude_program *program = check_program(L);
   const etude_port kind = (etude_port)luaL_checkoption(L, 2, NULL, PORT_NAMES);
   lua_newtable(L);
   for (size_t i = 0; i < etude_program_ports(program, kind); i++) {
@@ -113,7 +106,7 @@ static etude_tensor **push_by_port(lua_State *L, int index, const etude_program 
 /* The handles exist first, so that nothing can raise while C owns a result. */
 static int program_run(lua_State *L) {
   enum { PROGRAM = 1, INPUTS, CONSTANTS };
-  const etude_program *program = check_open(L, PROGRAM, PROGRAM_TYPE);
+  const etude_program *program = check_program(L);
   const int count = (int)etude_program_ports(program, ETUDE_PORT_OUTPUT);
   luaL_checkstack(L, count + LUA_MINSTACK, "too many outputs");
   etude_tensor *const *inputs = push_by_port(L, INPUTS, program, ETUDE_PORT_INPUT);
@@ -132,17 +125,17 @@ static int program_run(lua_State *L) {
 }
 
 static int program_close(lua_State *L) {
-  etude_program_close(take(L, PROGRAM_TYPE));
+  etude_program_close(etude_lua_disown(L, PROGRAM_TYPE));
   return 0;
 }
 
 static int program_decoder(lua_State *L) {
   enum { PROGRAM = 1, CONSTANTS, CAPACITY };
-  const etude_program *program = check_open(L, PROGRAM, PROGRAM_TYPE);
+  const etude_program *program = check_program(L);
   const int64_t capacity = etude_lua_check_count(L, CAPACITY);
   if (capacity > MAX_CAPACITY) etude_lua_raise(L, "a sequence has at most 2^24 tokens");
   etude_tensor *const *constants = push_by_port(L, CONSTANTS, program, ETUDE_PORT_CONSTANT);
-  etude_decoder **slot = (etude_decoder **)push_empty(L, DECODER_TYPE);
+  etude_decoder **slot = etude_lua_push_owner(L, DECODER_TYPE);
   lua_pushvalue(L, PROGRAM);
   lua_setiuservalue(L, -2, 1);
   etude_lua_check(L, etude_decoder_open(etude_lua_context(L), program, constants, capacity, slot));
@@ -151,13 +144,13 @@ static int program_decoder(lua_State *L) {
 }
 
 static int decoder_append(lua_State *L) {
-  etude_decoder_append(check_open(L, 1, DECODER_TYPE), etude_lua_check_integer(L, 2));
+  etude_decoder_append(check_decoder(L), etude_lua_check_integer(L, 2));
   return 0;
 }
 
 static int decoder_next(lua_State *L) {
   enum { DECODER = 1, TEMPERATURE, TOP_K, TOP_P, SEED, TOKENS };
-  etude_decoder *decoder = check_open(L, DECODER, DECODER_TYPE);
+  etude_decoder *decoder = check_decoder(L);
   const etude_sampling sampling = {
       .temperature = luaL_checknumber(L, TEMPERATURE),
       .top_k = etude_lua_check_count(L, TOP_K),
@@ -172,7 +165,7 @@ static int decoder_next(lua_State *L) {
 }
 
 static int decoder_close(lua_State *L) {
-  etude_decoder_close(etude_lua_context(L), take(L, DECODER_TYPE));
+  etude_decoder_close(etude_lua_context(L), etude_lua_disown(L, DECODER_TYPE));
   return 0;
 }
 

@@ -31,13 +31,6 @@ static int64_t get_count(lua_State *L, const char *name) {
   return (int64_t)value;
 }
 
-static bool get_flag(lua_State *L, const char *name) {
-  lua_getfield(L, -1, name);
-  const bool flag = lua_toboolean(L, -1);
-  lua_pop(L, 1);
-  return flag;
-}
-
 static int timestamp(lua_State *L) {
   const etude_timestamp *clock = check_clock(L);
   lua_createtable(L, 0, sizeof *clock / sizeof clock->batch);
@@ -85,8 +78,8 @@ static int set_progress(lua_State *L) {
   lua_settop(L, 2);
   const double loss_scale = get_real(L, "loss_scale");
   trainer->progress = (etude_progress){
-      .iteration_started = get_flag(L, "iteration_started"),
-      .epoch_started = get_flag(L, "epoch_started"),
+      .iteration_started = etude_lua_flag_field(L, 2, "iteration_started"),
+      .epoch_started = etude_lua_flag_field(L, 2, "epoch_started"),
       .evaluating = get_count(L, "evaluating"),
       .loss_scale = loss_scale > 0 ? loss_scale : trainer->progress.loss_scale,
       .clean_steps = get_count(L, "clean_steps"),

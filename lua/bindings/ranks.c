@@ -161,8 +161,7 @@ static int tensor_to_string(lua_State *L) {
   char *room = lua_newuserdatauv(L, sizeof x->layout + bytes, 0);
   const etude_layout layout = etude_row_major(x->layout.dtype, x->layout.rank, x->layout.shape);
   memcpy(room, &layout, sizeof layout);
-  etude_lua_before_run(L);
-  etude_lua_check(L, etude_to_host(etude_lua_context(L), x, room + sizeof layout));
+  etude_lua_download(L, x, room + sizeof layout);
   lua_pushlstring(L, room, sizeof layout + bytes);
   return 1;
 }

@@ -1,7 +1,8 @@
 /* Safetensors files: reading one, and writing one in the background. */
 #include "bindings/safetensors.h"
 
-#include "bindings/data.h"
+#include "bindings/fields.h"
+#include "bindings/owner.h"
 #include "checkpoint/snapshot.h"
 #include "checkpoint/writer.h"
 
@@ -18,16 +19,11 @@ static int damage_or_raise(lua_State *L, etude_status status) {
 }
 
 static etude_safetensors *check_file(lua_State *L) {
-  etude_safetensors **slot = (etude_safetensors **)luaL_checkudata(L, 1, FILE_TYPE);
-  if (!*slot) etude_lua_raise(L, "this safetensors file has been closed");
-  return *slot;
+  return etude_lua_check_owned(L, 1, FILE_TYPE, "safetensors file");
 }
 
 etude_safetensors **etude_lua_push_safetensors(lua_State *L) {
-  etude_safetensors **slot = (etude_safetensors **)lua_newuserdatauv(L, sizeof(void *), 0);
-  *slot = NULL;
-  luaL_setmetatable(L, FILE_TYPE);
-  return slot;
+  return etude_lua_push_owner(L, FILE_TYPE);
 }
 
 static int open_safetensors(lua_State *L) {
@@ -39,9 +35,7 @@ static int open_safetensors(lua_State *L) {
 }
 
 static int file_close(lua_State *L) {
-  etude_safetensors **slot = (etude_safetensors **)luaL_checkudata(L, 1, FILE_TYPE);
-  etude_safetensors_close(*slot);
-  *slot = NULL;
+  etude_safetensors_close(etude_lua_disown(L, FILE_TYPE));
   return 0;
 }
 
@@ -57,8 +51,7 @@ static int file_metadata(lua_State *L) {
   json_t *metadata = check_file(L)->metadata;
   lua_newtable(L);
   for (void *at = json_object_iter(metadata); at; at = json_object_iter_next(metadata, at)) {
-    lua_pushstring(L, json_string_value(json_object_iter_value(at)));
-    lua_setfield(L, -2, json_object_iter_key(at));
+    etude_lua_set_text(L, json_object_iter_key(at), json_string_value(json_object_iter_value(at)));
   }
   return 1;
 }
@@ -66,12 +59,10 @@ static int file_metadata(lua_State *L) {
 static void push_entry(lua_State *L, const etude_stored_tensor *tensor) {
   const etude_stored_type *type = tensor->type;
   lua_newtable(L);
-  lua_pushstring(L, tensor->name);
-  lua_setfield(L, -2, "name");
-  lua_pushstring(L, type->dtype == ETUDE_DTYPE_COUNT ? type->name : etude_dtype_names[type->dtype]);
-  lua_setfield(L, -2, "dtype");
-  lua_pushinteger(L, (lua_Integer)tensor->bytes);
-  lua_setfield(L, -2, "bytes");
+  etude_lua_set_text(L, "name", tensor->name);
+  etude_lua_set_text(
+      L, "dtype", type->dtype == ETUDE_DTYPE_COUNT ? type->name : etude_dtype_names[type->dtype]);
+  etude_lua_set_count(L, "bytes", (lua_Integer)tensor->bytes);
   lua_createtable(L, tensor->rank, 0);
   for (int axis = 0; axis < tensor->rank; axis++) {
     lua_pushinteger(L, tensor->shape[axis]);
@@ -171,9 +162,7 @@ static int snapshot_write(lua_State *L) {
   luaL_argcheck(L, image->contents, 1, "it is written or closed already");
   const char *path = etude_lua_check_path(L, 2);
   const double timeout = etude_lua_check_real(L, 3);
-  etude_writer **slot = (etude_writer **)lua_newuserdatauv(L, sizeof(void *), 1);
-  *slot = NULL;
-  luaL_setmetatable(L, WRITER_TYPE);
+  etude_writer **slot = etude_lua_push_owner(L, WRITER_TYPE);
 
   const etude_safetensors_image taken = *image;
   image->contents = NULL;

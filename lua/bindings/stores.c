@@ -21,7 +21,7 @@ typedef struct receipt {
 } receipt;
 
 etude_store *etude_lua_check_store(lua_State *L, int index) {
-  return etude_lua_check_owned(L, index, STORE_TYPE);
+  return etude_lua_check_owned(L, index, STORE_TYPE, "store");
 }
 
 static int open_store(lua_State *L) {
@@ -107,7 +107,8 @@ static etude_status read_into(etude_store *store, etude_store_call *call, const 
 
 static int store_download(lua_State *L) {
   etude_store *store = etude_lua_check_store(L, 1);
-  const char *name = luaL_checkstring(L, 2), *path = etude_lua_check_path(L, 3);
+  const char *name = luaL_checkstring(L, 2);
+  const char *path = etude_lua_check_path(L, 3);
   etude_store_call call = {.error = &etude_lua_context(L)->error};
   etude_output_file file;
   etude_lua_check(L, etude_output_file_open(call.error, path, &file));
@@ -124,7 +125,8 @@ static int store_download(lua_State *L) {
 /* The file has no name in its folder, so it goes with the process however that ends. */
 static int store_borrow(lua_State *L) {
   etude_store *store = etude_lua_check_store(L, 1);
-  const char *name = luaL_checkstring(L, 2), *folder = luaL_checkstring(L, 3);
+  const char *name = luaL_checkstring(L, 2);
+  const char *folder = luaL_checkstring(L, 3);
   receipt *owner = push_receipt(L);
   etude_output_file file = {.error = owner->error, .path = folder};
   (void)snprintf(file.temporary, sizeof file.temporary, "%s/etude-XXXXXX", folder);

@@ -10,7 +10,7 @@ static const char *const SET_TYPE = "etude.StreamSet";
 static const char *const LOOKUP_TYPE = "etude.StreamLookup";
 
 etude_stream_set *etude_lua_check_stream_set(lua_State *L, int index) {
-  return etude_lua_check_owned(L, index, SET_TYPE);
+  return etude_lua_check_owned(L, index, SET_TYPE, "data set");
 }
 
 static etude_stream *push_streams(lua_State *L, int list, size_t count) {
@@ -136,7 +136,7 @@ static int open_stream_lookup(lua_State *L) {
 }
 
 static int lookup_get(lua_State *L) {
-  etude_lookup *lookup = etude_lua_check_owned(L, 1, LOOKUP_TYPE);
+  etude_lookup *lookup = etude_lua_check_owned(L, 1, LOOKUP_TYPE, "data set");
   const int64_t position = luaL_checkinteger(L, 2) - 1;
   const uint64_t key = (uint64_t)luaL_checkinteger(L, 3);
   const etude_samples *samples = NULL;

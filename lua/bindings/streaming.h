@@ -3,22 +3,9 @@
 #define ETUDE_LUA_STREAMING_H
 
 #include "bindings/data.h"
+#include "bindings/fields.h"
+#include "bindings/owner.h"
 #include "streaming/samples.h"
-
-/** Pushes an owner of one pointer, which is NULL as yet, and returns its place. */
-void *etude_lua_push_owner(lua_State *L, const char *type);
-
-/** The pointer in such an owner. Raises if that has been closed. */
-void *etude_lua_check_owned(lua_State *L, int index, const char *type);
-
-/** Takes the pointer out of the owner at index 1, for closing. */
-void *etude_lua_disown(lua_State *L, const char *type);
-
-/* A field of the table at `index`, which must keep a string alive. Nil gives NULL or the fallback.
- */
-const char *etude_lua_text_field(lua_State *L, int index, const char *name);
-int64_t etude_lua_integer_field(lua_State *L, int index, const char *name, int64_t fallback);
-bool etude_lua_flag_field(lua_State *L, int index, const char *name);
 
 etude_store *etude_lua_check_store(lua_State *L, int index);
 etude_mds_index *etude_lua_check_mds_index(lua_State *L, int index);

@@ -88,7 +88,7 @@ static int tensor(lua_State *L) {
   return etude_lua_finish(L, etude_from_host(etude_lua_begin(L), from.layout, from.elements));
 }
 
-static void push_element(lua_State *L, etude_dtype dtype, const void *elements, int64_t at) {
+void etude_lua_push_element(lua_State *L, etude_dtype dtype, const void *elements, int64_t at) {
   if (dtype == ETUDE_BOOL)
     lua_pushboolean(L, (int)etude_load_integer(dtype, elements, at));
   else if (etude_dtype_is_float(dtype))
@@ -99,7 +99,7 @@ static void push_element(lua_State *L, etude_dtype dtype, const void *elements, 
 
 static void push_nested(lua_State *L, source *from, int axis) {
   if (axis == from->layout.rank) {
-    push_element(L, from->layout.dtype, from->elements, from->next++);
+    etude_lua_push_element(L, from->layout.dtype, from->elements, from->next++);
     return;
   }
   const int64_t size = from->layout.shape[axis];
@@ -110,7 +110,7 @@ static void push_nested(lua_State *L, source *from, int axis) {
   }
 }
 
-static void download(lua_State *L, etude_tensor *x, void *elements) {
+void etude_lua_download(lua_State *L, etude_tensor *x, void *elements) {
   etude_lua_before_run(L);
   etude_lua_check(L, etude_to_host(etude_lua_context(L), x, elements));
 }
@@ -118,7 +118,7 @@ static void download(lua_State *L, etude_tensor *x, void *elements) {
 static int totable(lua_State *L) {
   etude_tensor *x = etude_lua_check_tensor(L, 1);
   source from = {x->layout, lua_newuserdatauv(L, etude_tensor_bytes(x), 0), 0};
-  download(L, x, from.elements);
+  etude_lua_download(L, x, from.elements);
   push_nested(L, &from, 0);
   return 1;
 }
@@ -127,8 +127,8 @@ static int item(lua_State *L) {
   etude_tensor *x = etude_lua_check_tensor(L, 1);
   if (etude_numel(&x->layout) != 1) etude_lua_wrong_type(L, 1, "a tensor of one element");
   _Alignas(double) char element[sizeof(double)];
-  download(L, x, element);
-  push_element(L, x->layout.dtype, element, 0);
+  etude_lua_download(L, x, element);
+  etude_lua_push_element(L, x->layout.dtype, element, 0);
   return 1;
 }
 

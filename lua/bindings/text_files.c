@@ -1,7 +1,6 @@
 /* Text files by chunks or lines, and CSV files by rows. */
 #include "bindings/text_files.h"
 
-#include "bindings/data.h"
 #include "bindings/fields.h"
 #include "bindings/grid.h"
 #include "text/number.h"
@@ -41,13 +40,13 @@ static int reader_close(lua_State *L) {
   return 0;
 }
 
-etude_encoding etude_lua_check_encoding(lua_State *L, int index) {
+static etude_encoding check_encoding(lua_State *L, int index) {
   return (etude_encoding)etude_lua_check_choice(L, index, "encoding", etude_encoding_names, 0);
 }
 
 static int open_text_file(lua_State *L) {
   const char *path = etude_lua_check_path(L, 1);
-  const etude_encoding encoding = etude_lua_check_encoding(L, 2);
+  const etude_encoding encoding = check_encoding(L, 2);
   etude_context *ctx = etude_lua_context(L);
   reader_handle *handle = push_empty_reader(L, TEXT_FILE_TYPE);
   etude_lua_check(
@@ -78,14 +77,15 @@ static etude_answer check_answer(lua_State *L, int index) {
   return etude_lua_optional_flag(L, index, false) ? ETUDE_YES : ETUDE_NO;
 }
 
-etude_records_options etude_lua_check_records_options(lua_State *L, int index) {
+/* Reads an etude.RecordsOptions, or nil. The result borrows from that table. */
+static etude_records_options check_records_options(lua_State *L, int index) {
   etude_records_options options = {0};
   if (lua_isnoneornil(L, index)) return options;
   luaL_checktype(L, index, LUA_TTABLE);
   index = lua_absindex(L, index);
   const int top = lua_gettop(L);
   lua_getfield(L, index, "encoding");
-  options.encoding = etude_lua_check_encoding(L, -1);
+  options.encoding = check_encoding(L, -1);
   if (lua_getfield(L, index, "delimiter") == LUA_TSTRING) options.delimiter = *lua_tostring(L, -1);
   lua_getfield(L, index, "quotes");
   options.quotes = check_answer(L, -1);
@@ -100,7 +100,7 @@ etude_records_options etude_lua_check_records_options(lua_State *L, int index) {
 
 static int open_records(lua_State *L) {
   const char *path = etude_lua_check_path(L, 1);
-  const etude_records_options options = etude_lua_check_records_options(L, 2);
+  const etude_records_options options = check_records_options(L, 2);
   etude_context *ctx = etude_lua_context(L);
   reader_handle *handle = push_empty_reader(L, RECORDS_TYPE);
   etude_lua_check(

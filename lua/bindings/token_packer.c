@@ -20,7 +20,7 @@ static int open_token_packer(lua_State *L) {
 }
 
 static etude_token_packer *check_packer(lua_State *L) {
-  return etude_lua_check_owned(L, 1, PACKER_TYPE);
+  return etude_lua_check_owned(L, 1, PACKER_TYPE, "token packer");
 }
 
 static int push_ids(lua_State *L, etude_status status) {

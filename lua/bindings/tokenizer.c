@@ -1,7 +1,7 @@
 /* The native half of etude.Tokenizer, whose Lua half checks the options. */
 #include "bindings/tokenizer.h"
 
-#include "bindings/data.h"
+#include "bindings/fields.h"
 #include "tokenizer/characters.h"
 #include "tokenizer/roles.h"
 
@@ -77,13 +77,10 @@ static const etude_span *push_spans(lua_State *L, int index, size_t *count) {
   return spans;
 }
 
-static const char *optional_path(lua_State *L, int index) {
-  return lua_isnoneornil(L, index) ? NULL : etude_lua_check_path(L, index);
-}
-
 static int load_tokenizer(lua_State *L) {
-  const etude_tokenizer_files files = {optional_path(L, 1), optional_path(L, 2),
-                                       optional_path(L, 3), optional_path(L, 4)};
+  const etude_tokenizer_files files = {etude_lua_optional_path(L, 1), etude_lua_optional_path(L, 2),
+                                       etude_lua_optional_path(L, 3),
+                                       etude_lua_optional_path(L, 4)};
   etude_context *ctx = etude_lua_context(L);
   tokenizer_handle *handle = push_empty_handle(L);
   return finish_handle(
@@ -128,13 +125,11 @@ static int train_tokenizer(lua_State *L) {
 static int facts(lua_State *L) {
   const etude_tokenizer_facts *known = etude_tokenizer_describe(check_handle(L, 1)->tokenizer);
   lua_createtable(L, 0, ETUDE_ROLES + 1);
-  lua_pushinteger(L, known->vocab_size);
-  lua_setfield(L, -2, "vocab_size");
+  etude_lua_set_count(L, "vocab_size", known->vocab_size);
   for (int i = 0; i < ETUDE_ROLES; i++) {
     const int32_t id = etude_role_id(&etude_roles[i], known);
     if (id == ETUDE_NO_TOKEN) continue;
-    lua_pushinteger(L, id);
-    lua_setfield(L, -2, etude_roles[i].field);
+    etude_lua_set_count(L, etude_roles[i].field, id);
   }
   return 1;
 }

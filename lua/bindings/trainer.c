@@ -130,28 +130,26 @@ static int loop_raise(lua_State *L) {
   return leave(L, loop, outer, etude_loop_raise(loop->trainer, event));
 }
 
-static int loop_predict(lua_State *L) {
+static int run_loop(lua_State *L, etude_status (*run)(etude_loop *)) {
   etude_lua_loop *loop = etude_lua_check_loop(L);
   lua_State *outer = enter(L, loop);
-  return leave(L, loop, outer, etude_loop_predict(loop->trainer));
+  return leave(L, loop, outer, run(loop->trainer));
+}
+
+static int loop_predict(lua_State *L) {
+  return run_loop(L, etude_loop_predict);
 }
 
 static int loop_fit(lua_State *L) {
-  etude_lua_loop *loop = etude_lua_check_loop(L);
-  lua_State *outer = enter(L, loop);
-  return leave(L, loop, outer, etude_loop_fit(loop->trainer));
+  return run_loop(L, etude_loop_fit);
 }
 
 static int loop_step(lua_State *L) {
-  etude_lua_loop *loop = etude_lua_check_loop(L);
-  lua_State *outer = enter(L, loop);
-  return leave(L, loop, outer, etude_loop_step(loop->trainer));
+  return run_loop(L, etude_loop_step);
 }
 
 static int loop_interrupt(lua_State *L) {
-  etude_lua_loop *loop = etude_lua_check_loop(L);
-  lua_State *outer = enter(L, loop);
-  return leave(L, loop, outer, etude_loop_interrupt(loop->trainer));
+  return run_loop(L, etude_loop_interrupt);
 }
 
 static int loop_is_fitting(lua_State *L) {

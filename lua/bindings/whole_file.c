@@ -1,5 +1,5 @@
 /* Writes a file that appears whole or not at all. */
-#include "bindings/data.h"
+#include "bindings/binding.h"
 #include "checkpoint/folder.h"
 #include "formats/output_file.h"
 

@@ -1,5 +1,6 @@
 /* A queue and its replay buffers, as Lua sees them. lua/etude/embedding/queue.lua is their face. */
 #include "api/replay_buffer.h"
+#include "bindings/owner.h"
 #include "host/guest.h"
 
 static const char *const QUEUE_TYPE = "etude.NativeQueue";
@@ -11,15 +12,11 @@ typedef struct named_queue {
 } named_queue;
 
 etude_queue *etude_guest_check_queue(lua_State *L, int index) {
-  etude_queue *queue = *(etude_queue **)luaL_checkudata(L, index, QUEUE_TYPE);
-  if (!queue) etude_lua_raise(L, "this queue has been closed");
-  return queue;
+  return etude_lua_check_owned(L, index, QUEUE_TYPE, "queue");
 }
 
 static int queue_collect(lua_State *L) {
-  etude_queue **slot = (etude_queue **)luaL_checkudata(L, 1, QUEUE_TYPE);
-  etude_queue_release(*slot);
-  *slot = NULL;
+  etude_queue_release(etude_lua_disown(L, QUEUE_TYPE));
   return 0;
 }
 
@@ -108,9 +105,7 @@ static int install(lua_State *L) {
   etude_lua_define_type(L, REPLAY_TYPE, buffer_methods);
 
   etude_lua_require(L, "etude.embedding.queue");
-  etude_queue **slot = (etude_queue **)lua_newuserdatauv(L, sizeof(etude_queue *), 0);
-  *slot = NULL;
-  luaL_setmetatable(L, QUEUE_TYPE);
+  etude_queue **slot = etude_lua_push_owner(L, QUEUE_TYPE);
   *slot = etude_queue_retain(given->queue);
   lua_call(L, 1, 1);
   etude_guest_give(L, given->name);

@@ -1,27 +1,25 @@
-/* Owners of one pointer, and fields of tables of settings. */
-#include "bindings/streaming.h"
+#include "bindings/fields.h"
 
 #include <string.h>
 
-void *etude_lua_push_owner(lua_State *L, const char *type) {
-  void **slot = lua_newuserdatauv(L, sizeof *slot, 0);
-  *slot = NULL;
-  luaL_setmetatable(L, type);
-  return slot;
+void etude_lua_set_count(lua_State *L, const char *name, int64_t value) {
+  lua_pushinteger(L, value);
+  lua_setfield(L, -2, name);
 }
 
-void *etude_lua_check_owned(lua_State *L, int index, const char *type) {
-  void *owned = NULL; /* it was stored as a pointer of another type, so it is moved as bytes */
-  memcpy(&owned, luaL_checkudata(L, index, type), sizeof owned);
-  if (!owned) etude_lua_raise(L, "this %s has been closed", type);
-  return owned;
+void etude_lua_set_real(lua_State *L, const char *name, double value) {
+  lua_pushnumber(L, value);
+  lua_setfield(L, -2, name);
 }
 
-void *etude_lua_disown(lua_State *L, const char *type) {
-  void *slot = luaL_checkudata(L, 1, type), *owned = NULL;
-  memcpy(&owned, slot, sizeof owned);
-  memset(slot, 0, sizeof owned);
-  return owned;
+void etude_lua_set_flag(lua_State *L, const char *name, bool value) {
+  lua_pushboolean(L, value);
+  lua_setfield(L, -2, name);
+}
+
+void etude_lua_set_text(lua_State *L, const char *name, const char *value) {
+  lua_pushstring(L, value);
+  lua_setfield(L, -2, name);
 }
 
 const char *etude_lua_text_field(lua_State *L, int index, const char *name) {
@@ -45,4 +43,11 @@ bool etude_lua_flag_field(lua_State *L, int index, const char *name) {
   const bool flag = lua_toboolean(L, -1);
   lua_pop(L, 1);
   return flag;
+}
+
+double etude_lua_real_field(lua_State *L, int index, const char *name) {
+  lua_getfield(L, index, name);
+  const double value = lua_tonumber(L, -1);
+  lua_pop(L, 1);
+  return value;
 }
