@@ -1,7 +1,8 @@
 #include "logging/http.h"
 
-#include "data/network_libraries.h"
+#include "data/download_connection.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -9,27 +10,22 @@ enum { LARGEST_REPLY_BYTES = 16 << 20, HEADER_BYTES = 16 << 10 };
 
 typedef struct client {
   etude_recipient recipient;
-  etude_network_libraries call;
-  CURL *curl; /* kept, and with it the connection */
+  etude_connection connection;
   etude_reply body;
-  char problem[CURL_ERROR_SIZE];
 } client;
 
 static size_t take_body(char *data, size_t size, size_t count, void *user) {
   etude_reply *body = user;
   const size_t bytes = size * count;
-  return body->count + bytes <= LARGEST_REPLY_BYTES && etude_reply_append(body, data, bytes) ? bytes
-                                                                                             : 0;
+  const bool fits = body->count + bytes <= LARGEST_REPLY_BYTES;
+  return fits && etude_reply_append(body, data, bytes) ? bytes : 0;
 }
 
 static bool configure(client *self, const char *url, long milliseconds) {
-  __typeof__(self->call.easy_setopt) set = self->call.easy_setopt;
-  CURL *curl = self->curl;
-  return set(curl, CURLOPT_NOSIGNAL, 1L) == CURLE_OK &&
-         set(curl, CURLOPT_TIMEOUT_MS, milliseconds) == CURLE_OK &&
-         set(curl, CURLOPT_ERRORBUFFER, self->problem) == CURLE_OK &&
+  __typeof__(self->connection.call.easy_setopt) set = self->connection.call.easy_setopt;
+  CURL *curl = self->connection.curl;
+  return set(curl, CURLOPT_TIMEOUT_MS, milliseconds) == CURLE_OK &&
          set(curl, CURLOPT_PROTOCOLS_STR, "http,https") == CURLE_OK &&
-         set(curl, CURLOPT_USERAGENT, "etude") == CURLE_OK &&
          set(curl, CURLOPT_WRITEFUNCTION, take_body) == CURLE_OK &&
          set(curl, CURLOPT_WRITEDATA, &self->body) == CURLE_OK &&
          set(curl, CURLOPT_URL, url) == CURLE_OK;
@@ -37,7 +33,8 @@ static bool configure(client *self, const char *url, long milliseconds) {
 
 static CURLcode perform(client *self, const char *method, const char *authorization,
                         const char *body) {
-  __typeof__(self->call.easy_setopt) set = self->call.easy_setopt;
+  __typeof__(self->connection.call.easy_setopt) set = self->connection.call.easy_setopt;
+  CURL *curl = self->connection.curl;
   char line[HEADER_BYTES];
   const int length = snprintf(line, sizeof line, "Authorization: %s", authorization);
   if (length < 0 || length >= HEADER_BYTES || strpbrk(line, "\r\n"))
@@ -47,31 +44,34 @@ static CURLcode perform(client *self, const char *method, const char *authorizat
   struct curl_slist credentials = {line, NULL};
   struct curl_slist no_expect = {"Expect:", *authorization ? &credentials : NULL};
   struct curl_slist headers = {"Content-Type: application/json", &no_expect};
-  CURLcode result = set(self->curl, CURLOPT_HTTPHEADER, &headers);
+  CURLcode result = set(curl, CURLOPT_HTTPHEADER, &headers);
   if (!result)
-    result = strcmp(method, "GET") == 0 ? set(self->curl, CURLOPT_HTTPGET, 1L)
-                                        : set(self->curl, CURLOPT_POSTFIELDS, body);
-  if (!result) result = self->call.easy_perform(self->curl);
-  (void)set(self->curl, CURLOPT_HTTPHEADER, NULL);
+    result = strcmp(method, "GET") == 0 ? set(curl, CURLOPT_HTTPGET, 1L)
+                                        : set(curl, CURLOPT_POSTFIELDS, body);
+  if (!result) result = self->connection.call.easy_perform(curl);
+  (void)set(curl, CURLOPT_HTTPHEADER, NULL);
   return result;
 }
 
 static etude_status receive(etude_recipient *recipient, const etude_message *message,
                             etude_reply *reply, etude_error *error) {
   client *self = (client *)recipient;
+  etude_connection *connection = &self->connection;
   const char *method = message->data;
   const char *url = etude_message_next_field(message, method);
   const char *authorization = etude_message_next_field(message, url);
   const char *body = etude_message_next_field(message, authorization);
   self->body.count = 0;
-  self->problem[0] = '\0';
+  connection->message[0] = '\0';
 
   long status = 0;
   CURLcode result = configure(self, url, message->number) ? CURLE_OK : CURLE_UNKNOWN_OPTION;
   if (!result) result = perform(self, method, authorization, body);
-  if (!result) result = self->call.easy_getinfo(self->curl, CURLINFO_RESPONSE_CODE, &status);
+  if (!result)
+    result = connection->call.easy_getinfo(connection->curl, CURLINFO_RESPONSE_CODE, &status);
 
-  const char *problem = self->problem[0] ? self->problem : self->call.easy_strerror(result);
+  const char *problem =
+      connection->message[0] ? connection->message : connection->call.easy_strerror(result);
   char start[CURL_ERROR_SIZE + 32];
   (void)snprintf(start, sizeof start, "%ld %s", status, result ? problem : "");
   const bool has_body = !result && self->body.count > 0;
@@ -84,21 +84,21 @@ static etude_status receive(etude_recipient *recipient, const etude_message *mes
 
 static void close_client(etude_recipient *recipient) {
   client *self = (client *)recipient;
-  self->call.easy_cleanup(self->curl);
+  etude_connection_close(&self->connection);
   etude_free(&etude_system_allocator, self->body.items);
   etude_free(&etude_system_allocator, self);
 }
 
 etude_status etude_http_open(etude_error *error, etude_recipient **out) {
-  etude_network_libraries call;
-  ETUDE_TRY(etude_network_libraries_load(error, &call));
   client *self = etude_allocate(&etude_system_allocator, 1, sizeof *self);
   if (!self) return etude_fail(error, ETUDE_ERR_MEMORY, "out of memory for a logger");
-  *self = (client){.recipient = {receive, close_client, 0}, .call = call, .curl = call.easy_init()};
-  if (!self->curl) {
+  self->recipient = (etude_recipient){receive, close_client, 0};
+  /* Each message brings its own address and deadline. */
+  const etude_status status =
+      etude_connection_open(error, NULL, INFINITY, INFINITY, &self->connection);
+  if (status)
     close_client(&self->recipient);
-    return etude_fail(error, ETUDE_ERR_DEVICE, "libcurl did not start");
-  }
-  *out = &self->recipient;
-  return ETUDE_OK;
+  else
+    *out = &self->recipient;
+  return status;
 }

@@ -144,6 +144,22 @@ describe("MLflow", function()
     )
   end)
 
+  it_with_curl("trusts the certificates that the environment names", function()
+    local server <close> = mock.start()
+    local recipe = [[
+      local etude = require("etude")
+      local model = etude.Regressor(etude.nn.Linear(1, 1))
+      etude.Trainer({ model = model, loggers = { etude.loggers.MLflow() } }):close()
+    ]]
+    -- A bundle that is missing shows that it is the one in use, and needs no server that has TLS.
+    local env = {
+      MLFLOW_TRACKING_URI = server.url:gsub("^http", "https"),
+      CURL_CA_BUNDLE = "no-bundle.pem",
+    }
+    local _, _, warnings = command.run_source(recipe, { env = env })
+    assert.matches("no-bundle.pem", warnings, 1, true)
+  end)
+
   it("refuses a folder for a server", function()
     assert.error_matches(function()
       loggers.MLflow({ tracking_uri = "./mlruns" })
