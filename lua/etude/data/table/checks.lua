@@ -52,7 +52,7 @@ function checks.warn_of_units(sheet, column)
   if #names > 2 then
     local advice = "has numbers with the unit '%s', and is read as categories; remove the unit, or "
       .. "list the column in the option categorical"
-    errors.warn("%s", sheet:about(column, advice:format(unit)))
+    errors.warn("%s", sheet:about(column, advice, unit))
   end
 end
 
