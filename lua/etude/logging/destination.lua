@@ -2,6 +2,7 @@
 ---resume, so they open then, and what is logged before that waits.
 local class = require("etude.class")
 local etude = require("etude")
+local exchange = require("etude.dist.exchange")
 local tables = require("etude.tables")
 local text = require("etude.logging.text")
 
@@ -42,6 +43,9 @@ end
 function Destination:init(state)
   self:close()
   self._state, self._saved, self._early = state, nil, self._early or {}
+  if self.options.rank_zero_only == false and not exchange.is_alone() then
+    self:_warn("ranks", "only rank 0 logs, in spite of rank_zero_only = false")
+  end
 end
 
 function Destination:_start()

@@ -77,6 +77,13 @@ describe("on 1, 2 and 3 ranks", function()
     end)
   end)
 
+  ranks.it("a logger that is asked to run on all says that it does not", function()
+    local warning = "Tensorboard logger: only rank 0 logs, in spite of rank_zero_only = false"
+    on_each_rank("logger_for_all", function(warnings, count, rank)
+      assert.are.same(count > 1 and rank == 0 and { warning } or {}, warnings)
+    end)
+  end)
+
   ranks.it("gradients travel once a batch, however many microbatches it has", function()
     on_each_rank("once_a_batch", function(bytes, count)
       local loss_and_count = 2 * 4

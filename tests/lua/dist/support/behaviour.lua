@@ -196,6 +196,13 @@ function scenarios.listeners()
   }
 end
 
+function scenarios.logger_for_all(folder)
+  local logger = etude.loggers.Tensorboard({ log_dir = folder, rank_zero_only = false })
+  return runs.warnings(function()
+    runs.line({ loggers = logger }):close()
+  end)
+end
+
 function scenarios.once_a_batch()
   local bytes = {}
   for index, size in ipairs({ 12, 1 }) do
