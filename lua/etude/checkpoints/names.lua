@@ -26,7 +26,7 @@ local ANY_COUNT = {}
 ---@param run_name string
 ---@return table<string, string|integer>
 function names.of_run(run_name)
-  local harmless = run_name:gsub("[/\0]", "_"):gsub("^%.%.?$", "_")
+  local harmless = run_name:gsub("[/\0]", "_"):gsub("^%.?%.?$", "_")
   return tables.merge(OF_ONE_PROCESS, { run_name = harmless })
 end
 

@@ -1,17 +1,11 @@
 ---The environment variables of huggingface_hub, read as it reads them.
 local errors = require("etude.errors")
+local variable = require("etude.variable")
 
 local settings = {}
 
 local TRUE_WORDS = { ["1"] = true, ON = true, YES = true, TRUE = true }
 local LONGEST_WAIT_SECONDS = 600
-
----@param name string
----@return string?
-local function variable(name)
-  local value = os.getenv(name)
-  return value ~= "" and value or nil
-end
 
 ---@param name string
 ---@return string?

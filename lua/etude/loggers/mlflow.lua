@@ -6,6 +6,7 @@ local native = require("etude.native")
 local options = require("etude.logging.options")
 local tables = require("etude.tables")
 local text = require("etude.logging.text")
+local variable = require("etude.variable")
 
 local option, number = etude.option, native.log_number
 
@@ -36,7 +37,7 @@ local MLflow = destination.define("MLflow", {
 
 function MLflow:setup()
   self.super.setup(self)
-  self._uri = self.options.tracking_uri or os.getenv("MLFLOW_TRACKING_URI")
+  self._uri = self.options.tracking_uri or variable("MLFLOW_TRACKING_URI")
   if not Client.is_url(self._uri) then
     etude.fail(
       "MLflow needs a server's http or https address, in tracking_uri or MLFLOW_TRACKING_URI"
@@ -59,7 +60,7 @@ function MLflow:_find_or_create_run(api)
   local given = self.options
   local name = given.run_name or self._state.run_name
   local experiment = api:experiment(
-    given.experiment_name or os.getenv("MLFLOW_EXPERIMENT_NAME") or "my-mlflow-experiment"
+    given.experiment_name or variable("MLFLOW_EXPERIMENT_NAME") or "my-mlflow-experiment"
   )
   -- The run may have died before any checkpoint held its id.
   run = (self._resumes or self._state.autoresume) and api:find_run(experiment, name) or nil

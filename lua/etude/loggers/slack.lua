@@ -4,6 +4,7 @@ local etude = require("etude")
 local native = require("etude.native")
 local options = require("etude.logging.options")
 local text = require("etude.logging.text")
+local variable = require("etude.variable")
 
 local option = etude.option
 
@@ -31,7 +32,7 @@ local Slack = destination.define("Slack", {
 
 function Slack:setup()
   self.super.setup(self)
-  self._url = self.options.webhook_url or os.getenv("SLACK_WEBHOOK_URL")
+  self._url = self.options.webhook_url or variable("SLACK_WEBHOOK_URL")
   if not Client.is_url(self._url) then
     etude.fail(
       "Slack needs an http or https address, in webhook_url or the variable SLACK_WEBHOOK_URL"

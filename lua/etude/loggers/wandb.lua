@@ -7,6 +7,7 @@ local options = require("etude.logging.options")
 local records = require("etude.logging.wandb_records")
 local tables = require("etude.tables")
 local text = require("etude.logging.text")
+local variable = require("etude.variable")
 
 local option, number, NON_FINITE = etude.option, native.log_number, records.NON_FINITE
 
@@ -66,7 +67,7 @@ end
 ---@param saved? table
 function WandB:_open(saved)
   local given, details = self.options, self._details
-  self.run_dir = (details.dir or os.getenv("WANDB_DIR") or ".")
+  self.run_dir = (details.dir or variable("WANDB_DIR") or ".")
     .. self:_path("/wandb/offline-run-{run_name}")
   self._file = LogFile(
     self,
@@ -86,8 +87,8 @@ function WandB:_open(saved)
 
   self:_write(records.run(tables.merge(details, {
     id = self.run_id,
-    project = given.project or os.getenv("WANDB_PROJECT"),
-    entity = given.entity or os.getenv("WANDB_ENTITY"),
+    project = given.project or variable("WANDB_PROJECT"),
+    entity = given.entity or variable("WANDB_ENTITY"),
     group = given.group,
     name = given.name or self._state.run_name,
     tags = given.tags,

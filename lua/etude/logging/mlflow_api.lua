@@ -3,6 +3,7 @@ local Client = require("etude.logging.client")
 local class = require("etude.class")
 local native = require("etude.native")
 local text = require("etude.logging.text")
+local variable = require("etude.variable")
 
 local KEY_BYTES, TAG_BYTES = 250, 5000
 local RUN_TAG = "etude.run" -- a digest of the name, which a search filter can hold whatever the name is
@@ -15,9 +16,8 @@ local Api = class.new("MlflowApi")
 ---@param tracking_uri string
 function Api:init(client, tracking_uri)
   self.client, self.root = client, tracking_uri:gsub("/+$", "") .. "/api/2.0/mlflow/"
-  local user, password =
-    os.getenv("MLFLOW_TRACKING_USERNAME"), os.getenv("MLFLOW_TRACKING_PASSWORD")
-  local token = os.getenv("MLFLOW_TRACKING_TOKEN")
+  local user, password = variable("MLFLOW_TRACKING_USERNAME"), variable("MLFLOW_TRACKING_PASSWORD")
+  local token = variable("MLFLOW_TRACKING_TOKEN")
   if user and password then
     client.authorization = "Basic " .. text.base64(user .. ":" .. password)
   elseif token then

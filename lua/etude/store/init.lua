@@ -6,6 +6,7 @@ local errors = require("etude.errors")
 local native = require("etude.native")
 local option = require("etude.option")
 local tables = require("etude.tables")
+local variable = require("etude.variable")
 
 local USUAL_RETRIES = 4
 local RANGE = {
@@ -152,8 +153,7 @@ end
 ---@return etude.Receipt? file Close it when the path has been opened.
 ---@return string path_or_problem
 function Store:_borrow(name)
-  local folder = os.getenv("TMPDIR") or ""
-  return self._native:borrow(name, folder ~= "" and folder or "/tmp")
+  return self._native:borrow(name, variable("TMPDIR") or "/tmp")
 end
 
 ---@param purpose string Completes "it cannot ...".
