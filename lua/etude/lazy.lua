@@ -55,11 +55,8 @@ function lazy.folder(prefix)
     __index = function(self, key)
       local files = native.list_modules(prefix .. ".")
       for _, file in ipairs(files) do
-        if
-          type(key) == "string"
-          and squashed(file) == squashed(key)
-          and load_member(file) == key
-        then
+        local is_alike = type(key) == "string" and squashed(file) == squashed(key)
+        if is_alike and load_member(file) == key then
           self[key] = select(2, load_member(file))
           return self[key]
         end

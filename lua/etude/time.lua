@@ -184,9 +184,8 @@ end
 
 ---One side is a number or in dur. The result is cut to a whole number.
 function Time.__mul(a, b)
-  a, b =
-    type(a) == "number" and new(a, "dur") or Time(a),
-    type(b) == "number" and new(b, "dur") or Time(b)
+  a = type(a) == "number" and new(a, "dur") or Time(a)
+  b = type(b) == "number" and new(b, "dur") or Time(b)
   if a.unit ~= "dur" and b.unit ~= "dur" then
     errors.fail("%s cannot be multiplied by %s: one side must be a number, or in dur", a, b)
   end

@@ -1,12 +1,12 @@
 ---Converts text to rows of token ids, which run on across documents.
 local csv = require("etude.data.csv")
+local disk = require("etude.disk")
 local documents = require("etude.data.text.documents")
 local etude = require("etude")
 local failure = require("etude.cli.failure")
 local files = require("etude.data.text.files")
 local native = require("etude.native")
 local option = require("etude.option")
-local published = require("etude.data.published")
 
 local converters = {}
 
@@ -15,7 +15,7 @@ local OWNER = "etude convert"
 ---@param name string
 ---@return etude.Tokenizer
 local function tokenizer_named(name)
-  if published.is_file(name) then
+  if disk.is_file(name) then
     return etude.Tokenizer.from_file(name)
   end
   return name == "bytes" and etude.Tokenizer.bytes() or etude.Tokenizer.from_pretrained(name)

@@ -146,11 +146,12 @@ function CheckpointSaver:_take(state, score)
     score = score,
     launch = defaults.launch,
   }
-  local take = state.sharding_strategy ~= "NO_SHARD" and together.snapshot
-    or exchange.is_rank_zero() and file.snapshot
-  local snapshot = take
-      and take(self._folder:path_of(name), self:_root(state), summary, file.buffers_of(state.model))
-    or nil
+  local is_sharded, snapshot = state.sharding_strategy ~= "NO_SHARD", nil
+  if is_sharded or exchange.is_rank_zero() then
+    local take = is_sharded and together.snapshot or file.snapshot
+    local path, is_buffer = self._folder:path_of(name), file.buffers_of(state.model)
+    snapshot = take(path, self:_root(state), summary, is_buffer)
+  end
   return { entry = { name = name, summary = summary }, snapshot = snapshot }
 end
 

@@ -1,10 +1,9 @@
 ---The metric by which a saver picks its best checkpoint.
 local class = require("etude.class")
 local errors = require("etude.errors")
+local lower_is_better = require("etude.measuring.lower_is_better")
 local native = require("etude.native")
 local tables = require("etude.tables")
-
-local LOWER_IS_BETTER = { "loss", "error", "entropy", "perplexity" }
 
 ---@class etude.BestMetric: etude.Object
 ---@field name string
@@ -22,10 +21,7 @@ function BestMetric:init(metric, mode)
   self.label, self.key = bare:match("^(.*)/(.*)$")
   self.label, self.key = self.label or "eval", self.key or bare
   self.name = self.label .. "/" .. self.key
-  for _, word in ipairs(LOWER_IS_BETTER) do
-    mode = mode or self.key:lower():find(word, 1, true) and "min" or nil
-  end
-  self.mode = mode or "max"
+  self.mode = mode or lower_is_better(self.key) and "min" or "max"
 end
 
 ---@param state etude.State

@@ -2,6 +2,7 @@
 ---field `evaluated_weights`.
 local members = require("etude.nn.members")
 local native = require("etude.native")
+local on_close = require("etude.on_close")
 local tables = require("etude.tables")
 
 local evaluated = {}
@@ -80,11 +81,9 @@ function evaluated.lend(algorithms, model)
     end
   end
   copy_in(lent)
-  return setmetatable({}, {
-    __close = function()
-      copy_in(copies)
-    end,
-  })
+  return on_close(function()
+    copy_in(copies)
+  end)
 end
 
 return evaluated

@@ -1,25 +1,11 @@
 ---Leaves parts of a state's tree out, by patterns over paths such as "model/head.weight".
 local errors = require("etude.errors")
+local pattern_of = require("etude.glob")
 local tree = require("etude.checkpoints.tree")
 
 local ignore = {}
 
 ---@alias etude.IgnoreKeys string[]|fun(root: table)
-
-local WILDCARDS = { ["*"] = ".*", ["?"] = "." }
-
----Composer's paths start with "state/", which may be left out here.
----@param glob string
----@return string
-local function to_lua_pattern(glob)
-  local pattern = glob
-    :gsub("^state/", "")
-    :gsub("%*+", "*")
-    :gsub("[%^$()%%.%[%]*+%-?]", function(sign)
-      return WILDCARDS[sign] or ("%" .. sign)
-    end)
-  return "^" .. pattern .. "$"
-end
 
 ---@param node table
 ---@param prefix string
@@ -49,7 +35,8 @@ function ignore.without(root, keys, quiet)
     return copy
   end
   for _, glob in ipairs(keys) do
-    if not remove_matches(copy, "", to_lua_pattern(glob)) and not quiet then
+    local path = glob:gsub("^state/", "") -- with which Composer's paths start
+    if not remove_matches(copy, "", pattern_of(path)) and not quiet then
       errors.warn("the ignore key '%s' matches nothing in the checkpoint", glob)
     end
   end

@@ -1,4 +1,5 @@
 ---Name patterns such as "ep{epoch}-ba{batch:06d}". Doubled braces stand for braces.
+local counters = require("etude.trainer.counters")
 local errors = require("etude.errors")
 local tables = require("etude.tables")
 
@@ -7,18 +8,7 @@ local names = {}
 local OF_ONE_PROCESS =
   { rank = 0, local_rank = 0, node_rank = 0, world_size = 1, local_world_size = 1 }
 
-local CLOCK_FIELDS = {
-  "epoch",
-  "batch",
-  "sample",
-  "token",
-  "batch_in_epoch",
-  "sample_in_epoch",
-  "token_in_epoch",
-  "total_wct",
-  "epoch_wct",
-  "batch_wct",
-}
+local CLOCK_FIELDS = { "total_wct", "epoch_wct", "batch_wct", table.unpack(counters) }
 
 local ANY_COUNT = {}
 

@@ -1,9 +1,11 @@
 ---CIFAR-10 and CIFAR-100 (Krizhevsky, 2009), from the files of their binary versions.
 local ImageDataset = require("etude.data.image_dataset")
+local disk = require("etude.disk")
 local errors = require("etude.errors")
 local native = require("etude.native")
 local option = require("etude.option")
-local published = require("etude.data.published")
+
+local MOST_NAMES_BYTES = 1 << 20
 
 local SPLIT = option.choice({ required = true, choices = { "train", "test" } })
 local SCHEMA = {
@@ -51,7 +53,7 @@ local function locate(version, folder, name)
     folder .. "/" .. name,
     ("%s/%s/%s"):format(folder, version.unpacked, name),
   }) do
-    if published.is_file(path) then
+    if disk.is_file(path) then
       return path
     end
   end
@@ -62,9 +64,8 @@ end
 ---@param count integer
 ---@return string[]
 local function read_classes(path, count)
-  local file <close> = assert(io.open(path, "rb"))
   local classes = {}
-  for name in file:read("a"):gsub("^\u{FEFF}", ""):gmatch("%S+") do
+  for name in disk.read_text(path, MOST_NAMES_BYTES):gmatch("%S+") do
     table.insert(classes, name)
   end
   if #classes ~= count then

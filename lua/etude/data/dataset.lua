@@ -10,6 +10,9 @@ local dataset = {}
 
 local NAMES = option.list_of(option.string())
 
+---The first part's share in a `split`.
+dataset.FRACTION = option.number({ required = true, above = 0, below = 1 })
+
 dataset.CLASSES = option.custom("a list of different names", function(value)
   local names, seen = NAMES.accept(value), {}
   for _, name in ipairs(names or {}) do

@@ -60,10 +60,9 @@ return function(dataset, cursor, loader)
     return heads.input:select(1, row),
       dataset._pictures.has_masks and heads.target:select(1, row) or nil
   end)
-  return function()
+  local function next_finished()
     heads = prefetcher:next()
     return heads and next_batch()
-  end,
-    prefetcher,
-    prefetcher
+  end
+  return next_finished, prefetcher, prefetcher
 end

@@ -7,7 +7,6 @@ local native = require("etude.native")
 local option = require("etude.option")
 local tables = require("etude.tables")
 
-local FRACTION = option.number({ required = true, above = 0, below = 1 })
 local STEP = option.table({ required = true })
 local SPLIT = {
   seed = option.integer({ default = 0, doc = "Chooses the samples, whatever the run's seed is." }),
@@ -233,7 +232,7 @@ end
 ---@return etude.ImageDataset
 ---@return etude.ImageDataset
 function ImageDataset:split(fraction, given)
-  fraction = option.check("split", "the fraction", FRACTION, fraction)
+  fraction = option.check("split", "the fraction", datasets.FRACTION, fraction)
   local is_chosen = self:_choose(fraction, option.resolve("split", SPLIT, given).seed)
   local function part(wanted)
     local selection = { entries = {}, labels = self._labels and {}, classes = self.classes }

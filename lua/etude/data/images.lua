@@ -173,7 +173,11 @@ function images.ImagePairs(image_folder, mask_folder, given)
     if options.skip_bad then
       suits, fault = pcall(set.size_of, set, entry)
     end
-    table.insert(suits and entries or faults, suits and entry or fault)
+    if suits then
+      table.insert(entries, entry)
+    else
+      table.insert(faults, fault)
+    end
   end
 
   files.report("ImagePairs", faults, options.skip_bad)

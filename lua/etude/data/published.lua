@@ -1,10 +1,10 @@
 ---Finds the files of a published data set: in a folder, in a system package or in the cache, and
 ---otherwise by downloading them.
+local disk = require("etude.disk")
 local errors = require("etude.errors")
 local native = require("etude.native")
 
 local DOWNLOAD_SECONDS = 3600
-local NO_SUCH_FILE, NOT_A_FOLDER, IS_A_FOLDER = 2, 20, 21
 
 ---@class etude.PublishedFile
 ---@field name string Without the ".gz" that it is published with.
@@ -19,17 +19,6 @@ local NO_SUCH_FILE, NOT_A_FOLDER, IS_A_FOLDER = 2, 20, 21
 
 local published = {}
 
----A file that may not be read counts, so that the reader can say what is wrong with it.
----@param path string
----@return boolean
-function published.is_file(path)
-  local file <close>, _, refusal = io.open(path, "rb")
-  if not file then
-    return refusal ~= NO_SUCH_FILE and refusal ~= NOT_A_FOLDER
-  end
-  return select(3, file:read(0)) ~= IS_A_FOLDER
-end
-
 ---@param publication etude.Publication
 ---@param folder string
 ---@param name string
@@ -38,7 +27,7 @@ local function search(publication, folder, name)
   local dotted = name:gsub("%-idx", ".idx") -- the name that some unpackers restore
   for _, below in ipairs({ "/", "/raw/", "/" .. publication.torchvision .. "/raw/" }) do
     for _, spelling in ipairs({ name, dotted, name .. ".gz" }) do
-      if published.is_file(folder .. below .. spelling) then
+      if disk.is_file(folder .. below .. spelling) then
         return folder .. below .. spelling
       end
     end
@@ -82,7 +71,7 @@ function published.locate(publication, file, options)
     publication.name,
     file.name
   )
-  if not published.is_file(path) then
+  if not disk.is_file(path) then
     local url = ("%s/%s.gz"):format((options.mirror or publication.url):gsub("/$", ""), file.name)
     native.download(url, path, file.sha256, file.bytes, DOWNLOAD_SECONDS)
   end

@@ -25,11 +25,9 @@ local SCHEMA = {
   split = option.string({ doc = "A folder below the remote." }),
   columns = option.table({ doc = "Those to read, perhaps under other names." }),
   cache = option.custom("a folder", function(value)
-    return type(value) == "string"
-        and value:find("^[^\0]+$")
-        and not address.is_remote(value)
-        and address.as_path(value):gsub("^~%f[/]", { ["~"] = os.getenv("HOME") })
-      or nil
+    if type(value) == "string" and value:find("^[^\0]+$") and not address.is_remote(value) then
+      return (address.as_path(value):gsub("^~%f[/]", { ["~"] = os.getenv("HOME") }))
+    end
   end),
   cache_limit = amounts.bytes(),
   epoch_size = amounts.count(),

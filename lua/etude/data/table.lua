@@ -48,7 +48,6 @@ local SCHEMA = tables.merge(csv.OPTIONS, {
 local SETTLED_BY_LIKE = { "columns", "ignore", "categorical", "task" }
 
 local PATH = option.string({ required = true })
-local FRACTION = option.number({ required = true, above = 0, below = 1 })
 local SPLIT_SCHEMA = {
   seed = option.integer({ default = 0 }),
   group_duplicates = option.boolean({ default = true, doc = "Keep equal inputs on one side." }),
@@ -226,7 +225,7 @@ end
 ---@return etude.Table training
 ---@return etude.Table held_out
 function Table:split(fraction, options)
-  fraction = option.check("split", "the fraction", FRACTION, fraction)
+  fraction = option.check("split", "the fraction", datasets.FRACTION, fraction)
   options = option.resolve("split", SPLIT_SCHEMA, options)
   local compared = options.group_duplicates and self._inputs or {}
   local order, ends = self._sheet.grid:shuffle(compared, self._rows, options.seed)

@@ -3,7 +3,9 @@ local Interval = require("etude.interval")
 local class = require("etude.class")
 local errors = require("etude.errors")
 local etude = require("etude")
+local loaders = require("etude.trainer.loaders")
 local native = require("etude.native")
+local on_close = require("etude.on_close")
 local option = require("etude.option")
 local paths = require("etude.embedding.paths")
 
@@ -42,11 +44,9 @@ function embedding.algorithm(name, apply, events, defaults, phase)
 
   local function act(self, state)
     local outer = paths.acting[state]
-    local _ <close> = setmetatable({}, {
-      __close = function()
-        paths.acting[state] = outer
-      end,
-    })
+    local _ <close> = on_close(function()
+      paths.acting[state] = outer
+    end)
     paths.acting[state] = self
     apply(getmetatable(state).loop)
   end
@@ -62,17 +62,11 @@ function embedding.dataset(source)
   return require("etude.data.source").of_host(source)
 end
 
----@param loader any
----@return boolean
-local function reads_queue(loader)
-  return rawget(getmetatable(loader) or {}, "_take_replay") ~= nil
-end
-
 ---@param trainer etude.Trainer
 ---@return any loader Nil unless its batches come from a queue.
 local function queue_loader_of(trainer)
   local loader = trainer._workload.options.train_dataloader
-  return reads_queue(loader) and loader or nil
+  return loaders.reads_queue(loader) and loader or nil
 end
 
 ---@param interval any
@@ -113,7 +107,7 @@ function embedding.run_recipe(chunk, path)
   end
   local options = trainer._workload.options
   for _, evaluator in ipairs(options.evaluators) do
-    if reads_queue(evaluator.dataloader) then
+    if loaders.reads_queue(evaluator.dataloader) then
       errors.fail("a queue's loader has no end, so it cannot be an eval_dataloader")
     end
   end

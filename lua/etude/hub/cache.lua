@@ -5,6 +5,7 @@
 ---    refs/REVISION              the commit that a branch or tag was last seen at
 ---    .no_exist/COMMIT/NAME      an empty mark for a file that the commit lacks
 local class = require("etude.class")
+local disk = require("etude.disk")
 local errors = require("etude.errors")
 local native = require("etude.native")
 local settings = require("etude.hub.settings")
@@ -21,15 +22,6 @@ local Cache = class.new("HubCache")
 ---@return boolean
 function Cache.is_commit(revision)
   return type(revision) == "string" and #revision == 40 and not revision:find("[^0-9a-f]")
-end
-
----@param path string
----@return integer? bytes Nil unless it is a file that can be read.
-function Cache.size_of(path)
-  local file <close> = io.open(path, "rb")
-  if file and not select(2, file:read(0)) then
-    return (file:seek("end"))
-  end
 end
 
 ---@param path string
@@ -68,7 +60,7 @@ end
 ---@return string? path
 function Cache:find(commit, name)
   local path = commit and self:snapshot(commit) .. "/" .. name
-  return path and Cache.size_of(path) and path or nil
+  return path and disk.size_of(path) and path or nil
 end
 
 ---A cache that cannot be written still serves what it has, so these notes may fail.
@@ -98,7 +90,7 @@ end
 ---@param name string
 ---@return boolean
 function Cache:is_absent(commit, name)
-  return commit and Cache.size_of(("%s/.no_exist/%s/%s"):format(self.folder, commit, name)) ~= nil
+  return commit and disk.size_of(("%s/.no_exist/%s/%s"):format(self.folder, commit, name)) ~= nil
     or false
 end
 
@@ -137,9 +129,9 @@ function Cache:store(name, facts, fetch)
   local blob = self.folder .. "/blobs/" .. facts.etag
   local path = self:snapshot(facts.commit) .. "/" .. name
   local _ <close> = self:_lock(facts.etag)
-  if Cache.size_of(path) == facts.bytes then
+  if disk.size_of(path) == facts.bytes then
     return path
-  elseif Cache.size_of(blob) ~= facts.bytes then
+  elseif disk.size_of(blob) ~= facts.bytes then
     prepare(blob)
     fetch(blob .. ".incomplete")
     move(blob .. ".incomplete", blob)

@@ -1,5 +1,6 @@
 ---The module `etude.hub`: the files of a model, from a folder or from the Hugging Face hub.
 local Cache = require("etude.hub.cache")
+local disk = require("etude.disk")
 local errors = require("etude.errors")
 local option = require("etude.option")
 local server = require("etude.hub.server")
@@ -35,8 +36,7 @@ local OPTIONS = {
 ---@param source string
 ---@return boolean
 function hub.is_folder(source)
-  local folder <close> = source ~= "" and io.open(source .. "/.")
-  return folder and true or false
+  return disk.is_folder(source)
 end
 
 ---@param source string
@@ -69,7 +69,7 @@ end
 ---@return string path
 local function fetch(request, cache, facts)
   local path = cache:find(facts.commit, request.name)
-  if not path or Cache.size_of(path) ~= facts.bytes then
+  if not path or disk.size_of(path) ~= facts.bytes then
     path = cache:store(request.name, facts, function(partial)
       server.fetch(request, facts, partial)
     end)
@@ -123,9 +123,9 @@ local function place_of(source, name, revision)
       errors.fail("'%s' is a folder, so it has no revision '%s'", source, revision)
     end
     local path = source:gsub("/+$", "") .. "/" .. name
-    return Cache.size_of(path) and { path = path }
+    return disk.size_of(path) and { path = path }
       or { problem = "the folder has no such file that can be read", is_absent = true }
-  elseif Cache.size_of(source) then
+  elseif disk.size_of(source) then
     errors.fail("'%s' is a file, but a model is a folder, or a name such as 'owner/model'", source)
   elseif not is_model_name(source) then
     errors.fail("'%s' is neither a folder nor a model's name, such as 'owner/model'", source)

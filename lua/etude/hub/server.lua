@@ -1,5 +1,7 @@
 ---Asks the hub about a file, and fetches it. Nothing that the server says is trusted with a path.
 local Cache = require("etude.hub.cache")
+local address = require("etude.store.address")
+local disk = require("etude.disk")
 local errors = require("etude.errors")
 local native = require("etude.native")
 local progress = require("etude.progress")
@@ -34,22 +36,13 @@ local function fail(request, format, ...)
   errors.fail("cannot fetch %s of '%s': %s", request.name, request.model, format:format(...))
 end
 
----@param part string
----@return string
-local function escaped(part)
-  return (
-    part:gsub("[^A-Za-z0-9._~-]", function(character)
-      return ("%%%02X"):format(character:byte())
-    end)
-  )
-end
-
 ---@param request etude.hub.Request
 ---@param revision string
 ---@return string
 local function address_of(request, revision)
-  local name = request.name:gsub("[^/]+", escaped)
-  return ("%s/%s/resolve/%s/%s"):format(settings.endpoint(), request.model, escaped(revision), name)
+  local name = request.name:gsub("[^/]+", address.escaped_part)
+  revision = address.escaped_part(revision)
+  return ("%s/%s/resolve/%s/%s"):format(settings.endpoint(), request.model, revision, name)
 end
 
 ---@param url string
@@ -206,7 +199,7 @@ end
 ---@param on_progress? fun(held: integer)
 ---@return etude.hub.Answer
 local function continue(request, facts, path, on_progress)
-  local held = Cache.size_of(path) or 0
+  local held = disk.size_of(path) or 0
   local url = address_of(request, facts.commit)
   local silence = settings.seconds("HF_HUB_DOWNLOAD_TIMEOUT", 30)
   local answer = follow(request, url, DOWNLOAD_SECONDS, silence, path, facts.bytes, on_progress)
@@ -227,10 +220,10 @@ function server.fetch(request, facts, path)
   local is_shown = not settings.is_set("HF_HUB_DISABLE_PROGRESS_BARS")
   local meter <close> = is_shown and progress(request.model .. "/" .. request.name, facts.bytes)
     or nil
-  local most_held, failures, trouble = Cache.size_of(path) or 0, 0, nil
+  local most_held, failures, trouble = disk.size_of(path) or 0, 0, nil
   local may_start_over = true
   for _ = 1, MOST_ATTEMPTS do
-    local held = Cache.size_of(path)
+    local held = disk.size_of(path)
     if held == facts.bytes and is_intact(path, facts) then
       return
     elseif held and held >= facts.bytes then
@@ -242,7 +235,7 @@ function server.fetch(request, facts, path)
     end
 
     local answer = continue(request, facts, path, meter and meter.update)
-    held = Cache.size_of(path) or -1
+    held = disk.size_of(path) or -1
     if held < facts.bytes then
       trouble = trouble_of(answer) or "the server sent only a part of it"
       failures, most_held = held > most_held and 1 or failures + 1, math.max(held, most_held)

@@ -21,11 +21,7 @@ local number = native.log_number
 ---@field _row? etude.CSVRow Not written yet.
 ---@field _flushed_row? etude.CSVRow The file's last, if a flush wrote it before its step was over.
 ---@overload fun(options?: { filename?: string, flush_interval?: integer, overwrite?: boolean }): etude.loggers.CSV
-local CSV = destination.define("CSV", {
-  filename = options.path("{run_name}/metrics.csv", "Where to write."),
-  flush_interval = options.flush_interval,
-  overwrite = options.overwrite,
-})
+local CSV = destination.define("CSV", options.of_file("{run_name}/metrics.csv"))
 
 ---@param path string
 ---@return integer

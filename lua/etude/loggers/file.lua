@@ -1,4 +1,3 @@
-local LogFile = require("etude.logging.log_file")
 local destination = require("etude.logging.destination")
 local native = require("etude.native")
 local options = require("etude.logging.options")
@@ -13,17 +12,12 @@ end)
 ---Writes a line of text for each value.
 ---@class etude.loggers.File: etude.Destination
 ---@overload fun(options?: { filename?: string, flush_interval?: integer, overwrite?: boolean }): etude.loggers.File
-local File = destination.define("File", {
-  filename = options.path("{run_name}/logs-rank{rank}.txt", "Where to write."),
-  flush_interval = options.flush_interval,
-  overwrite = options.overwrite,
-})
+local File = destination.define("File", options.of_file("{run_name}/logs-rank{rank}.txt"))
 
 ---@param saved? table
 function File:_open(saved)
   local header = ("[run]: %s\n"):format(text.one_line(self._state.run_name))
-  self.filename = self:_path(self.options.filename)
-  self._file = LogFile(self, { path = self.filename, header = header }, saved and saved.bytes)
+  self:_open_file(self.options.filename, header, saved)
 end
 
 ---@param prefix string

@@ -1,4 +1,3 @@
-local LogFile = require("etude.logging.log_file")
 local destination = require("etude.logging.destination")
 local native = require("etude.native")
 local options = require("etude.logging.options")
@@ -15,17 +14,12 @@ end)
 ---Writes a line of JSON for each call, which is what `etude report` reads.
 ---@class etude.loggers.JSONLines: etude.Destination
 ---@overload fun(options?: table): etude.loggers.JSONLines
-local JSONLines = destination.define("JSONLines", {
-  filename = options.path("{run_name}/metrics.jsonl", "Where to write."),
-  flush_interval = options.flush_interval,
-  overwrite = options.overwrite,
-})
+local JSONLines = destination.define("JSONLines", options.of_file("{run_name}/metrics.jsonl"))
 
 ---@param saved? table
 function JSONLines:_open(saved)
   local header = HEADER:format(text.quoted(self._state.run_name))
-  self.filename = self:_path(self.options.filename)
-  self._file = LogFile(self, { path = self.filename, header = header }, saved and saved.bytes)
+  self:_open_file(self.options.filename, header, saved)
 end
 
 ---@param values table

@@ -1,4 +1,3 @@
-local LogFile = require("etude.logging.log_file")
 local destination = require("etude.logging.destination")
 local events = require("etude.logging.events")
 local images = require("etude.logging.images")
@@ -17,9 +16,8 @@ local Tensorboard = destination.define("Tensorboard", {
 
 ---@param saved? table
 function Tensorboard:_open(saved)
-  self.filename = self:_path(self.options.log_dir .. "/{run_name}/events.out.tfevents.etude")
-  self._file =
-    LogFile(self, { path = self.filename, header = events.HEADER }, saved and saved.bytes)
+  local pattern = self.options.log_dir .. "/{run_name}/events.out.tfevents.etude"
+  self:_open_file(pattern, events.HEADER, saved)
 end
 
 ---TensorBoard shows text as Markdown, in which an indented block is shown as it is.

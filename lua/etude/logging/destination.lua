@@ -1,5 +1,6 @@
 ---What the loggers that write somewhere share. Until after_load nobody knows whether the run will
 ---resume, so they open then, and what is logged before that waits.
+local LogFile = require("etude.logging.log_file")
 local class = require("etude.class")
 local etude = require("etude")
 local exchange = require("etude.dist.exchange")
@@ -201,6 +202,15 @@ function Destination:_path(pattern)
   return (
     pattern:gsub("{([a-z_]+)}", { run_name = text.file_name(self._state.run_name), rank = "0" })
   )
+end
+
+---An `_open` for a log that is only appended to.
+---@param pattern string Of its path.
+---@param header string
+---@param saved? table
+function Destination:_open_file(pattern, header, saved)
+  self.filename = self:_path(pattern)
+  self._file = LogFile(self, { path = self.filename, header = header }, saved and saved.bytes)
 end
 
 ---@param method function

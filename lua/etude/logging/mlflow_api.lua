@@ -1,5 +1,6 @@
 ---MLflow's REST API, version 2.0. The methods run inside a client's conversation.
 local Client = require("etude.logging.client")
+local address = require("etude.store.address")
 local class = require("etude.class")
 local native = require("etude.native")
 local text = require("etude.logging.text")
@@ -44,16 +45,6 @@ function Api.milliseconds()
   return math.floor(native.log_date() * 1000)
 end
 
----@param value string
----@return string
-local function url_encoded(value)
-  return (
-    value:gsub("[^A-Za-z0-9]", function(byte)
-      return ("%%%02X"):format(byte:byte())
-    end)
-  )
-end
-
 ---@param path string
 ---@param body? table|string Without one it is a GET.
 ---@return table? reply
@@ -80,7 +71,7 @@ end
 ---@param name string
 ---@return string id
 function Api:experiment(name)
-  local path = "experiments/get-by-name?experiment_name=" .. url_encoded(text.valid(name))
+  local path = "experiments/get-by-name?experiment_name=" .. address.escaped_part(text.valid(name))
   local found, problem, status = self:call(path)
   if status == 404 then
     local made = self:call("experiments/create", { name = name })
@@ -95,7 +86,7 @@ end
 ---@param id string
 ---@return table? run Nil if the server has no such run.
 function Api:get_run(id)
-  local found, problem, status = self:call("runs/get?run_id=" .. url_encoded(id))
+  local found, problem, status = self:call("runs/get?run_id=" .. address.escaped_part(id))
   return status ~= 404 and needed(found, problem).run or nil
 end
 

@@ -1,5 +1,6 @@
 ---The options that several loggers take.
 local option = require("etude.option")
+local pattern_of = require("etude.glob")
 
 local options = {}
 
@@ -26,10 +27,7 @@ end
 ---@return boolean
 function options.matches(patterns, name)
   for _, glob in ipairs(patterns) do
-    local pattern = glob:gsub("%*+", "*"):gsub("%p", function(mark)
-      return mark == "*" and ".*" or mark == "?" and "." or "%" .. mark
-    end)
-    if name:find("^" .. pattern .. "$") then
+    if name:find(pattern_of(glob)) then
       return true
     end
   end
@@ -45,5 +43,16 @@ options.flush_interval = option.integer({
   min = 1,
   doc = "Batches between writes. Nothing waits longer than a second.",
 })
+
+---The schema of a logger that writes one file.
+---@param default string Its path.
+---@return etude.Schema
+function options.of_file(default)
+  return {
+    filename = options.path(default, "Where to write."),
+    flush_interval = options.flush_interval,
+    overwrite = options.overwrite,
+  }
+end
 
 return options

@@ -1,5 +1,6 @@
 local etude = require("etude")
 local labels = require("etude.measuring.labels")
+local means = require("etude.measuring.means")
 
 ---The mean cross-entropy over all labels, in nats.
 ---@class etude.metrics.CrossEntropy: etude.Metric
@@ -10,15 +11,9 @@ local CrossEntropy = etude.metric("CrossEntropy", { ignore_index = labels.ignore
 ---@param batch etude.Batch
 ---@return etude.Sums
 function CrossEntropy:measure(outputs, batch)
-  local logits, target = labels.of_samples(self, outputs, batch)
-  local mean = etude.cross_entropy(logits, target, self.options)
-  return { total = mean * mean.count, count = mean.count }
+  return means.cross_entropy(self, labels.of_samples(self, outputs, batch))
 end
 
----@param sums table<string, number>
----@return number
-function CrossEntropy:finish(sums)
-  return sums.total / sums.count
-end
+CrossEntropy.finish = means.finish
 
 return CrossEntropy

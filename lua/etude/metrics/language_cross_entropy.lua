@@ -1,5 +1,6 @@
 local etude = require("etude")
 local labels = require("etude.measuring.labels")
+local means = require("etude.measuring.means")
 
 ---The mean cross-entropy over the tokens with a label, in nats. The labels are not shifted.
 ---@class etude.metrics.LanguageCrossEntropy: etude.Metric
@@ -11,15 +12,9 @@ local LanguageCrossEntropy =
 ---@param batch etude.Batch
 ---@return etude.Sums
 function LanguageCrossEntropy:measure(outputs, batch)
-  local logits, target = labels.of_tokens(self, outputs, batch)
-  local mean = etude.cross_entropy(logits, target, self.options)
-  return { total = mean * mean.count, count = mean.count }
+  return means.cross_entropy(self, labels.of_tokens(self, outputs, batch))
 end
 
----@param sums table<string, number>
----@return number
-function LanguageCrossEntropy:finish(sums)
-  return sums.total / sums.count
-end
+LanguageCrossEntropy.finish = means.finish
 
 return LanguageCrossEntropy

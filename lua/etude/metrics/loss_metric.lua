@@ -1,5 +1,6 @@
 local errors = require("etude.errors")
 local etude = require("etude")
+local means = require("etude.measuring.means")
 
 ---The mean of any loss. Each batch weighs as much as its loss's count, or else its rows.
 ---@class etude.metrics.LossMetric: etude.Metric
@@ -27,10 +28,6 @@ function LossMetric:measure(outputs, batch)
   return { total = mean:sum() * count, count = count }
 end
 
----@param sums table<string, number>
----@return number
-function LossMetric:finish(sums)
-  return sums.total / sums.count
-end
+LossMetric.finish = means.finish
 
 return LossMetric

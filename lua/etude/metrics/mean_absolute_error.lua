@@ -1,4 +1,5 @@
 local etude = require("etude")
+local means = require("etude.measuring.means")
 local residuals = require("etude.measuring.residuals")
 
 ---The mean is over all elements.
@@ -13,10 +14,6 @@ function MeanAbsoluteError:measure(outputs, batch)
   return { total = residuals(self, outputs, batch):abs():sum(), count = outputs:numel() }
 end
 
----@param sums table<string, number>
----@return number
-function MeanAbsoluteError:finish(sums)
-  return sums.total / sums.count
-end
+MeanAbsoluteError.finish = means.finish
 
 return MeanAbsoluteError

@@ -1,6 +1,7 @@
 ---What the callbacks that end a run share: finding a metric, at the right events.
 local errors = require("etude.errors")
 local etude = require("etude")
+local lower_is_better = require("etude.measuring.lower_is_better")
 local tables = require("etude.tables")
 
 local option = etude.option
@@ -14,8 +15,6 @@ local stopper = {}
 ---@field observed_at? integer The count of batches at the last reading in this fit.
 ---@field _is_standalone? boolean
 local Stopper = {}
-
-local FALLING = { "loss", "error", "perplexity", "entropy" }
 
 ---@param a number
 ---@param b number
@@ -49,15 +48,8 @@ local OPTIONS = {
 ---@param other number
 ---@return boolean
 function Stopper:is_better(value, other)
-  if self.options.comp then
-    return self.options.comp(value, other)
-  end
-  for _, word in ipairs(FALLING) do
-    if self.options.monitor:lower():find(word, 1, true) then
-      return value < other
-    end
-  end
-  return value > other
+  local compare = self.options.comp or lower_is_better(self.options.monitor) and less or greater
+  return compare(value, other)
 end
 
 ---@param known table<string, any> By the names of the metrics.

@@ -4,6 +4,7 @@ local errors = require("etude.errors")
 local hooks = require("etude.nn.hooks")
 local members = require("etude.nn.members")
 local native = require("etude.native")
+local on_close = require("etude.on_close")
 local option = require("etude.option")
 local weights = require("etude.nn.weights")
 
@@ -203,13 +204,11 @@ function Module:eval_until_closed()
     modes[module] = module.training
   end
   self:eval()
-  return setmetatable({}, {
-    __close = function()
-      for module, training in pairs(modes) do
-        module.training = training
-      end
-    end,
-  })
+  return on_close(function()
+    for module, training in pairs(modes) do
+      module.training = training
+    end
+  end)
 end
 
 ---@param wanted? boolean False freezes the parameters.

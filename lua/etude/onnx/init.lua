@@ -1,9 +1,11 @@
 ---Writes a model as an ONNX file. docs/export.md describes it.
 local Graph = require("etude.onnx.graph")
+local disk = require("etude.disk")
 local errors = require("etude.errors")
 local etude = require("etude")
 local messages = require("etude.onnx.messages")
 local native = require("etude.native")
+local on_close = require("etude.on_close")
 local translate = require("etude.onnx.translate")
 
 local onnx = {}
@@ -90,12 +92,10 @@ end
 ---@param data string[]
 local function write_pair(path, model, data)
   local new_model, new_data = path .. ".part", path .. ".data.part"
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      os.remove(new_model)
-      os.remove(new_data)
-    end,
-  })
+  local _ <close> = on_close(function()
+    os.remove(new_model)
+    os.remove(new_data)
+  end)
   native.write_whole_file(new_data, data)
   native.write_whole_file(new_model, model)
   os.remove(path)
@@ -112,7 +112,7 @@ end
 ---@return etude.onnx.Graph
 ---@return table<string, string> metadata
 local function prepare(path, contents)
-  if path:find("/$") or etude.hub.is_folder(path) then
+  if path:find("/$") or disk.is_folder(path) then
     errors.fail("'%s' is a folder; give ONNX a file's name, such as model.onnx", path)
   end
   local graph, metadata = translate(contents.program), metadata_of(contents.manifest)

@@ -89,7 +89,7 @@ function Reader:batches(sources, batch_size)
   end
 
   local done = 0
-  return function()
+  local function next_with_paths()
     local batch = next_batch(state)
     if not batch then
       return nil
@@ -97,10 +97,8 @@ function Reader:batches(sources, batch_size)
     local first = done + 1
     done = done + #batch.input
     return batch, table.move(paths, first, done, 1, {})
-  end,
-    nil,
-    nil,
-    closing
+  end
+  return next_with_paths, nil, nil, closing
 end
 
 ---@return { input: etude.Tensor }

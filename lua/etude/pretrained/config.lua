@@ -1,5 +1,6 @@
 ---A JSON file of settings that somebody else wrote.
 local class = require("etude.class")
+local disk = require("etude.disk")
 local errors = require("etude.errors")
 local native = require("etude.native")
 local option = require("etude.option")
@@ -24,14 +25,7 @@ end
 ---@param path string
 ---@return etude.pretrained.Config
 function Config.read(path)
-  local file <close> = assert(io.open(path, "rb"))
-  local contents = file:read(LARGEST_BYTES + 1) or ""
-  if #contents > LARGEST_BYTES then
-    errors.fail("%s is larger than the limit of %d MiB", path, LARGEST_BYTES >> 20)
-  elseif contents:find("^\xFF\xFE") or contents:find("^\xFE\xFF") then
-    errors.fail("%s is in UTF-16; save it as UTF-8", path)
-  end
-  local values, problem = native.parse_checkpoint_json((contents:gsub("^\xEF\xBB\xBF", "")))
+  local values, problem = native.parse_checkpoint_json(disk.read_text(path, LARGEST_BYTES))
   if type(values) ~= "table" then
     errors.fail("%s %s", path, problem or "must hold a JSON object")
   end

@@ -1,6 +1,7 @@
 ---Transformers' image processors as our preprocessing, and back.
 local errors = require("etude.errors")
 local option = require("etude.option")
+local step_options = require("etude.data.steps.options")
 
 local processors = {}
 
@@ -106,15 +107,6 @@ function processors.read(config, default, channels)
   return { kind = "image", channels = channels, transforms = transforms }
 end
 
----@param size integer|integer[]
----@return table
-local function height_and_width(size)
-  if type(size) == "table" then
-    return { height = size[1], width = size[2] }
-  end
-  return { height = size, width = size }
-end
-
 ---@param preprocessing table
 ---@return table<string, table> steps By name.
 local function steps_of(preprocessing)
@@ -145,7 +137,7 @@ function processors.config_of(preprocessing)
     do_convert_rgb = preprocessing.channels ~= 1,
     do_resize = resize ~= nil,
     do_center_crop = crop ~= nil,
-    crop_size = crop and height_and_width(crop.size),
+    crop_size = crop and step_options.sides(crop.size),
     do_normalize = normalize ~= nil,
     image_mean = normalize and normalize.mean,
     image_std = normalize and normalize.std,
@@ -154,7 +146,8 @@ function processors.config_of(preprocessing)
     errors.fail("Transformers cannot express the max_size of the preprocessing's Resize")
   elseif resize then
     local is_short_side = type(resize.size) == "number"
-    config.size = is_short_side and { shortest_edge = resize.size } or height_and_width(resize.size)
+    config.size = is_short_side and { shortest_edge = resize.size }
+      or step_options.sides(resize.size)
     config.resample = RESAMPLES[resize.interpolation or "bilinear"]
       or errors.fail("Transformers cannot express the interpolation '%s'", resize.interpolation)
   end

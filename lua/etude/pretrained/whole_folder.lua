@@ -1,7 +1,8 @@
 ---Writes a folder of files under another name, so that its real name never shows a part of it.
+local disk = require("etude.disk")
 local errors = require("etude.errors")
-local hub = require("etude.hub")
 local native = require("etude.native")
+local on_close = require("etude.on_close")
 local tables = require("etude.tables")
 
 local whole_folder = {}
@@ -12,7 +13,7 @@ local whole_folder = {}
 ---@param folder string
 ---@return string[]
 local function names_in(folder)
-  local entries = hub.is_folder(folder) and native.folder_entries(folder) or {}
+  local entries = disk.is_folder(folder) and native.folder_entries(folder) or {}
   entries["."], entries[".."] = nil, nil
   return tables.sorted_keys(entries)
 end
@@ -49,7 +50,7 @@ local function place_of(given)
     errors.fail("give the folder to write by its name, and not as '%s'", given)
   end
   local real = native.real_path(folder)
-  if real and not hub.is_folder(real) then
+  if real and not disk.is_folder(real) then
     errors.fail("cannot make the folder %s: a file has that name", folder)
   end
   return real or folder
@@ -117,11 +118,9 @@ function whole_folder.write(given, own_files, fill)
   whole_folder.check(given, own_files)
   local folder = place_of(given)
   local staging = unused_name(folder, "part")
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      remove(staging, names_in(staging))
-    end,
-  })
+  local _ <close> = on_close(function()
+    remove(staging, names_in(staging))
+  end)
   fill(staging)
 
   local ours, others = sort_out(folder, own_files)

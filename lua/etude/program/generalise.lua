@@ -4,7 +4,7 @@
 ---that differs between the traces is fitted by a + b B + c T + d B T, and one more trace tests the fit.
 local errors = require("etude.errors")
 
----@class etude.Probe: etude.Recording
+---@class etude.Probe: etude.TracedPass
 ---@field batch integer
 ---@field length integer 0 if it is fixed.
 

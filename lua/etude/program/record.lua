@@ -5,7 +5,7 @@ local etude = require("etude")
 local native = require("etude.native")
 local tables = require("etude.tables")
 
----@class etude.Recording
+---@class etude.TracedPass
 ---@field description etude.ProgramDescription
 ---@field constants table<string, etude.Tensor>
 
@@ -47,7 +47,7 @@ local NAME_FORMS = { ["#"] = "constant.%d", ["%"] = "%%%d" }
 
 ---@param description etude.ProgramDescription
 ---@param tensors etude.Tensor[]
----@return etude.Recording
+---@return etude.TracedPass
 local function pruned(description, tensors)
   local needed, new_names, constants = needed_names(description), {}, {}
   for _, list in ipairs({ "inputs", "constants", "instructions" }) do
@@ -78,7 +78,7 @@ end
 ---@param forward fun(batch: etude.Batch): any
 ---@param batch etude.Batch Its tensors must be new.
 ---@param weights { name: string, tensor: etude.Tensor }[]
----@return etude.Recording
+---@return etude.TracedPass
 return function(forward, batch, weights)
   local trace <close> = native.begin_trace()
   if etude.is_tensor(batch.input) then

@@ -16,15 +16,24 @@ function address.unescaped(text)
   )
 end
 
+---@param character string
+---@return string
+local function percent_encoded(character)
+  return ("%%%02X"):format(character:byte())
+end
+
 ---Leaves what has been escaped already.
 ---@param text string
 ---@return string
 function address.escaped(text)
-  return (
-    text:gsub("[^!-~]", function(character)
-      return ("%%%02X"):format(character:byte())
-    end)
-  )
+  return (text:gsub("[^!-~]", percent_encoded))
+end
+
+---For one segment of a path, or one value of a query.
+---@param text string
+---@return string
+function address.escaped_part(text)
+  return (text:gsub("[^A-Za-z0-9._~-]", percent_encoded))
 end
 
 ---@param given string

@@ -1,5 +1,6 @@
 ---Which recorded surgeries each module has had.
 local modules = require("etude.surgery.modules")
+local on_close = require("etude.on_close")
 local tables = require("etude.tables")
 
 local history = {}
@@ -80,11 +81,9 @@ end
 function history.run(model, operation, perform)
   local earlier, is_outermost = history.operations(model), not history.is_running()
   table.insert(running, operation)
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      table.remove(running)
-    end,
-  })
+  local _ <close> = on_close(function()
+    table.remove(running)
+  end)
   local count = perform()
   if count == 0 then
     return 0

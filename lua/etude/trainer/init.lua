@@ -14,6 +14,7 @@ local listeners = require("etude.trainer.listeners")
 local loaders = require("etude.trainer.loaders")
 local native = require("etude.native")
 local new_state = require("etude.trainer.state")
+local on_close = require("etude.on_close")
 local option = require("etude.option")
 local schemas = require("etude.trainer.options")
 local settings = require("etude.trainer.settings")
@@ -115,15 +116,14 @@ function Trainer:init(given)
   self._workload, self.state, self.logger = workload, workload.state, workload.logger
 
   -- If this fails, what the listeners have taken, such as a folder's lock, is given back at once.
-  local guard <close> = setmetatable({}, {
-    __close = function(started)
-      if not started.done then
-        self:close()
-      end
-    end,
-  })
+  local has_started = false
+  local _ <close> = on_close(function()
+    if not has_started then
+      self:close()
+    end
+  end)
   start(workload)
-  guard.done = true
+  has_started = true
 end
 
 ---@param method string

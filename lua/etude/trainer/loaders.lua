@@ -54,6 +54,12 @@ function loaders.length_of(loader)
 end
 
 ---@param loader any
+---@return boolean # Whether it is the loader of a host's queue.
+function loaders.reads_queue(loader)
+  return rawget(getmetatable(loader) or {}, "_take_replay") ~= nil
+end
+
+---@param loader any
 ---@return string? fingerprint What its data set gives to stand for its contents.
 function loaders.fingerprint_of(loader)
   local dataset = rawget(loader, "dataset")

@@ -1,18 +1,11 @@
 ---What the Trainer itself logs, after each batch and each pass.
+local counters = require("etude.trainer.counters")
 local losses = require("etude.trainer.losses")
 
 local logging = {}
 
 local LOGGED_COUNTERS = {}
-for _, name in ipairs({
-  "epoch",
-  "batch",
-  "sample",
-  "token",
-  "batch_in_epoch",
-  "sample_in_epoch",
-  "token_in_epoch",
-}) do
+for _, name in ipairs(counters) do
   LOGGED_COUNTERS[name] = "time/" .. name
 end
 

@@ -3,6 +3,7 @@
 local loaders = require("etude.trainer.loaders")
 local microbatches = require("etude.trainer.microbatches")
 local native = require("etude.native")
+local on_close = require("etude.on_close")
 
 local functions = native.functions
 
@@ -39,11 +40,9 @@ end
 ---@return any outputs Returned, so that the planner finds them needed.
 local function record(workload, batch, training)
   is_running = true
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      is_running = false
-    end,
-  })
+  local _ <close> = on_close(function()
+    is_running = false
+  end)
   local _ <close> = functions.autocast(workload.compute_type)
   local outputs = workload:outputs_for(batch)
   if training then
@@ -85,13 +84,11 @@ local function keeping_buffers(model)
   for index, buffer in ipairs(buffers) do
     saved[index] = buffer:clone()
   end
-  return setmetatable({}, {
-    __close = function()
-      for index, buffer in ipairs(buffers) do
-        buffer:copy_(saved[index])
-      end
-    end,
-  })
+  return on_close(function()
+    for index, buffer in ipairs(buffers) do
+      buffer:copy_(saved[index])
+    end
+  end)
 end
 
 ---@param workload etude.Workload

@@ -4,6 +4,7 @@ local evaluated = require("etude.checkpoints.evaluated")
 local history = require("etude.surgery.history")
 local listener = require("etude.listener")
 local listener_state = require("etude.trainer.listener_state")
+local loaders = require("etude.trainer.loaders")
 local native = require("etude.native")
 local option = require("etude.option")
 local replaying = require("etude.checkpoints.replaying")
@@ -31,12 +32,6 @@ local function keys_of(objects)
   return keys
 end
 
----@param loader any
----@return boolean # Whether it is the loader of a host's queue.
-local function keeps_replay(loader)
-  return loader ~= nil and rawget(getmetatable(loader) or {}, "_take_replay") ~= nil
-end
-
 ---@param workload etude.Workload
 ---@return table
 local function take_loop(workload)
@@ -48,7 +43,7 @@ local function take_loop(workload)
     fitted_microbatch = pass.fitted,
     order = pass.saved_order or pass:describe_order(),
     is_scheduled = workload.optimizers.is_scheduled,
-    replay = keeps_replay(loader) and loader:_take_replay() or nil,
+    replay = loaders.reads_queue(loader) and loader:_take_replay() or nil,
   })
 end
 
@@ -135,7 +130,7 @@ local function restore_loop(workload, saved)
   workload.fits.saved = part(saved, "fits")
   local pass = workload.passes[workload.TRAINING]
   pass.fitted, pass.saved_order = part(saved, "fitted_microbatch"), saved.order
-  if keeps_replay(pass.loader) and part(saved, "replay") then
+  if loaders.reads_queue(pass.loader) and part(saved, "replay") then
     local loader = pass.loader --[[@as etude.QueueLoader]]
     loader:_restore_replay(saved.replay)
   end

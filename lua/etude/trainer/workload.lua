@@ -241,18 +241,15 @@ function Workload:select(index)
   local piece = rows == self.rows and self.whole
     or microbatches.cut(self.whole, self.rows, first + 1, rows)
   self.piece, self.batch = piece, tables.merge(piece)
-  return first + (team and team.first_row or 0), self.is_filler and 0 or rows
+  return first_of_all_ranks, self.is_filler and 0 or rows
 end
 
 ---@param batch etude.Batch
 ---@return any
 function Workload:outputs_for(batch)
   local model = self.model
-  if
-    self.pass ~= self.passes[TRAINING]
-    and self.pass ~= self.passes[PREDICTING]
-    and model.eval_forward
-  then
+  local is_evaluating = self.pass ~= self.passes[TRAINING] and self.pass ~= self.passes[PREDICTING]
+  if is_evaluating and model.eval_forward then
     return native.functions.scope(model.eval_forward, model, batch)
   end
   return model(batch)

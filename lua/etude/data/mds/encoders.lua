@@ -214,18 +214,18 @@ function encoders.named(encoding)
     return encoding == "json" and json.encode or encode_text
   end
   local encode, is_number = value_encoder(encoding), bytes and not encoding:find("^ndarray")
-  return function(value)
-    if
-      type(value) == "number" and encoding ~= "float16" or is_number and type(value) == "string"
-    then
+  local function encode_cell(value)
+    local needs_no_tensor = type(value) == "number" and encoding ~= "float16"
+    if needs_no_tensor or is_number and type(value) == "string" then
       return encode(value)
     elseif type(value) ~= "string" then
       return etude.scope(encode, value)
+    elseif bytes and #value ~= bytes then
+      return refuse(#value, ("%d bytes long"):format(bytes))
     end
-    return (not bytes or #value == bytes) and value
-      or refuse(#value, ("%d bytes long"):format(bytes))
-  end,
-    bytes
+    return value
+  end
+  return encode_cell, bytes
 end
 
 return encoders

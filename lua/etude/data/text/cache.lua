@@ -1,4 +1,5 @@
 ---Tokenizes files once, into a token file that is named after all that determines its contents.
+local disk = require("etude.disk")
 local errors = require("etude.errors")
 local native = require("etude.native")
 local published = require("etude.data.published")
@@ -96,7 +97,7 @@ end
 function cache.open(request)
   local folder, key = request.folder or published.default_cache() .. "/tokens", key_of(request)
   local path = ("%s/%s.tokens"):format(folder, key)
-  local exists = published.is_file(path)
+  local exists = disk.is_file(path)
   local file = exists and native.open_token_file(path)
   if not file then
     if exists then

@@ -1,4 +1,5 @@
 ---The text files that paths stand for, and what kind each is.
+local disk = require("etude.disk")
 local errors = require("etude.errors")
 local native = require("etude.native")
 local option = require("etude.option")
@@ -20,13 +21,6 @@ end
 ---@return boolean
 function files.is_json(path)
   return JSON_EXTENSIONS[files.extension(path)] == true
-end
-
----@param path string
----@return boolean
-local function is_folder(path)
-  local inside <close> = io.open(path .. "/.", "rb")
-  return inside ~= nil
 end
 
 ---@param folder string
@@ -53,7 +47,7 @@ function files.expand(owner, given)
   for _, path in ipairs(paths) do
     option.check(owner, "each path", option.string(), path)
     local before = #found
-    if path ~= "" and is_folder(path) then
+    if disk.is_folder(path) then
       list((path:gsub("(.)/+$", "%1")), found)
     else
       table.insert(found, path)

@@ -10,7 +10,6 @@ local tables = require("etude.tables")
 
 local token_rows = {}
 
-local FRACTION = option.number({ required = true, above = 0, below = 1 })
 local SPLIT_OPTIONS = { seed = option.integer({ default = 0 }) }
 
 -- A cut moves to the edge of a document if that changes the smaller part by no more than this share.
@@ -101,7 +100,7 @@ end
 ---@return any first
 ---@return any second
 function TokenRows:split(fraction, given)
-  option.check("split", "the fraction", FRACTION, fraction)
+  option.check("split", "the fraction", datasets.FRACTION, fraction)
   local plan, seed = self._plan, option.resolve("split", SPLIT_OPTIONS, given).seed
   local taken, least = math.floor(plan.count * fraction + 0.5), plan.pack and 2 or 1
   if math.min(taken, plan.count - taken) < least then

@@ -5,6 +5,7 @@ local documents = require("etude.data.text.documents")
 local errors = require("etude.errors")
 local files = require("etude.data.text.files")
 local native = require("etude.native")
+local on_close = require("etude.on_close")
 local option = require("etude.option")
 local tables = require("etude.tables")
 
@@ -58,11 +59,9 @@ local function train_tokenizer(given_paths, given)
   end
 
   local scratch = os.tmpname()
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      os.remove(scratch)
-    end,
-  })
+  local _ <close> = on_close(function()
+    os.remove(scratch)
+  end)
   native.write_whole_file(scratch, text)
   return Tokenizer.train(scratch, {
     vocab_size = options.vocab_size,
