@@ -6,16 +6,8 @@ local T = etude.data.transforms
 local PLAIN, FLIPPED = { { { 0, 1, 2 } } }, { { { 2, 1, 0 } } }
 
 describe("state:insert_transform", function()
-  local folder
+  local folder = command.folder_for_each_test()
   local flip = T.RandomHorizontalFlip(1)
-
-  before_each(function()
-    folder = command.temporary_folder()
-  end)
-
-  after_each(function()
-    folder:remove()
-  end)
 
   local function ramp(transform)
     return image_runs.ramps(folder, 1, 1, 3, { transform = transform })

@@ -5,15 +5,10 @@ local RandAugment, T = etude.algorithms.RandAugment, etude.data.transforms
 local randaugment_image = etude.functional.randaugment_image
 
 describe("RandAugment", function()
-  local folder
+  local folder = command.folder_for_each_test()
 
   before_each(function()
     etude.seed(0)
-    folder = command.temporary_folder()
-  end)
-
-  after_each(function()
-    folder:remove()
   end)
 
   local function fit(algorithms, loader_options, transform)

@@ -53,6 +53,18 @@ function command.temporary_folder()
   return setmetatable({ path = assert(mktemp:read("l")) }, Folder)
 end
 
+-- In a spec or a `describe`: a folder whose `path` is a new and empty one during each test there.
+function command.folder_for_each_test()
+  local busted, folder = require("busted"), setmetatable({}, Folder)
+  busted.before_each(function()
+    folder.path = command.temporary_folder().path
+  end)
+  busted.after_each(function()
+    folder:remove()
+  end)
+  return folder
+end
+
 local function environment_words(variables)
   local words = { "env" }
   for name, value in pairs(variables) do

@@ -7,13 +7,10 @@ local small_run = require("support.small_run")
 local SUMMARY = { run_name = "r", epoch = 0, batch = 3, sequence = 1, weights_only = false }
 
 describe("a checkpoint file", function()
-  local folder, path
+  local folder = command.folder_for_each_test()
+  local path
   before_each(function()
-    folder = command.temporary_folder()
     path = folder.path .. "/c"
-  end)
-  after_each(function()
-    folder:remove()
   end)
 
   local function write(root, buffers)

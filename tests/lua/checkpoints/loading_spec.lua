@@ -19,13 +19,10 @@ local function recorder(event)
 end
 
 describe("loading", function()
-  local scratch, folder
+  local scratch = command.folder_for_each_test()
+  local folder
   before_each(function()
-    scratch = command.temporary_folder()
     folder = scratch.path .. "/saves"
-  end)
-  after_each(function()
-    scratch:remove()
   end)
 
   local function resume(options)

@@ -6,13 +6,10 @@ local suite = require("support.suite")
 local fit, listing = small_run.fit, small_run.listing
 
 describe("saving", function()
-  local scratch, folder
+  local scratch = command.folder_for_each_test()
+  local folder
   before_each(function()
-    scratch = command.temporary_folder()
     folder = scratch.path .. "/saves"
-  end)
-  after_each(function()
-    scratch:remove()
   end)
 
   local function refuses(message, options)

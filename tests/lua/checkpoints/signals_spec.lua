@@ -33,13 +33,10 @@ local RECIPE = [[
 ]]
 
 describe("a signal", function()
-  local folder, unbroken
+  local folder = command.folder_for_each_test()
+  local unbroken
   before_each(function()
-    folder = command.temporary_folder()
     small_run.recipe(folder, RECIPE)
-  end)
-  after_each(function()
-    folder:remove()
   end)
 
   -- A test runner that was started in the background would pass on its deafness to SIGINT.

@@ -15,13 +15,10 @@ local function entry(name, dtype, shape, first, last)
 end
 
 describe("etude.save and etude.load", function()
-  local folder, path
+  local folder = command.folder_for_each_test()
+  local path
   before_each(function()
-    folder = command.temporary_folder()
     path = folder.path .. "/t.safetensors"
-  end)
-  after_each(function()
-    folder:remove()
   end)
 
   it("write the bytes that the format lays down", function()

@@ -19,13 +19,10 @@ print(#etude.data.Text(arg[1], options), peak() - before)
 ]]
 
 describe("the cache of tokens", function()
-  local folder, cache
+  local folder = command.folder_for_each_test()
+  local cache
   before_each(function()
-    folder = command.temporary_folder()
     cache = folder.path .. "/cache"
-  end)
-  after_each(function()
-    folder:remove()
   end)
 
   local function open(name, text, length, tokenizer)

@@ -21,13 +21,7 @@ local function listed(dataset)
 end
 
 describe("data.LabelledText", function()
-  local folder
-  before_each(function()
-    folder = command.temporary_folder()
-  end)
-  after_each(function()
-    folder:remove()
-  end)
+  local folder = command.folder_for_each_test()
 
   local function open(name, text, options)
     local usual = { tokenizer = support.BYTES, cache = folder.path .. "/cache" }

@@ -8,13 +8,7 @@ local tables = require("etude.tables")
 local tiny = require("lua.pretrained.support.tiny")
 
 describe("the preprocessing of text", function()
-  local folder
-  before_each(function()
-    folder = command.temporary_folder()
-  end)
-  after_each(function()
-    folder:remove()
-  end)
+  local folder = command.folder_for_each_test()
 
   local function trained_on(name, text, options)
     local usual = { tokenizer = support.BYTES, cache = folder.path, max_length = 6 }

@@ -12,13 +12,7 @@ local function uneven_documents()
 end
 
 describe("a run on packed text", function()
-  local folder
-  before_each(function()
-    folder = command.temporary_folder()
-  end)
-  after_each(function()
-    folder:remove()
-  end)
+  local folder = command.folder_for_each_test()
 
   -- Adds each batch that the run trains on to `seen`.
   local function train(name, seen, options)

@@ -10,13 +10,7 @@ local tables = require("etude.tables")
 local rows = support.rows
 
 describe("data.Text", function()
-  local folder
-  before_each(function()
-    folder = command.temporary_folder()
-  end)
-  after_each(function()
-    folder:remove()
-  end)
+  local folder = command.folder_for_each_test()
 
   local function open_paths(paths, options)
     local usual = { tokenizer = support.BYTES, length = 4, cache = folder.path .. "/cache" }

@@ -5,13 +5,7 @@ local tables = require("etude.tables")
 
 local TERMINATED, KILLED = 128 + 15, 128 + 9
 
-local folder
-before_each(function()
-  folder = command.temporary_folder()
-end)
-after_each(function()
-  folder:remove()
-end)
+local folder = command.folder_for_each_test()
 
 local function run(flags, meddling, env)
   local words = { "run", table.unpack(flags) }

@@ -7,13 +7,10 @@ local SHARDS, SAMPLES = 41, 801 -- the last batch has one sample
 local RECIPE = ranks.folder .. "/streaming.lua"
 local UNSHARE = { "unshare", "--user", "--map-root-user", "--net", "--uts" }
 
-local folder, remote
+local folder = command.folder_for_each_test()
+local remote
 before_each(function()
-  folder = command.temporary_folder()
   remote = sets.numbers(folder.path .. "/files/set", SAMPLES, {})
-end)
-after_each(function()
-  folder:remove()
 end)
 
 local function assert_like_one_process(status, stdout, stderr)

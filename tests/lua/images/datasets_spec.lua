@@ -11,15 +11,7 @@ local it = suite.it_if(suite.with_images, "needs the image libraries")
 local DOT = made.png({ { 0 } })
 
 describe("Image data sets", function()
-  local folder
-
-  before_each(function()
-    folder = command.temporary_folder()
-  end)
-
-  after_each(function()
-    folder:remove()
-  end)
+  local folder = command.folder_for_each_test()
 
   local function at(name)
     return folder.path .. "/" .. name

@@ -19,15 +19,7 @@ local STORED = {
 }
 
 describe("Reading an image", function()
-  local folder
-
-  before_each(function()
-    folder = command.temporary_folder()
-  end)
-
-  after_each(function()
-    folder:remove()
-  end)
+  local folder = command.folder_for_each_test()
 
   local function read(bytes, options)
     return made.levels(data.read_image(folder:write("photo.jpg", bytes), options))

@@ -7,15 +7,7 @@ local data, T = etude.data, etude.data.transforms
 local it = suite.it_if(suite.with_images, "needs the image libraries")
 
 describe("Transforms", function()
-  local folder
-
-  before_each(function()
-    folder = command.temporary_folder()
-  end)
-
-  after_each(function()
-    folder:remove()
-  end)
+  local folder = command.folder_for_each_test()
 
   local function apply(rows, transform)
     local path = folder:write("one.png", made.png(rows))

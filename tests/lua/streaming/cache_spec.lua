@@ -8,14 +8,11 @@ local tables = require("etude.tables")
 local data, refuses = etude.data, sets.refuses
 local SHUFFLED = { batch_size = 16, shuffle = true, num_workers = 3 }
 
-local folder, remote, cache, shard_bytes
+local folder = command.folder_for_each_test()
+local remote, cache, shard_bytes
 before_each(function()
-  folder = command.temporary_folder()
   remote, cache = sets.numbers(folder.path .. "/set", 400, { hashes = {} }), folder.path .. "/cache"
   shard_bytes = #folder:read("set/shard.00000.mds")
-end)
-after_each(function()
-  folder:remove()
 end)
 
 local function open(options)

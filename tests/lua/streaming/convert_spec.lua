@@ -5,13 +5,7 @@ local suite = require("support.suite")
 
 local data = etude.data
 
-local folder
-before_each(function()
-  folder = command.temporary_folder()
-end)
-after_each(function()
-  folder:remove()
-end)
+local folder = command.folder_for_each_test()
 
 local function run(...)
   return command.run({ ... }, { cwd = folder.path })

@@ -5,13 +5,7 @@ local suite = require("support.suite")
 
 local data, refuses = etude.data, sets.refuses
 
-local folder
-before_each(function()
-  folder = command.temporary_folder()
-end)
-after_each(function()
-  folder:remove()
-end)
+local folder = command.folder_for_each_test()
 
 local count = 0
 local function round_trip(encoding, value, options)

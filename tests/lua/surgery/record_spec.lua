@@ -104,13 +104,10 @@ end)
 
 describe("a checkpoint", function()
   local RESUMABLE = { autoresume = true, save_interval = "4ba" }
-  local scratch, folder
+  local scratch = command.folder_for_each_test()
+  local folder
   before_each(function()
-    scratch = command.temporary_folder()
     folder = scratch.path .. "/saves"
-  end)
-  after_each(function()
-    scratch:remove()
   end)
 
   local function at_batch(batch, action)

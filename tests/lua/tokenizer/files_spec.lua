@@ -5,13 +5,7 @@ local suite = require("support.suite")
 
 local Tokenizer = etude.Tokenizer
 
-local folder
-before_each(function()
-  folder = command.temporary_folder()
-end)
-after_each(function()
-  folder:remove()
-end)
+local folder = command.folder_for_each_test()
 
 describe("a tokenizer's files", function()
   it("are refused by name when missing, cut short or of another kind", function()
