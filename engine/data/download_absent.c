@@ -10,9 +10,9 @@ etude_status etude_download(etude_error *error, const etude_download_request *re
 }
 
 etude_status etude_exchange_perform(etude_error *error, const etude_exchange *request,
-                                    etude_answer *out) {
+                                    etude_exchange_answer *out) {
   (void)request;
-  *out = (etude_answer){.broke_off = true};
+  *out = (etude_exchange_answer){.broke_off = true};
   (void)etude_fail(error, ETUDE_ERR_IO, "Etude was built with ETUDE_WITH_CURL=OFF");
   return ETUDE_OK;
 }

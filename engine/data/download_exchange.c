@@ -16,7 +16,7 @@ enum { LARGEST_IGNORED_BYTES = 1 << 20 }; /* of the page that comes with an erro
 typedef struct transfer {
   etude_connection connection;
   const etude_exchange *request;
-  etude_answer *answer;
+  etude_exchange_answer *answer;
   etude_output_file file;
   int64_t held;
   bool has_begun;
@@ -119,7 +119,7 @@ static etude_status perform_into_file(transfer *self) {
 }
 
 etude_status etude_exchange_perform(etude_error *error, const etude_exchange *request,
-                                    etude_answer *out) {
+                                    etude_exchange_answer *out) {
   memset(out, 0, sizeof *out);
   transfer self = {.request = request, .answer = out};
   etude_status status = etude_connection_open(error, request->url, request->timeout_seconds,

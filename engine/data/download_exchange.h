@@ -20,15 +20,15 @@ typedef struct etude_exchange {
   void *user;
 } etude_exchange;
 
-typedef struct etude_answer {
+typedef struct etude_exchange_answer {
   long status;
   bool broke_off; /* the network failed, as the error explains; what had arrived is kept */
   char headers[ETUDE_EXCHANGE_HEADER_BYTES]; /* the lines that fit */
   char redirect[ETUDE_EXCHANGE_URL_BYTES];   /* a whole address, or empty */
-} etude_answer;
+} etude_exchange_answer;
 
 /** Only a body with the status 200 or 206 is stored. Fails for what trying again cannot mend. */
 etude_status etude_exchange_perform(etude_error *error, const etude_exchange *request,
-                                    etude_answer *out);
+                                    etude_exchange_answer *out);
 
 #endif

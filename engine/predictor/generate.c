@@ -1,7 +1,7 @@
 /* Continues a text, as model:generate does in Lua. */
 #include "predictor/workspace.h"
 #include "program/decoder.h"
-#include "tokenizer/characters.h"
+#include "text/characters.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,7 @@
 #include "text/decoder.h"
 
+#include "text/characters.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -112,14 +114,10 @@ static etude_status put(etude_text_decoder *decoder, block *in, uint32_t code) {
 
 /* The length of the character of several bytes at `at`, or 0 if there is no valid one. */
 static size_t utf8_length(const unsigned char *at, const unsigned char *end) {
-  if (at >= end || at[0] < 0xC2 || at[0] > 0xF4) return 0;
-  const size_t length = 2U + (at[0] >= 0xE0) + (at[0] >= 0xF0);
-  if ((size_t)(end - at) < length) return 0;
-  for (size_t i = 1; i < length; i++)
-    if ((at[i] & 0xC0) != 0x80) return 0;
-  const bool overlong = (at[0] == 0xE0 && at[1] < 0xA0) || (at[0] == 0xF0 && at[1] < 0x90);
-  const bool no_character = (at[0] == 0xED && at[1] > 0x9F) || (at[0] == 0xF4 && at[1] > 0x8F);
-  return overlong || no_character ? 0 : length;
+  if (at >= end || *at < 0x80) return 0;
+  const etude_character found =
+      etude_character_at((etude_span){(const char *)at, (size_t)(end - at)}, 0);
+  return found.code < 0 ? 0 : found.bytes;
 }
 
 /* A sharp s before a closing quote is valid UTF-8 by chance. These forms are not by chance. */

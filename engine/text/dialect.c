@@ -129,7 +129,7 @@ static bool could_be_several_rows(const etude_rows *rows) {
 
 /* Spreadsheets quote the cells of a TSV file as in CSV, but most programs write them as they are.
  */
-static etude_status try_quotes(etude_rows *rows, etude_answer *quotes) {
+static etude_status try_quotes(etude_rows *rows, etude_yes_or_no *quotes) {
   int64_t doubtful_line = 0;
   size_t quoted = 0;
   for (size_t count = 0, bytes = 0; bytes < QUOTE_TRIAL_BYTES; count++, bytes += rows->text.count) {

@@ -30,7 +30,7 @@ static void count_row(const etude_rows *first, const etude_rows *second, const e
   }
 }
 
-static etude_answer judge(const etude_rows *first, const tally *tallies) {
+static etude_yes_or_no judge(const etude_rows *first, const tally *tallies) {
   size_t names = 0;
   size_t values = 0;
   bool heads_categories = false;
@@ -51,7 +51,7 @@ static etude_answer judge(const etude_rows *first, const tally *tallies) {
 }
 
 /* Three readers, so that the first two rows stay at hand while the others pass. */
-static etude_status compare_with_rows_below(const etude_sheet *sheet, etude_answer *header) {
+static etude_status compare_with_rows_below(const etude_sheet *sheet, etude_yes_or_no *header) {
   enum { FIRST, SECOND, MOVING, READERS };
   etude_rows rows[READERS] = {0};
   tally *tallies = NULL;

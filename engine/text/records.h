@@ -8,14 +8,14 @@
 
 enum { ETUDE_MAX_COLUMNS = 1 << 16 };
 
-typedef enum etude_answer { ETUDE_GUESS, ETUDE_YES, ETUDE_NO } etude_answer;
+typedef enum etude_yes_or_no { ETUDE_GUESS, ETUDE_YES, ETUDE_NO } etude_yes_or_no;
 
 /** All zero guesses everything. */
 typedef struct etude_records_options {
   etude_encoding encoding;
   char delimiter;
-  etude_answer quotes; /* ETUDE_NO: a double quote is plain text */
-  etude_answer header;
+  etude_yes_or_no quotes; /* ETUDE_NO: a double quote is plain text */
+  etude_yes_or_no header;
   int64_t first_line;       /* of the header or else the first row, from 1 */
   const char *known_column; /* a hint: the first row that holds this name is the header */
 } etude_records_options;

@@ -2,7 +2,7 @@
  * 2.8 follows Unicode 15. The tables hold the differences, which a peer test checks. */
 #include "tokenizer/categories.h"
 
-#include "tokenizer/characters.h"
+#include "text/characters.h"
 
 #include <utf8proc.h>
 

@@ -1,6 +1,6 @@
 #include "tokenizer/compose.h"
 
-#include "tokenizer/characters.h"
+#include "text/characters.h"
 #include "tokenizer/fields.h"
 
 /* Takes over the references to the parts. */

@@ -1,5 +1,5 @@
 /* Streams the files through GPT-2's split, leaving out special tokens. */
-#include "tokenizer/characters.h"
+#include "text/characters.h"
 #include "tokenizer/training.h"
 
 /* Words this near the end of what has been read wait for more, which could still change them. */

@@ -1,5 +1,5 @@
 /* Where a text can be cut so that its parts, encoded one by one, give the ids of the whole. */
-#include "tokenizer/characters.h"
+#include "text/characters.h"
 #include "tokenizer/parts.h"
 
 static const char PROBE[] = "One two";

@@ -1,5 +1,5 @@
 /* Each token's bytes are worked out once, so that decoding only copies. */
-#include "tokenizer/characters.h"
+#include "text/characters.h"
 #include "tokenizer/parts.h"
 
 static bool starts_with(etude_span text, etude_span start) {

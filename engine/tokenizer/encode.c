@@ -1,5 +1,5 @@
 /* Takes a text through the stages: added tokens, normalising, splitting, and the model. */
-#include "tokenizer/characters.h"
+#include "text/characters.h"
 #include "tokenizer/encoder.h"
 
 /* Two loads that may overlap. With the length, they tell any two short words apart. */

@@ -1,6 +1,6 @@
 /* Printable ASCII is copied. The rest goes, a stretch at a time, through a list of code points. */
+#include "text/characters.h"
 #include "tokenizer/categories.h"
-#include "tokenizer/characters.h"
 #include "tokenizer/unicode.h"
 
 #include <stdlib.h>

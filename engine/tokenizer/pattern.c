@@ -1,5 +1,5 @@
 /* The regular expressions of a tokenizer.json, run by PCRE2. */
-#include "tokenizer/characters.h"
+#include "text/characters.h"
 #include "tokenizer/unicode.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8

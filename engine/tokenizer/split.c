@@ -1,6 +1,6 @@
 /* The two splits that most models use, written out since they decide the speed of encoding. */
+#include "text/characters.h"
 #include "tokenizer/categories.h"
-#include "tokenizer/characters.h"
 #include "tokenizer/unicode.h"
 
 static inline etude_word_kind kind_of(int32_t code) {

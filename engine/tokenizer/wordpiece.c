@@ -1,5 +1,5 @@
 /* Covers a word from the left with the longest tokens that fit, or else calls it unknown. */
-#include "tokenizer/characters.h"
+#include "text/characters.h"
 #include "tokenizer/encoder.h"
 
 static size_t count_characters(etude_span word) {

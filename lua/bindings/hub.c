@@ -30,7 +30,7 @@ static int http_exchange(lua_State *L) {
       .progress = lua_isnil(L, PROGRESS) ? NULL : report_progress,
       .user = L,
   };
-  etude_answer *answer = lua_newuserdatauv(L, sizeof *answer, 0);
+  etude_exchange_answer *answer = lua_newuserdatauv(L, sizeof *answer, 0);
   etude_error error;
   if (etude_exchange_perform(&error, &request, answer)) {
     lua_pushnil(L);

@@ -72,7 +72,7 @@ static int text_file_line(lua_State *L) {
   return push_piece(L, etude_text_file_line);
 }
 
-static etude_answer check_answer(lua_State *L, int index) {
+static etude_yes_or_no check_answer(lua_State *L, int index) {
   if (lua_isnil(L, index)) return ETUDE_GUESS;
   return etude_lua_optional_flag(L, index, false) ? ETUDE_YES : ETUDE_NO;
 }

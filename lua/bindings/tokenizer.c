@@ -2,7 +2,7 @@
 #include "bindings/tokenizer.h"
 
 #include "bindings/fields.h"
-#include "tokenizer/characters.h"
+#include "text/characters.h"
 #include "tokenizer/roles.h"
 
 #include <inttypes.h>

@@ -1,8 +1,10 @@
 /* Steps through bytes that should be UTF-8. It needs no Unicode tables, so every build has it. */
-#ifndef ETUDE_TOKENIZER_CHARACTERS_H
-#define ETUDE_TOKENIZER_CHARACTERS_H
+#ifndef ETUDE_TEXT_CHARACTERS_H
+#define ETUDE_TEXT_CHARACTERS_H
 
-#include "text/text_file.h"
+#include "formats/byte_list.h"
+
+#include <stdint.h>
 
 enum { ETUDE_NOT_UTF8 = -1, ETUDE_UNFINISHED = -2 };
 
