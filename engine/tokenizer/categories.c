@@ -2,6 +2,7 @@
  * 2.8 follows Unicode 15. The tables hold the differences, which a peer test checks. */
 #include "tokenizer/categories.h"
 
+#include "base/status.h"
 #include "text/characters.h"
 
 #include <utf8proc.h>
