@@ -1,5 +1,6 @@
 ---`etude run -n` and `--max-restarts`: starts the same command again, under mpirun, and watches it.
 local failure = require("etude.cli.failure")
+local variable = require("etude.variable")
 
 local launch = {}
 
@@ -65,7 +66,7 @@ end
 ---@param options { ranks: integer, max_restarts: integer }
 ---@param host etude.cli.Host
 function launch.supervise(options, host)
-  local given_name = os.getenv("RUN_NAME")
+  local given_name = variable("RUN_NAME")
   local run_name = options.max_restarts > 0 and (given_name or os.date("run-%Y%m%d-%H%M%S"))
   local orders = { words = host.words, columns = host.terminal_columns() }
   orders.mark = run_name and ("%d+%.6f"):format(os.time(), require("etude").now()) or nil
