@@ -2,6 +2,7 @@
 #include "bindings/binding.h"
 #include "distributed/collectives.h"
 #include "distributed/shards.h"
+#include "tensor/pool.h"
 #include "tensor/transfer.h"
 
 #include <string.h>
@@ -138,9 +139,12 @@ static int shard(lua_State *L) {
   return etude_lua_finish_in_place(L);
 }
 
+/* Idle memory is given back first, so that it does not lie beside the whole weights. */
 static int unshard(lua_State *L) {
   etude_tensor *x = etude_lua_check_tensor(L, 1);
-  etude_unshard(etude_lua_begin(L), x);
+  etude_context *ctx = etude_lua_begin(L);
+  etude_pool_trim(ctx);
+  etude_unshard(ctx, x);
   return etude_lua_finish_in_place(L);
 }
 

@@ -10,9 +10,11 @@ local native = require("etude.native")
 return function(write, path, model, options)
   if not exchange.is_alone() and type(model) == "table" and model.parameters then
     for _, parameter in ipairs(model:parameters()) do
-      native.unshard(parameter)
+      if native.is_sharded(parameter) then
+        native.unshard(parameter)
+        native.functions.flush() -- one at a time, or this would be the peak of the whole run
+      end
     end
-    native.functions.flush()
   end
   exchange.on_rank_zero("save_model or export", write, path, model, options)
 end

@@ -10,6 +10,12 @@ describe("each of 4 ranks", function()
     end
   end)
 
+  ranks.it("makes the weights whole for an export with no idle memory beside them", function()
+    for _, results in ipairs(ranks.play(4, "memory", { only = "exporting" })) do
+      assert.is_near(1 + 3 / 4, results.exporting, 0.2)
+    end
+  end)
+
   ranks.it_long("peaks below half of what GPT-2 and its state take whole", function()
     for _, results in ipairs(ranks.play(4, "memory", { only = "gpt2" })) do
       assert.is_near(1.5, results.gpt2, 0.5)

@@ -2,6 +2,8 @@ local etude = require("etude")
 
 local scenarios = {}
 
+local SMALL = { vocab_size = 64, n_positions = 64, n_layer = 2, n_embd = 128, n_head = 2 }
+
 local function train(sizes, strategy, options)
   local tokens = etude.randint(0, sizes.vocab_size, { 4, 8 })
   options.model = etude.models.gpt2(sizes)
@@ -25,11 +27,25 @@ function scenarios.stored()
         stored = etude.stats().pool_bytes
       end,
     }
-    local sizes = { vocab_size = 64, n_positions = 64, n_layer = 2, n_embd = 128, n_head = 2 }
-    local weights = train(sizes, strategy, { callbacks = { meter } })
+    local weights = train(SMALL, strategy, { callbacks = { meter } })
     shares[strategy] = stored / weights
   end
   return shares
+end
+
+-- All that the engine has taken once the weights are whole for an export in mid-run, likewise.
+function scenarios.exporting()
+  local taken
+  local exporter = {
+    batch_end = function(_, state)
+      collectgarbage()
+      require("etude.serving.together")(function() end, "", state.model, {})
+      local stats = etude.stats()
+      taken = stats.pool_bytes + stats.arena_bytes + stats.spare_bytes
+    end,
+  }
+  local weights = train(SMALL, "FULL_SHARD", { callbacks = { exporter } })
+  return taken / weights
 end
 
 -- The whole process's peak, likewise.
