@@ -5,12 +5,14 @@
 #include "tensor/recompute.h"
 
 static const char *const REGION_GUARD_TYPE = "etude.Region";
+static const char *const ANCHOR_TYPE = "etude.BackwardAnchor";
 
 /* Anchored in the registry, with the name and the backward closure as its user values. */
 typedef struct anchor {
   etude_lua *self;
   lua_State *main_thread; /* the coroutine that made it may be gone by backward */
   int reference;
+  bool is_given; /* to the engine, which then releases it */
 } anchor;
 
 enum { NAME_SLOT = 1, CLOSURE_SLOT };
@@ -72,11 +74,20 @@ static void release(void *user) {
     luaL_unref(held->main_thread, LUA_REGISTRYINDEX, held->reference);
 }
 
+static int close_anchor(lua_State *L) {
+  anchor *held = luaL_checkudata(L, 1, ANCHOR_TYPE);
+  if (!held->is_given) release(held);
+  return 0;
+}
+
+/* It is released when the binding ends, unless it has been given by then. */
 static anchor *push_anchor(lua_State *L, int name, int function) {
   anchor *held = lua_newuserdatauv(L, sizeof *held, CLOSURE_SLOT);
   lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
-  *held = (anchor){etude_lua_self(L), lua_tothread(L, -1), LUA_NOREF};
+  *held = (anchor){etude_lua_self(L), lua_tothread(L, -1), LUA_NOREF, false};
   lua_pop(L, 1);
+  luaL_setmetatable(L, ANCHOR_TYPE);
+  lua_toclose(L, -1);
   lua_pushvalue(L, name);
   lua_setiuservalue(L, -2, NAME_SLOT);
   lua_pushvalue(L, lua_upvalueindex(1));
@@ -104,8 +115,10 @@ static int link_custom(lua_State *L) {
   for (size_t i = 0; i < call.saved_count; i++)
     saved[i] = etude_lua_check_tensor(L, FIRST_SAVED + (int)i);
   call.saved = saved;
-  call.user = push_anchor(L, NAME, BACKWARD);
-  return etude_lua_finish(L, etude_link_custom(etude_lua_begin(L), &call, result));
+  anchor *held = call.user = push_anchor(L, NAME, BACKWARD);
+  etude_context *ctx = etude_lua_begin(L);
+  held->is_given = true;
+  return etude_lua_finish(L, etude_link_custom(ctx, &call, result));
 }
 
 static int close_region(lua_State *L) {
@@ -138,6 +151,7 @@ static int checkpoint(lua_State *L) {
 }
 
 void etude_lua_open_custom(lua_State *L) {
+  etude_lua_define_type(L, ANCHOR_TYPE, (const luaL_Reg[]){{"__close", close_anchor}, {0}});
   etude_lua_define_type(L, REGION_GUARD_TYPE, (const luaL_Reg[]){{"__close", close_region}, {0}});
   etude_lua_register_with(L, ETUDE_NATIVE, "link_custom", link_custom, NULL);
   etude_lua_register_with(L, ETUDE_NATIVE, "checkpoint", checkpoint, NULL);

@@ -60,6 +60,27 @@ static void only_a_true_lack_of_memory_has_that_status(void **state) {
                ETUDE_ERR_MEMORY, "the table does not fit in memory");
 }
 
+/* Forward fills the tape, which then runs, and fails, just as the backward is being linked. */
+static void an_operator_that_runs_out_of_memory_lets_go_of_what_it_saved(void **state) {
+  host *self = *state;
+  reopen(self, (etude_options){.memory_limit = (size_t)128 * MEBIBYTE});
+  run_recipe(self,
+             "local watched, has_returned = setmetatable({}, { __mode = 'k' }), false "
+             "local large, one = etude.ones({ 17 << 20 }), etude.ones({}) "
+             "local function forward(x) "
+             "  local result, saved = -x, {} "
+             "  for _ = 2, 8192 do one:neg() end "
+             "  watched[saved], has_returned = true, true "
+             "  return result, saved "
+             "end "
+             "local negate = etude.operator('negate', { forward = forward, backward = print }) "
+             "etude.synchronize() "
+             "local _, problem = pcall(negate, large) "
+             "assert(has_returned and problem:find('out of memory'), problem) "
+             "collectgarbage(); assert(not next(watched), 'it is still held') "
+             "return line()");
+}
+
 static void garbage_is_no_reason_for_a_snapshot_or_a_load_to_fail(void **state) {
   host *self = *state;
   etude_context *ctx = reopen(self, (etude_options){.memory_limit = (size_t)8 * MEBIBYTE});
@@ -325,6 +346,7 @@ int main(void) {
       host_test(row_35_temporaries_fit_under_a_cap_with_no_manual_collection),
       host_test(a_cap_holds_for_tensors_and_for_lua),
       host_test(only_a_true_lack_of_memory_has_that_status),
+      host_test(an_operator_that_runs_out_of_memory_lets_go_of_what_it_saved),
       host_test(garbage_is_no_reason_for_a_snapshot_or_a_load_to_fail),
       host_test(a_tensor_of_another_context_is_refused),
       host_test(a_recipe_cannot_raise_the_cap_on_threads),
