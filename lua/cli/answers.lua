@@ -112,6 +112,15 @@ local function values_of(_, outputs, names)
   return header, rows
 end
 
+---@param outputs any
+---@return etude.cli.Cells
+local function cells_for_classifier(outputs)
+  if type(outputs) == "table" or outputs:size(-1) <= 1 then
+    return values_of
+  end
+  return outputs:dim() == 2 and classes_of or outputs:dim() == 4 and shares_of or values_of
+end
+
 ---@param model any
 ---@param options { probabilities?: boolean, masks?: string }
 ---@return fun(outputs: any, names: string[]): string[], string[][] answers Gives a header and rows.
@@ -119,8 +128,7 @@ return function(model, options)
   local self = tables.merge(options, { classes = model.classes, mask_names = {} })
   local classifies = contents.classifies(model, model.classes)
   return function(outputs, names)
-    local rank = classifies and type(outputs) ~= "table" and outputs:size(-1) > 1 and outputs:dim()
-    local cells = rank == 2 and classes_of or rank == 4 and shares_of or values_of
+    local cells = classifies and cells_for_classifier(outputs) or values_of
     if self.masks and cells ~= shares_of then
       failure.usage("--masks is for a model that gives a class for each pixel")
     elseif self.probabilities and cells ~= classes_of then

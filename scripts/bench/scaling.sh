@@ -9,7 +9,7 @@ step_ms() {
   "$@" | sed 's/.*"step_ms": \([^,]*\),.*/\1/'
 }
 
-# take_turns FORMAT COMMAND... reads lines of a label and a number from each round of the command, and
+# take_turns TITLE COMMAND... reads lines of a label and a number from each round of the command, and
 # prints each label's least as a multiple of the first label's. Noise only ever slows a run.
 take_turns() {
   local round
