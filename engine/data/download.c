@@ -1,11 +1,11 @@
 #include "data/download.h"
 
-#include "data/download_connection.h"
+#include "formats/checksum.h"
 #include "formats/output_file.h"
+#include "network/connection.h"
 
 #include <inttypes.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -59,7 +59,7 @@ static etude_status check_digest(transfer *self) {
   unsigned char digest[SHA256_BYTES];
   if (!self->connection.call.digest_final(self->digest, digest, NULL)) return hashing_failed(self);
   char digits[SHA256_DIGITS + 1];
-  for (size_t i = 0; i < SHA256_BYTES; i++) (void)snprintf(digits + 2 * i, 3, "%02x", digest[i]);
+  etude_write_hexadecimal(digits, digest, sizeof digest);
   if (strcmp(digits, self->request->sha256) == 0) return ETUDE_OK;
   return etude_fail(self->error, ETUDE_ERR_DATA,
                     "the %" PRId64 " bytes that arrived have the SHA-256 %s, but %s was expected",

@@ -1,8 +1,8 @@
 #include "data/download_exchange.h"
 
-#include "data/download_connection.h"
 #include "formats/os_error.h"
 #include "formats/output_file.h"
+#include "network/connection.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

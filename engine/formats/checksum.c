@@ -3,7 +3,7 @@
 #include <string.h>
 
 #ifdef ETUDE_WITH_CURL
-#include "data/network_libraries.h"
+#include "network/libraries.h"
 #endif
 #ifdef ETUDE_WITH_XXHASH
 #include <xxhash.h>

@@ -1,7 +1,7 @@
 #include "logging/digest.h"
 
-#include "data/network_libraries.h"
 #include "formats/os_error.h"
+#include "network/libraries.h"
 
 #include <stdbool.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "logging/http.h"
 
-#include "data/download_connection.h"
+#include "network/connection.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "stores/signature.h"
 
-#include "data/network_libraries.h"
 #include "formats/checksum.h"
+#include "network/libraries.h"
 
 #include <stdio.h>
 #include <string.h>

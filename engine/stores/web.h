@@ -3,7 +3,7 @@
 #ifndef ETUDE_STORES_WEB_H
 #define ETUDE_STORES_WEB_H
 
-#include "data/download_connection.h"
+#include "network/connection.h"
 #include "stores/store.h"
 
 #include <pthread.h>

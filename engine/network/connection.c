@@ -1,4 +1,4 @@
-#include "data/download_connection.h"
+#include "network/connection.h"
 
 #include <math.h>
 #include <stdlib.h>

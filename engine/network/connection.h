@@ -1,8 +1,8 @@
-/* What every download asks of libcurl. */
-#ifndef ETUDE_DATA_DOWNLOAD_CONNECTION_H
-#define ETUDE_DATA_DOWNLOAD_CONNECTION_H
+/* What every request asks of libcurl. */
+#ifndef ETUDE_NETWORK_CONNECTION_H
+#define ETUDE_NETWORK_CONNECTION_H
 
-#include "data/network_libraries.h"
+#include "network/libraries.h"
 
 #include <stdbool.h>
 

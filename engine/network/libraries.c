@@ -1,4 +1,4 @@
-#include "data/network_libraries.h"
+#include "network/libraries.h"
 
 #include <dlfcn.h>
 #include <stddef.h>

@@ -1,7 +1,7 @@
 /* libcurl and OpenSSL's libcrypto, loaded when first needed: linking to them would slow the start
  * of every process, and most never download anything. */
-#ifndef ETUDE_DATA_NETWORK_LIBRARIES_H
-#define ETUDE_DATA_NETWORK_LIBRARIES_H
+#ifndef ETUDE_NETWORK_LIBRARIES_H
+#define ETUDE_NETWORK_LIBRARIES_H
 
 #include "base/status.h"
 
