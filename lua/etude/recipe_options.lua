@@ -68,7 +68,7 @@ local function read_list(declared, text)
       return nil, ("a list of %ss"):format(type(sample))
     end
   end
-  return declared.accept(items)
+  return declared.accept(items) or declared.accept(split(text, tostring))
 end
 
 ---The schema decides what the text means: "10" stays text for an option that takes text.
@@ -81,7 +81,7 @@ local function convert(name, declared, text)
   if value == nil then
     value = declared.accept(typed(text))
   end
-  if value == nil and declared.accept({}) ~= nil then
+  if value == nil then
     value, expected = read_list(declared, text)
   end
   if value == nil then

@@ -56,6 +56,15 @@ describe("etude.options", function()
     assert.are.equal("widths must be a list of numbers, but is '6,x'", refusal("widths=6,x"))
   end)
 
+  it("reads lists whose schema says what the items are", function()
+    local schema = { widths = option.list_of(option.integer()), years = option.strings() }
+    local options = etude.options(schema, { "widths=64,128", "years=2023,2024" })
+    assert.are.same({ widths = { 64, 128 }, years = { "2023", "2024" } }, options)
+    assert.error_matches(function()
+      etude.options(schema, { "widths=" })
+    end, "widths must be a list of one or more items")
+  end)
+
   it("refuses wrong values", function()
     assert.are.equal("lr must be a number, at least 0, but is '-1'", refusal("lr=-1"))
     assert.are.equal("lr must be a number, at least 0, but is '0,1'", refusal("lr=0,1"))
