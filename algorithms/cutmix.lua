@@ -8,9 +8,9 @@ local ALPHA =
   mixing.alpha_option(1, "The area kept is drawn from Beta(alpha, alpha); 0 mixes nothing.")
 local FUNCTIONAL_OPTIONS = {
   alpha = ALPHA,
-  bbox = option.list(),
+  bbox = option.list({ doc = "The box, as { top, left, bottom, right }, from 1." }),
   indices = mixing.INDICES,
-  length = option.number({ min = 0, max = 1 }),
+  length = option.number({ min = 0, max = 1, doc = "The box's side, as a share of the image's." }),
   uniform_sampling = boxes.UNIFORM_SAMPLING,
 }
 

@@ -4,7 +4,14 @@ local option = etude.option
 
 local DEFAULT_HALF_LIFE = "1000ba"
 
-local FUNCTIONAL_OPTIONS = { smoothing = option.number({ default = 0.99, min = 0, max = 1 }) }
+local FUNCTIONAL_OPTIONS = {
+  smoothing = option.number({
+    default = 0.99,
+    min = 0,
+    max = 1,
+    doc = "The share of the old average that stays.",
+  }),
+}
 
 ---@param smoothing number
 ---@return { parameters: number, buffers: number }

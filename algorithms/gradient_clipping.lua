@@ -71,6 +71,7 @@ local GradientClipping = etude.algorithm("GradientClipping", {
   }),
 })
 
+---Clips those gradients, for a loop of your own.
 ---@param parameters etude.Tensor[] Distinct tensors.
 function GradientClipping:clip(parameters)
   local due = gradients.holders(parameters)

@@ -105,8 +105,8 @@ local apply_gyro_dropout = surgery.define("gyro_dropout", {
   p = P,
   sigma = SIGMA,
   tau = TAU,
-  iters_per_epoch = option.integer({ min = 1 }),
-  max_epoch = option.integer({ min = 1 }),
+  iters_per_epoch = option.integer({ min = 1, doc = "With max_epoch, the length of the run." }),
+  max_epoch = option.integer({ min = 1, doc = "The epochs of the run." }),
 }, function(model, options)
   if (options.iters_per_epoch == nil) ~= (options.max_epoch == nil) then
     etude.fail("gyro_dropout needs both iters_per_epoch and max_epoch, or neither")

@@ -8,7 +8,11 @@ local ALPHA =
 local FUNCTIONAL_OPTIONS = {
   alpha = ALPHA,
   indices = mixing.INDICES,
-  mixing = option.number({ min = 0, max = 1 }),
+  mixing = option.number({
+    min = 0,
+    max = 1,
+    doc = "The partner's share, in place of a random one.",
+  }),
 }
 
 ---The smaller share is the partner's, so that a sample still mostly has its own label.

@@ -2,7 +2,13 @@ local averaging = require("etude.algorithms.parts.averaging")
 local etude = require("etude")
 local option = etude.option
 
-local FUNCTIONAL_OPTIONS = { n_averaged = option.integer({ required = true, min = 0 }) }
+local FUNCTIONAL_OPTIONS = {
+  n_averaged = option.integer({
+    required = true,
+    min = 0,
+    doc = "The snapshots in the mean so far.",
+  }),
+}
 
 ---@param n_averaged integer
 ---@return { parameters: number, buffers: number }

@@ -5,20 +5,31 @@ local language = require("etude.models.parts.language")
 local metrics, nn, option = etude.metrics, etude.nn, etude.option
 
 local OPTIONS = {
-  task = option.choice({ choices = { "masked", "classify" }, default = "masked" }),
+  task = option.choice({
+    choices = { "masked", "classify" },
+    default = "masked",
+    doc = "The head.",
+  }),
   num_classes = option.integer({ min = 1, doc = "To classify: 2 by default; 1 is regression." }),
-  vocab_size = option.integer({ default = 30522, min = 1 }),
+  vocab_size = option.integer({ default = 30522, min = 1, doc = "Token ids." }),
   max_position_embeddings = option.integer({ default = 512, min = 1, doc = "The longest input." }),
-  type_vocab_size = option.integer({ default = 2, min = 1 }),
-  num_hidden_layers = option.integer({ default = 12, min = 1 }),
-  hidden_size = option.integer({ default = 768, min = 1 }),
-  num_attention_heads = option.integer({ default = 12, min = 1 }),
-  intermediate_size = option.integer({ min = 1, doc = "4 hidden_size by default." }),
-  dropout = option.number({ default = 0.1, min = 0, below = 1 }),
+  type_vocab_size = option.integer({ default = 2, min = 1, doc = "Token types." }),
+  num_hidden_layers = option.integer({ default = 12, min = 1, doc = "Blocks." }),
+  hidden_size = option.integer({ default = 768, min = 1, doc = "The width." }),
+  num_attention_heads = option.integer({ default = 12, min = 1, doc = "In each block." }),
+  intermediate_size = option.integer({
+    min = 1,
+    doc = "The MLP's width; 4 hidden_size by default.",
+  }),
+  dropout = option.number({ default = 0.1, min = 0, below = 1, doc = "In each layer that drops." }),
   attention_probs_dropout_prob = option.number({ min = 0, below = 1, doc = "Instead of dropout." }),
   classifier_dropout = option.number({ min = 0, below = 1, doc = "Instead of dropout." }),
-  layer_norm_eps = option.number({ default = 1e-12, above = 0 }),
-  initializer_range = option.number({ default = 0.02, min = 0 }),
+  layer_norm_eps = option.number({ default = 1e-12, above = 0, doc = "Added to the variance." }),
+  initializer_range = option.number({
+    default = 0.02,
+    min = 0,
+    doc = "The deviation of new weights.",
+  }),
 }
 
 ---@class etude.models.BertTransform: etude.Module
@@ -142,6 +153,7 @@ function Classifying:loss(logits, batch)
   return compare(logits, etude.batch_field(batch, "target"))
 end
 
+---BERT, masked or classifying. The defaults are BERT-base.
 ---@param given? table
 ---@return etude.Model
 return function(given)

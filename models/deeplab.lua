@@ -11,11 +11,17 @@ local OPTIONS = segmenter.with_options({
   end, { doc = "Its weights are copied." }),
   depth = image_model.integer_in({ 18, 34, 50, 101, 152 }, { doc = "The backbone's, or 101." }),
   channels = option.integer({ min = 1, doc = "The backbone's, or 3." }),
-  output_stride = image_model.integer_in({ 8, 16, 32 }, { default = 8 }),
+  output_stride = image_model.integer_in(
+    { 8, 16, 32 },
+    { default = 8, doc = "A larger one is cheaper and coarser." }
+  ),
   plus = option.boolean({ default = true, doc = "DeepLabv3+, or else v3." }),
-  num_classes = option.integer({ default = 150, min = 1 }),
-  head_width = option.integer({ default = 512, min = 1 }),
-  dilations = option.list_of(option.integer({ min = 1 }), { default = { 12, 24, 36 } }),
+  num_classes = option.integer({ default = 150, min = 1, doc = "The channels of the logits." }),
+  head_width = option.integer({ default = 512, min = 1, doc = "The head's channels." }),
+  dilations = option.list_of(
+    option.integer({ min = 1 }),
+    { default = { 12, 24, 36 }, doc = "One for each branch. Halve them at stride 16." }
+  ),
   dropout = option.number({ default = 0.1, min = 0, below = 1, doc = "Of whole channels." }),
 }, 0)
 
@@ -150,6 +156,7 @@ local function adopt_shape(options, backbone)
   end
 end
 
+---DeepLabv3+ or v3, on a ResNet.
 ---@param options? table
 ---@return etude.models.DeepLab
 return function(options)

@@ -4,7 +4,7 @@ local image_model = require("etude.models.parts.image_model")
 local option = etude.option
 
 local OPTIONS = {
-  channels = option.integer({ default = 1, min = 1 }),
+  channels = option.integer({ default = 1, min = 1, doc = "Those of the images." }),
   image_size = option.integer({ default = 28, min = 1, doc = "The side of the samples." }),
   width = option.integer({ default = 16, min = 4, doc = "A multiple of 4." }),
   multipliers = option.list_of(option.integer({ min = 1 }), {
@@ -149,6 +149,7 @@ end
 
 Diffusion.sample = require("etude.models.parts.diffusion_sampler")
 
+---A small U-Net that learns to draw images.
 ---@param options? table
 ---@return etude.models.Diffusion
 return function(options)

@@ -4,9 +4,9 @@ local layers = require("etude.models.parts.image_layers")
 local nn, option = etude.nn, etude.option
 
 local OPTIONS = classifier.with_options({
-  num_classes = option.integer({ default = 1000, min = 1 }),
-  width_multiplier = option.number({ default = 1, above = 0, max = 16 }),
-  depth_multiplier = option.number({ default = 1, above = 0, max = 16 }),
+  num_classes = option.integer({ default = 1000, min = 1, doc = "The outputs." }),
+  width_multiplier = option.number({ default = 1, above = 0, max = 16, doc = "B2 has 1.1." }),
+  depth_multiplier = option.number({ default = 1, above = 0, max = 16, doc = "B2 has 1.2." }),
   dropout = option.number({ default = 0.2, min = 0, below = 1, doc = "Before the classifier." }),
   drop_path = option.number({
     default = 0.2,
@@ -192,6 +192,7 @@ function EfficientNet:forward(batch)
   return self.classifier(self.dropout(layers.global_average(x):flatten(2)))
 end
 
+---EfficientNet-B0, and its wider and deeper kin.
 ---@param options? table
 ---@return etude.models.EfficientNet
 return function(options)

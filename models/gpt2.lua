@@ -19,27 +19,39 @@ local OPTIONS = {
     default = "125m",
     doc = "Gives the defaults of n_layer, n_embd and n_head.",
   }),
-  vocab_size = option.integer({ default = 50257, min = 1 }),
+  vocab_size = option.integer({ default = 50257, min = 1, doc = "Token ids." }),
   n_positions = option.integer({ default = 1024, min = 1, doc = "The longest input." }),
-  n_layer = option.integer({ min = 1 }),
-  n_embd = option.integer({ min = 1 }),
-  n_head = option.integer({ min = 1 }),
+  n_layer = option.integer({ min = 1, doc = "Blocks." }),
+  n_embd = option.integer({ min = 1, doc = "The width." }),
+  n_head = option.integer({ min = 1, doc = "Attention heads." }),
   n_inner = option.integer({ min = 1, doc = "The MLP's width; 4 n_embd by default." }),
-  dropout = option.number({ default = 0.1, min = 0, below = 1 }),
+  dropout = option.number({ default = 0.1, min = 0, below = 1, doc = "In each layer that drops." }),
   embd_pdrop = option.number({ min = 0, below = 1, doc = "Instead of dropout, on embeddings." }),
   attn_pdrop = option.number({ min = 0, below = 1, doc = "Instead of dropout, in attention." }),
-  layer_norm_epsilon = option.number({ default = 1e-5, above = 0 }),
-  initializer_range = option.number({ default = 0.02, min = 0 }),
-  positions = option.choice({ choices = { "learned", "rotary" }, default = "learned" }),
-  norm = option.choice({ choices = { "layer", "rms" }, default = "layer" }),
+  layer_norm_epsilon = option.number({ default = 1e-5, above = 0, doc = "That of the norms." }),
+  initializer_range = option.number({
+    default = 0.02,
+    min = 0,
+    doc = "The deviation of new weights.",
+  }),
+  positions = option.choice({
+    choices = { "learned", "rotary" },
+    default = "learned",
+    doc = "How they are encoded.",
+  }),
+  norm = option.choice({ choices = { "layer", "rms" }, default = "layer", doc = "Its kind." }),
   qk_norm = option.boolean({ default = false, doc = "RMS-normalise each head's query and key." }),
-  activation = option.choice({ choices = { "gelu", "squared_relu" }, default = "gelu" }),
+  activation = option.choice({
+    choices = { "gelu", "squared_relu" },
+    default = "gelu",
+    doc = "GELU is in its tanh form.",
+  }),
   zero_init_projections = option.boolean({
     default = false,
     doc = "Start each block as the identity.",
   }),
   bias = option.boolean({ default = true, doc = "In the linear layers and the layer norms." }),
-  tie_embeddings = option.boolean({ default = true, doc = "The head is the token embedding." }),
+  tie_embeddings = option.boolean({ default = true, doc = "If false, there is an lm_head." }),
 }
 
 ---@param options table
@@ -192,6 +204,7 @@ function GPT2:example()
   return { input = language.example_ids(self) }
 end
 
+---GPT-2 at any size.
 ---@param given? table
 ---@return etude.Model
 return function(given)

@@ -8,7 +8,11 @@ local OPTIONS = {
   inputs = option.integer({ required = true, min = 1, doc = "Features in a sample." }),
   hidden = option.list({ default = { 128, 128 }, doc = "The width of each hidden layer." }),
   outputs = option.integer({ required = true, min = 1, doc = "Classes, or values to predict." }),
-  activation = option.choice({ choices = { "relu", "gelu", "silu", "tanh" }, default = "relu" }),
+  activation = option.choice({
+    choices = { "relu", "gelu", "silu", "tanh" },
+    default = "relu",
+    doc = "After each hidden layer.",
+  }),
   dropout = option.number({ default = 0, min = 0, below = 1, doc = "After each activation." }),
   task = option.choice({
     choices = { "classification", "regression" },
@@ -54,6 +58,7 @@ function MLP:loss(outputs, batch)
   return loss(outputs, etude.batch_field(batch, "target"))
 end
 
+---A network for tables.
 ---@param options table
 ---@return etude.Model
 return function(options)

@@ -1,7 +1,7 @@
 local etude = require("etude")
 local nn, option = etude.nn, etude.option
 
-local OPTIONS = { num_classes = option.integer({ default = 10, min = 1 }) }
+local OPTIONS = { num_classes = option.integer({ default = 10, min = 1, doc = "The outputs." }) }
 
 ---Composer's small convolutional network for grey images of 5 by 5 pixels or more.
 ---@class etude.models.MNIST: etude.Module
@@ -24,6 +24,7 @@ function MNIST:forward(images)
   return self.fc2(self.fc1(pooled):relu())
 end
 
+---Two convolutions, for grey images of 5 by 5 pixels or more.
 ---@param options? { num_classes?: integer }
 ---@return etude.Model
 return function(options)

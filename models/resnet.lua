@@ -7,14 +7,25 @@ local nn, option = etude.nn, etude.option
 local BasicBlock, Bottleneck = residual.BasicBlock, residual.Bottleneck
 
 local OPTIONS = classifier.with_options({
-  depth = image_model.integer_in({ 9, 18, 20, 34, 50, 56, 101, 152 }, { default = 50 }),
-  num_classes = option.integer({ min = 0, doc = "With 0 there is no `fc`, only the features." }),
-  initializers = option.list({ doc = "Names for nn.init.apply." }),
+  depth = image_model.integer_in(
+    { 9, 18, 20, 34, 50, 56, 101, 152 },
+    { default = 50, doc = "9, 20 and 56 are for small images." }
+  ),
+  num_classes = option.integer({
+    min = 0,
+    doc = "By default 1000, or 10 for small images. With 0 there is no `fc`.",
+  }),
+  initializers = option.list({
+    doc = "For nn.init.apply; kaiming_normal and bn_uniform, or none at depth 9.",
+  }),
   output_stride = image_model.integer_in({ 8, 16, 32 }, {
     default = 32,
     doc = "The stages that would shrink the image further are dilated instead.",
   }),
-  width = option.integer({ min = 1, doc = "The stem's channels, at CIFAR's depths." }),
+  width = option.integer({
+    min = 1,
+    doc = "For small images, the stem's channels: 64 at depth 9, or else 16.",
+  }),
   whitening = option.custom("a batch of images, or a boolean", function(value)
     if etude.is_tensor(value) or type(value) == "boolean" then
       return value
@@ -146,6 +157,7 @@ function ResNet:forward(batch)
   return self.fc and self.fc(pooled) or pooled
 end
 
+---A residual network, for CIFAR or for ImageNet.
 ---@param options? table
 ---@return etude.models.ResNet
 return function(options)

@@ -5,7 +5,7 @@ local segmenter = require("etude.models.parts.segmenter")
 local nn, option = etude.nn, etude.option
 
 local OPTIONS = segmenter.with_options({
-  channels = option.integer({ default = 4, min = 1 }),
+  channels = option.integer({ default = 4, min = 1, doc = "Those of the images." }),
   num_classes = option.integer({ default = 4, min = 2, doc = "The background is class 0." }),
   widths = option.list_of(option.integer({ min = 1 }), {
     default = { 32, 64, 128, 256, 512, 512 },
@@ -82,6 +82,7 @@ function UNet:forward(batch)
   return self.classifier(x)
 end
 
+---A residual U-Net for segmentation. Its Dice loss leaves out class 0.
 ---@param options? table
 ---@return etude.models.UNet
 return function(options)

@@ -4,15 +4,20 @@ local etude = require("etude")
 local nn, option = etude.nn, etude.option
 
 local OPTIONS = classifier.with_options({
-  image_size = option.integer({ default = 224, min = 1 }),
-  patch_size = option.integer({ default = 16, min = 1 }),
-  width = option.integer({ default = 384, min = 1 }),
-  depth = option.integer({ default = 12, min = 1 }),
-  heads = option.integer({ default = 6, min = 1 }),
+  image_size = option.integer({ default = 224, min = 1, doc = "The side, in pixels." }),
+  patch_size = option.integer({ default = 16, min = 1, doc = "Likewise." }),
+  width = option.integer({ default = 384, min = 1, doc = "Of a token." }),
+  depth = option.integer({ default = 12, min = 1, doc = "Blocks." }),
+  heads = option.integer({ default = 6, min = 1, doc = "Of the attention." }),
   mlp_width = option.integer({ min = 1, doc = "Four times the width by default." }),
-  num_classes = option.integer({ default = 1000, min = 1 }),
-  qkv_bias = option.boolean({ default = false }),
-  dropout = option.number({ default = 0, min = 0, below = 1 }),
+  num_classes = option.integer({ default = 1000, min = 1, doc = "The outputs." }),
+  qkv_bias = option.boolean({ default = false, doc = "timm's models have one." }),
+  dropout = option.number({
+    default = 0,
+    min = 0,
+    below = 1,
+    doc = "Of the embeddings, the attention, the MLP and each branch.",
+  }),
   eps = option.number({ default = 1e-6, min = 0, doc = "That of the layer norms." }),
 })
 
@@ -104,6 +109,7 @@ function ViT:forward(batch)
   return self.head(self.norm(tokens:select(2, 1)))
 end
 
+---The vision transformer, by default ViT-S/16.
 ---@param options? table
 ---@return etude.models.ViT
 return function(options)

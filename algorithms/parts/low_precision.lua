@@ -9,7 +9,10 @@ local OPTIONS = {
 }
 
 local FUNCTIONAL_OPTIONS = {
-  precision = option.choice({ choices = { "fp32", "amp_bf16", "amp_fp16" } }),
+  precision = option.choice({
+    choices = { "fp32", "amp_bf16", "amp_fp16" },
+    doc = "With fp32 it only warns.",
+  }),
 }
 
 local LowPrecision = surgery.mixin("LowPrecision", { stage = "input", keeps_function = true })

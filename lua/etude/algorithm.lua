@@ -21,7 +21,11 @@ local PHASES = {
 }
 
 local TRAITS = {
-  phase = option.choice({ choices = PHASES, default = "default" }),
+  phase = option.choice({
+    choices = PHASES,
+    default = "default",
+    doc = "Its place among the algorithms of one event.",
+  }),
   conflicts = option.strings({
     default = {},
     doc = "The algorithms that it cannot run with.",

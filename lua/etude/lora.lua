@@ -5,6 +5,8 @@ local native = require("etude.native")
 local tables = require("etude.tables")
 local nn, option, surgery = etude.nn, etude.option, etude.surgery
 
+---@class etude.lora
+---@field apply etude.Surgery Adds adapters, freezes every other parameter, and returns how many layers have one.
 local lora = {}
 
 local PATTERNS = option.custom("a Lua pattern for names, or a list of them", function(value)
@@ -18,7 +20,7 @@ local PATTERNS = option.custom("a Lua pattern for names, or a list of them", fun
 end, { doc = "The layers to adapt. By default, each Linear whose weight is not tied." })
 
 local OPTIONS = {
-  rank = option.integer({ default = 8, min = 1 }),
+  rank = option.integer({ default = 8, min = 1, doc = "Of the adapters." }),
   alpha = option.number({ above = 0, doc = "Over the rank, it scales the update. Default: rank." }),
   dropout = option.number({ default = 0, min = 0, below = 1, doc = "Of the adapter's input." }),
   targets = PATTERNS,

@@ -12,12 +12,13 @@ local metric = {}
 ---@class etude.Metric: etude.Object
 ---@field name string Under which it is logged, unless it is given in a table by name.
 ---@field schema etude.Schema
----@field options table
+---@field options table As checked.
 ---@field sums etude.Sums Since the last reset.
 ---@field latest etude.Sums Since the last begin_batch.
----@field setup? fun(self: any) Runs once the options are known.
+---@field setup? fun(self: any) Yours to define. It runs once the options are known.
+---Yours to define: one microbatch's sums.
 ---@field measure fun(self: etude.Metric, outputs: any, batch: etude.Batch): etude.Sums
----@field finish fun(self: etude.Metric, sums: table<string, any>): any
+---@field finish fun(self: etude.Metric, sums: table<string, any>): any Yours to define: the value, from the totals.
 ---@field _names string[] The keys of `sums`, in the order in which they go on the tape.
 local Metric = class.new("Metric")
 metric.Metric = Metric
@@ -33,6 +34,7 @@ function Metric:init(options)
   self:reset()
 end
 
+---Forgets the sums.
 function Metric:reset()
   self.sums, self.latest, self._names = {}, {}, {}
 end
@@ -115,6 +117,7 @@ function Metric:state_dict()
   return tables.merge(self.sums)
 end
 
+---Takes the sums back in.
 ---@param saved etude.Sums
 function Metric:load_state_dict(saved)
   self:reset()

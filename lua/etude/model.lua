@@ -28,16 +28,18 @@ end
 ---@field metrics? etude.Metrics For both training and evaluation, unless `get_metrics` is replaced.
 ---@field classes? string[] The names of the labels, from label 0.
 ---@field preprocessing? table How a raw input becomes a batch.
----@field tokenizer? any
+---@field tokenizer? any For predicting from text, and generating it.
 ---@field max_length? integer The most tokens that it takes at once.
 ---@field family? string With `options`, what `etude.models` makes it from.
----@field options? table
----@field example? fun(self: etude.Model): etude.Batch
+---@field options? table Those that its family was given.
+---@field example? fun(self: etude.Model): etude.Batch A batch of one made-up sample.
+---Yours to define: replaces `forward` in evaluation.
 ---@field eval_forward? fun(self: etude.Model, batch: etude.Batch): any
----@field loss fun(self: etude.Model, outputs: any, batch: etude.Batch): etude.Tensor
+---@field loss fun(self: etude.Model, outputs: any, batch: etude.Batch): etude.Tensor Yours to define. It is a scope.
 local Model = class.new("Model", nn.Module, scope_the_loss)
 model.Model = Model
 
+---Gives `metrics`, unless you replace it.
 ---@param is_train boolean
 ---@return etude.Metrics
 function Model:get_metrics(is_train) -- luacheck: no unused args

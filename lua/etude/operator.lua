@@ -6,9 +6,10 @@ local option = etude.option
 
 local MOST_INPUTS = 8
 
-local FUNCTION = option.func({ required = true })
-
-local DEFINITION = { forward = FUNCTION, backward = FUNCTION }
+local DEFINITION = {
+  forward = option.func({ required = true, doc = "Gives the result, and what to keep." }),
+  backward = option.func({ required = true, doc = "Gives the arguments' gradients." }),
+}
 
 ---@param values table Packed.
 ---@return etude.Tensor[] tensors

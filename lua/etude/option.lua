@@ -3,6 +3,16 @@ local errors = require("etude.errors")
 local native = require("etude.native")
 local tables = require("etude.tables")
 
+---@alias etude.OptionKind fun(spec?: etude.OptionSpec): etude.Option # A value of that kind.
+
+---@class etude.option
+---@field any etude.OptionKind
+---@field boolean etude.OptionKind
+---@field func etude.OptionKind
+---@field list etude.OptionKind
+---@field string etude.OptionKind
+---@field table etude.OptionKind
+---@field tensor etude.OptionKind
 local option = {}
 
 ---@class etude.OptionSpec
@@ -78,6 +88,7 @@ function option.number(spec)
   return bounded("a number", tonumber, spec or {})
 end
 
+---A whole number.
 ---@param spec? etude.OptionSpec
 ---@return etude.Option
 function option.integer(spec)

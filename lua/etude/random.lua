@@ -54,6 +54,7 @@ local function log_of_gamma_draw(shape, next_uniform)
   end
 end
 
+---A number between the two, by default 0 and 1.
 ---@param low? number 0 by default.
 ---@param high? number 1 by default.
 ---@return number
@@ -63,6 +64,7 @@ function random.uniform(low, high)
   return low + (high - low) * new_sequence()()
 end
 
+---A normal number, by default with mean 0 and deviation 1.
 ---@param mean? number 0 by default.
 ---@param std? number 1 by default.
 ---@return number
@@ -92,6 +94,7 @@ function random.integer(low, high)
   return low + (key >> 1) % count
 end
 
+---A number from the beta distribution.
 ---@param a number
 ---@param b number
 ---@return number

@@ -7,7 +7,7 @@ local option = etude.option
 
 local PATH = option.string({ required = true })
 local OPTIONS = {
-  columns = option.integer({ default = 8, min = 1 }),
+  columns = option.integer({ default = 8, min = 1, doc = "Images in a row." }),
   padding = option.integer({ default = 2, min = 0, max = 1024, doc = "Black pixels around each." }),
 }
 
@@ -28,6 +28,8 @@ local function grid_of(batch, options)
   return grid
 end
 
+---Writes a batch as a grid in a PNG file, or one image as it is. Floats run from 0 to 1, and
+---integers to 255.
 ---@param given etude.Tensor [N, C, H, W] or [C, H, W]: floats from 0 to 1, or integers to 255.
 ---@param path string
 ---@param options? { columns?: integer, padding?: integer }

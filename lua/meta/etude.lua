@@ -2,13 +2,21 @@
 ---The members that lua/etude/init.lua loads on first use.
 
 ---@class etude: etude.Functions
----@field Classifier fun(module: etude.Module, options?: table): etude.Model With cross-entropy and accuracy.
----@field Regressor fun(module: etude.Module, options?: table): etude.Model With the mean squared error.
+---A model of `batch.input`, with cross-entropy as its loss. It measures accuracy, and in evaluation
+---cross-entropy too.
+---@field Classifier fun(module: etude.Module, options?: table): etude.Model
+---A model of `batch.input`, with the mean squared error as its loss, and in evaluation as its
+---metric.
+---@field Regressor fun(module: etude.Module, options?: table): etude.Model
+---Calls a function or a module, and has backward compute again what it made on the way.
+---@field checkpoint fun(run: function|etude.Module, ...: any): ...
 ---@field Evaluator etude.Evaluator
+---Times a Trainer's steps. After `skip_first` batches of an epoch, it repeats a cycle of `wait`,
+---`warmup` and `active` ones.
 ---@field Profiler etude.Profiler
 ---@field Store etude.Store
 ---@field Tokenizer etude.Tokenizer
----@field functional table<string, fun(...: any): ...> The methods, for a loop of your own.
+---@field functional etude.functional The methods, for a loop of your own.
 ---@field host table<string, any> What a C program has given to its recipes.
 ---@field dist any
 ---@field hub any
@@ -30,7 +38,6 @@ etude.Time = require("etude.time")
 etude.algorithm = require("etude.algorithm").define
 etude.batch_field = require("etude.model").batch_field
 etude.callback = require("etude.listener").define
-etude.checkpoint = require("etude.native").checkpoint
 etude.data = require("etude.data")
 etude.export = require("etude.serving.export")
 etude.fail = require("etude.errors").fail

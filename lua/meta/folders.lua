@@ -19,7 +19,9 @@ algorithms.GradientClipping = require("etude.algorithms.gradient_clipping")
 algorithms.GyroDropout = require("etude.algorithms.gyro_dropout")
 algorithms.LabelSmoothing = require("etude.algorithms.label_smoothing")
 algorithms.LayerFreezing = require("etude.algorithms.layer_freezing")
+---Under mixed precision, group norms take and give 16 bits.
 algorithms.LowPrecisionGroupNorm = require("etude.algorithms.low_precision_groupnorm")
+---Under mixed precision, layer norms take and give 16 bits.
 algorithms.LowPrecisionLayerNorm = require("etude.algorithms.low_precision_layernorm")
 algorithms.MixUp = require("etude.algorithms.mixup")
 algorithms.NoOpModel = require("etude.algorithms.no_op_model")

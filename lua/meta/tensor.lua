@@ -25,11 +25,11 @@
 ---@operator bxor(etude.Tensor): etude.Tensor
 ---@operator bnot: etude.Tensor
 ---@operator len: integer
----@field shape fun(self: etude.Tensor): integer[]
+---@field shape fun(self: etude.Tensor): integer[] The length of each axis.
 ---@field dim fun(self: etude.Tensor): integer The number of axes.
 ---@field numel fun(self: etude.Tensor): integer The number of elements.
----@field dtype fun(self: etude.Tensor): etude.Dtype
----@field is_floating_point fun(self: etude.Tensor): boolean
+---@field dtype fun(self: etude.Tensor): etude.Dtype The type of its elements.
+---@field is_floating_point fun(self: etude.Tensor): boolean Whether that is one of the floats.
 ---@field describe fun(self: etude.Tensor): string The type and shape, as in "float32[2, 3]".
 ---@field item fun(self: etude.Tensor): any The one element, as a number or a boolean. Runs the tape.
 ---@field totable fun(self: etude.Tensor): any The elements as nested lists. Runs the tape.
@@ -38,28 +38,34 @@
 ---@field detach fun(self: etude.Tensor): etude.Tensor A view through which no gradient flows.
 ---@field requires_grad fun(self: etude.Tensor, wanted?: boolean): etude.Tensor Makes it trainable, or not.
 ---@field needs_grad fun(self: etude.Tensor): boolean Whether gradients flow to it or through it.
----@field backward fun(self: etude.Tensor, gradient?: etude.Tensor) Adds to the `grad` of the leaves.
+---Adds to the `grad` of the leaves, and frees the graph. Of several elements it needs `gradient`.
+---@field backward fun(self: etude.Tensor, gradient?: etude.Tensor)
+---Whether it lies so in memory; "row_major" by default.
 ---@field is_contiguous fun(self: etude.Tensor, format?: etude.MemoryFormat): boolean
+---Itself or a copy, in that layout.
 ---@field contiguous fun(self: etude.Tensor, format?: etude.MemoryFormat): etude.Tensor
----@field contiguous_ fun(self: etude.Tensor, format?: etude.MemoryFormat): etude.Tensor
----@field to fun(self: etude.Tensor, dtype: etude.Dtype): etude.Tensor
+---@field contiguous_ fun(self: etude.Tensor, format?: etude.MemoryFormat): etude.Tensor Changes its own layout.
+---@field to fun(self: etude.Tensor, dtype: etude.Dtype): etude.Tensor Its values in that type.
 ---@field to_ fun(self: etude.Tensor, dtype: etude.Dtype): etude.Tensor Changes its own type.
----@field bool fun(self: etude.Tensor): etude.Tensor
+---@field bool fun(self: etude.Tensor): etude.Tensor As bool.
 ---@field byte fun(self: etude.Tensor): etude.Tensor As uint8.
 ---@field int fun(self: etude.Tensor): etude.Tensor As int32.
 ---@field long fun(self: etude.Tensor): etude.Tensor As int64.
 ---@field half fun(self: etude.Tensor): etude.Tensor As float16.
----@field bfloat16 fun(self: etude.Tensor): etude.Tensor
+---@field bfloat16 fun(self: etude.Tensor): etude.Tensor As bfloat16.
 ---@field float fun(self: etude.Tensor): etude.Tensor As float32.
 ---@field double fun(self: etude.Tensor): etude.Tensor As float64.
----@field add_ fun(self: etude.Tensor, other: etude.Operand): etude.Tensor
----@field sub_ fun(self: etude.Tensor, other: etude.Operand): etude.Tensor
----@field mul_ fun(self: etude.Tensor, other: etude.Operand): etude.Tensor
----@field div_ fun(self: etude.Tensor, other: etude.Operand): etude.Tensor
----@field copy_ fun(self: etude.Tensor, source: etude.Operand): etude.Tensor Broadcasts and converts.
----@field fill_ fun(self: etude.Tensor, value: etude.Operand): etude.Tensor
----@field zero_ fun(self: etude.Tensor): etude.Tensor
+---@field add_ fun(self: etude.Tensor, other: etude.Operand): etude.Tensor Arithmetic in place.
+---@field sub_ fun(self: etude.Tensor, other: etude.Operand): etude.Tensor Arithmetic in place.
+---@field mul_ fun(self: etude.Tensor, other: etude.Operand): etude.Tensor Arithmetic in place.
+---@field div_ fun(self: etude.Tensor, other: etude.Operand): etude.Tensor Arithmetic in place.
+---Writes the source's values, broadcast and converted.
+---@field copy_ fun(self: etude.Tensor, source: etude.Operand): etude.Tensor
+---@field fill_ fun(self: etude.Tensor, value: etude.Operand): etude.Tensor Sets each element.
+---@field zero_ fun(self: etude.Tensor): etude.Tensor Sets each element to 0.
+---Draws each element anew, by default from 0 to 1.
 ---@field uniform_ fun(self: etude.Tensor, low?: number, high?: number): etude.Tensor
+---Draws each element anew, by default with mean 0 and deviation 1.
 ---@field normal_ fun(self: etude.Tensor, mean?: number, std?: number): etude.Tensor
 local Tensor = {}
 

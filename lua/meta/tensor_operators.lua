@@ -1,12 +1,28 @@
 ---@meta
 ---Operators that are both methods and functions: `x:relu()` is `etude.relu(x)`.
 
----@alias etude.Unary fun(x: etude.Tensor): etude.Tensor
----@alias etude.Binary fun(a: etude.Operand, b: etude.Operand): etude.Tensor
+---@alias etude.Unary fun(x: etude.Tensor): etude.Tensor # Of each element.
+---@alias etude.Binary fun(a: etude.Operand, b: etude.Operand): etude.Tensor # Of each pair of elements, broadcast.
 ---@alias etude.Reshaping fun(x: etude.Tensor, shape: integer[]|integer, ...: integer): etude.Tensor
----@alias etude.Axes integer|integer[]
----@alias etude.Reducing { keepdim?: boolean, correction?: integer }
+---@alias etude.Axes integer|integer[] # One axis or several.
+
+---@class etude.Reducing
+---@field keepdim? boolean Keeps the reduced axes, at length 1.
+
+---@class etude.Spreading: etude.Reducing
+---@field correction? integer It divides by the count less this, which is 1 by default.
+
+---Over an axis, a list of axes, or all.
 ---@alias etude.Reduction fun(x: etude.Tensor, axes?: etude.Axes|etude.Reducing, options?: etude.Reducing): etude.Tensor
+
+---The deviation or the variance, over an axis, a list of axes, or all.
+---@alias etude.Spread fun(x: etude.Tensor, axes?: etude.Axes|etude.Spreading, options?: etude.Spreading): etude.Tensor
+
+---@class etude.GeluOptions
+---@field approximate? "none"|"tanh" The first by default.
+
+---@class etude.LeakyOptions
+---@field negative_slope? number 0.01 by default.
 
 ---@class etude.Operators
 ---@field neg etude.Unary
@@ -28,10 +44,10 @@
 ---@field tanh etude.Unary
 ---@field sigmoid etude.Unary
 ---@field silu etude.Unary
----@field gelu fun(x: etude.Tensor, options?: { approximate?: "none"|"tanh" }): etude.Tensor
----@field leaky_relu fun(x: etude.Tensor, options?: { negative_slope?: number }): etude.Tensor
----@field softmax fun(x: etude.Tensor, axis: integer): etude.Tensor
----@field log_softmax fun(x: etude.Tensor, axis: integer): etude.Tensor
+---@field gelu fun(x: etude.Tensor, options?: etude.GeluOptions): etude.Tensor The Gaussian error linear unit.
+---@field leaky_relu fun(x: etude.Tensor, options?: etude.LeakyOptions): etude.Tensor A ReLU with a slope below 0.
+---@field softmax fun(x: etude.Tensor, axis: integer): etude.Tensor Exponentials that sum to 1 along the axis.
+---@field log_softmax fun(x: etude.Tensor, axis: integer): etude.Tensor The logarithm of `softmax`.
 ---@field add etude.Binary
 ---@field sub etude.Binary
 ---@field mul etude.Binary
@@ -51,17 +67,19 @@
 ---@field logical_or etude.Binary
 ---@field logical_xor etude.Binary
 ---@field logical_not etude.Unary
+---Limits each element; either bound may be nil.
 ---@field clamp fun(x: etude.Tensor, low?: etude.Operand, high?: etude.Operand): etude.Tensor
+---Puts the value where the mask is true.
 ---@field masked_fill fun(x: etude.Tensor, mask: etude.Tensor, value: etude.Operand): etude.Tensor
----@field matmul fun(a: etude.Tensor, b: etude.Tensor): etude.Tensor
+---@field matmul fun(a: etude.Tensor, b: etude.Tensor): etude.Tensor The matrix product, with batch axes broadcast.
 ---@field sum etude.Reduction
 ---@field mean etude.Reduction
----@field max etude.Reduction The values alone; see `argmax`.
----@field min etude.Reduction The values alone; see `argmin`.
----@field argmax etude.Reduction Counts from 0.
----@field argmin etude.Reduction Counts from 0.
----@field var etude.Reduction Divides by the count less `correction`, which is 1 by default.
----@field std etude.Reduction
+---@field max etude.Reduction The values alone, without their positions.
+---@field min etude.Reduction The values alone, without their positions.
+---@field argmax etude.Reduction The position, from 0, along one axis or among all elements.
+---@field argmin etude.Reduction The position, from 0, along one axis or among all elements.
+---@field var etude.Spread
+---@field std etude.Spread
 ---@field norm etude.Reduction The Euclidean length.
 ---@field any etude.Reduction
 ---@field all etude.Reduction
@@ -69,17 +87,26 @@
 ---@field view etude.Reshaping Like `reshape`, but never copies.
 ---@field expand etude.Reshaping Repeats axes of length 1 without copying.
 ---@field permute etude.Reshaping Takes the axes in their new order.
+---Merges the axes from `first` to `last`, by default all. A view if it can be.
 ---@field flatten fun(x: etude.Tensor, first?: integer, last?: integer): etude.Tensor
----@field transpose fun(x: etude.Tensor, first: integer, second: integer): etude.Tensor
+---@field transpose fun(x: etude.Tensor, first: integer, second: integer): etude.Tensor A view with two axes swapped.
 ---@field t etude.Unary A matrix's transpose.
----@field movedim fun(x: etude.Tensor, from: integer, to: integer): etude.Tensor
+---@field movedim fun(x: etude.Tensor, from: integer, to: integer): etude.Tensor A view with one axis moved.
+---A view without that axis of length 1, or without all such.
 ---@field squeeze fun(x: etude.Tensor, axis?: integer): etude.Tensor
----@field unsqueeze fun(x: etude.Tensor, axis: integer): etude.Tensor
+---@field unsqueeze fun(x: etude.Tensor, axis: integer): etude.Tensor A view with a new axis of length 1.
+---A view of one position, without its axis.
 ---@field select fun(x: etude.Tensor, axis: integer, position: integer): etude.Tensor
+---A view of `count` positions.
 ---@field narrow fun(x: etude.Tensor, axis: integer, first: integer, count: integer): etude.Tensor
+---A view that includes both ends, like `string.sub`.
 ---@field slice fun(x: etude.Tensor, axis: integer, first: integer, last?: integer, step?: integer): etude.Tensor
 ---@field split fun(x: etude.Tensor, size: integer, axis?: integer): etude.Tensor[]
+---Picks an element along the axis for each one of `index`.
 ---@field gather fun(x: etude.Tensor, axis: integer, index: etude.Tensor): etude.Tensor
+---Picks the positions in `index` along the axis.
 ---@field index_select fun(x: etude.Tensor, axis: integer, index: etude.Tensor): etude.Tensor
+---Adds a last axis of classes. A negative label gives zeros.
 ---@field one_hot fun(labels: etude.Tensor, classes: integer, dtype?: etude.Dtype): etude.Tensor
----@field dense_target fun(target: etude.Tensor, classes: integer): etude.Tensor One-hot floats on axis 2.
+---Labels as one-hot floats, with the classes on axis 2.
+---@field dense_target fun(target: etude.Tensor, classes: integer): etude.Tensor

@@ -5,12 +5,20 @@ local option = etude.option
 local COUNT = option.integer({ required = true, min = 1 })
 local LABELS = option.list_of(option.integer())
 local SAMPLE_OPTIONS = {
-  steps = option.integer({ min = 1, doc = "50, or all of the model's if it has fewer." }),
-  eta = option.number({ default = 0, min = 0, max = 1, doc = "0 is DDIM, and 1 is DDPM." }),
+  steps = option.integer({
+    min = 1,
+    doc = "Calls of the network: 50, or the model's steps if fewer.",
+  }),
+  eta = option.number({
+    default = 0,
+    min = 0,
+    max = 1,
+    doc = "The fresh noise at each step: 0 is DDIM, and 1 is DDPM.",
+  }),
   seed = option.integer({ doc = "Without it, each call gives new images." }),
   labels = option.custom("a tensor, or " .. LABELS.expected, function(value)
     return etude.is_tensor(value) and value or LABELS.accept(value)
-  end),
+  end, { doc = "A class for each image; random by default." }),
 }
 local DEFAULT_SAMPLE_STEPS = 50
 

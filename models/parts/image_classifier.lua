@@ -37,6 +37,7 @@ local function with_options(schema)
   schema.loss = option.choice({
     choices = { "cross_entropy", "binary_cross_entropy" },
     default = "cross_entropy",
+    doc = "The binary one is summed over the classes.",
   })
   schema.class_weights = option.list_of(option.number({ min = 0 }), {
     doc = "Each class's weight in the loss.",

@@ -12,8 +12,9 @@ local Segmenter = etude.model("Segmenter", image_model.ImageModel)
 ---@param dice_weight number The family's default.
 ---@return etude.Schema
 local function with_options(schema, dice_weight)
-  schema.cross_entropy_weight = option.number({ default = 1, min = 0 })
-  schema.dice_weight = option.number({ default = dice_weight, min = 0 })
+  schema.cross_entropy_weight = option.number({ default = 1, min = 0, doc = "In the loss." })
+  schema.dice_weight =
+    option.number({ default = dice_weight, min = 0, doc = "That of the batch's Dice loss." })
   schema.ignore_index = option.integer({ default = -1, doc = "A label that does not count." })
   return schema
 end

@@ -11,7 +11,10 @@ local option = etude.option
 ---@field _statistics table<string, etude.Metric> By the activation's name.
 ---@overload fun(options?: { interval?: any, ignore_module_types?: string[] }): etude.callbacks.ActivationMonitor
 local ActivationMonitor = sampler.define("ActivationMonitor", {
-  interval = option.interval({ default = "25ba" }),
+  interval = option.interval({
+    default = "25ba",
+    doc = "It looks at the first batch, and the one after each interval.",
+  }),
   ignore_module_types = option.list({
     default = {},
     doc = "Class names, or parts of modules' names.",

@@ -9,7 +9,11 @@ local option = etude.option
 ---@field waiting? { unit: string, since: number, length: number } For the next best value.
 ---@overload fun(options: table): etude.callbacks.EarlyStopper
 local EarlyStopper = stopper.define("EarlyStopper", {
-  min_delta = option.number({ default = 0, min = 0, doc = "A gain must be larger than this." }),
+  min_delta = option.number({
+    default = 0,
+    min = 0,
+    doc = "A gain must be larger than this. NaN is never one.",
+  }),
   patience = option.time({ default = "1ep", doc = "How long to wait for a gain." }),
 })
 

@@ -18,7 +18,9 @@ local ExportForInference = etude.callback("ExportForInference", {
     doc = "A model folder, an ONNX file, or a folder for Transformers.",
   }),
   save_path = option.string({ required = true, doc = "With placeholders, as in checkpoints." }),
-  sample_input = option.any({ doc = "A batch to trace the model with." }),
+  sample_input = option.any({
+    doc = "A batch to trace the model with, in place of one from the data.",
+  }),
 })
 
 ---@param state etude.State

@@ -13,8 +13,11 @@ local option = etude.option
 local Generate = etude.callback(
   "Generate",
   tables.merge(sampling.OPTIONS, {
-    prompts = option.list_of(option.string(), { required = true }),
-    interval = option.interval({ required = true }),
+    prompts = option.list_of(
+      option.string(),
+      { required = true, doc = "The texts to continue, one at a time." }
+    ),
+    interval = option.interval({ required = true, doc = "How often, besides at the end." }),
     tokenizer = option.any({ doc = "By default the training data's, or else the model's." }),
   })
 )

@@ -10,16 +10,16 @@ local option = etude.option
 ---@field _eval etude.Gallery
 ---@overload fun(options?: table): etude.callbacks.ImageVisualizer
 local ImageVisualizer = sampler.define("ImageVisualizer", {
-  interval = option.interval({ default = "100ba" }),
+  interval = option.interval({ default = "100ba", doc = "How often, in training." }),
   mode = option.choice({
     choices = { "input", "segmentation" },
     default = "input",
     doc = "With segmentation, true and predicted masks too.",
   }),
-  num_images = option.integer({ default = 8, min = 1 }),
+  num_images = option.integer({ default = 8, min = 1, doc = "How many of the batch." }),
   channels_last = option.boolean({ default = false, doc = "Whether the input is [N, H, W, C]." }),
-  input_key = option.string({ default = "input" }),
-  target_key = option.string({ default = "target" }),
+  input_key = option.string({ default = "input", doc = "The batch's field of images." }),
+  target_key = option.string({ default = "target", doc = "Its field of masks." }),
 })
 
 ---Copies of the first rows of one batch, in a piece for each microbatch.

@@ -13,7 +13,11 @@ local EVENTS = { "before_load", "after_load", "fit_start" }
 local LoadCheckpoint = etude.callback(
   "LoadCheckpoint",
   tables.merge(options.LOADER, {
-    event = etude.option.choice({ choices = EVENTS, default = "after_load" }),
+    event = etude.option.choice({
+      choices = EVENTS,
+      default = "after_load",
+      doc = "When it loads.",
+    }),
   })
 )
 

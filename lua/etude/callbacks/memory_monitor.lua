@@ -11,7 +11,7 @@ local option = etude.option
 ---@overload fun(options?: { memory_keys?: table<string, string>, interval?: any }): etude.callbacks.MemoryMonitor
 local MemoryMonitor = etude.callback("MemoryMonitor", {
   memory_keys = option.table({ doc = "Only these figures, each with the name to log it under." }),
-  interval = option.interval({ default = "1ba" }),
+  interval = option.interval({ default = "1ba", doc = "How often." }),
 })
 
 local KINDS = { "allocated", "reserved", "resident" }

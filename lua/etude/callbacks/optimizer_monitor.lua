@@ -8,7 +8,7 @@ local option = etude.option
 ---@overload fun(options?: table): etude.callbacks.OptimizerMonitor
 local OptimizerMonitor = etude.callback("OptimizerMonitor", {
   log_optimizer_metrics = option.boolean({ default = true, doc = "Log more than the gradients." }),
-  batch_log_interval = option.integer({ default = 10, min = 1 }),
+  batch_log_interval = option.integer({ default = 10, min = 1, doc = "Batches between readings." }),
 })
 
 ---@param x etude.Tensor

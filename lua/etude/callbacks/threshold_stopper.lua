@@ -8,8 +8,11 @@ local option = etude.option
 ---@field latest? number
 ---@overload fun(options: table): etude.callbacks.ThresholdStopper
 local ThresholdStopper = stopper.define("ThresholdStopper", {
-  threshold = option.number({ required = true }),
-  stop_on_batch = option.boolean({ default = false, doc = "Read train metrics at each batch." }),
+  threshold = option.number({ required = true, doc = "The value to beat." }),
+  stop_on_batch = option.boolean({
+    default = false,
+    doc = "Read a training metric at each batch, not each epoch.",
+  }),
 })
 
 ---@return boolean

@@ -14,7 +14,8 @@ local function is_valid_name(name)
   return is_text and name ~= "__metadata__" or false
 end
 
----The file appears whole, or stays as it was. The same tensors give the same bytes.
+---Writes tensors by name as safetensors. The file appears whole, or stays as it was. The same
+---tensors give the same bytes.
 ---@param by_name table<string, etude.Tensor>
 ---@param path string
 function tensors.save(by_name, path)
@@ -53,6 +54,7 @@ function tensors.read_all(file)
   return by_name
 end
 
+---The tensors of a safetensors file, by name.
 ---@param path string
 ---@return table<string, etude.Tensor>
 function tensors.load(path)

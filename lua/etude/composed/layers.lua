@@ -7,15 +7,22 @@ local tables = require("etude.tables")
 
 local layers = {}
 
-local BLUR = { stride = option.any({ default = 1 }) }
-local STANDARDIZE = { eps = option.number({ min = 0, default = 1e-10 }) }
+local BLUR = { stride = option.any({ default = 1, doc = "One integer, or { height, width }." }) }
+local STANDARDIZE =
+  { eps = option.number({ min = 0, default = 1e-10, doc = "Added to the variance." }) }
 local GHOST_SIZE = option.integer({ min = 1, required = true })
 local NORM_OPTIONS = option.table({ default = {} })
 local MOMENTUM = option.number({ min = 0, max = 1, default = 0.1 })
 local PROBABILITY = option.number({ min = 0, max = 1, default = 0.5 })
-local DROPOUT = { training = option.boolean({ default = true }), stream = option.integer() }
-local DROP_PATH = tables.merge(DROPOUT, { scale_by_keep = option.boolean({ default = true }) })
-local ROTARY = { base = option.number({ above = 0, default = 10000 }) }
+local DROPOUT = {
+  training = option.boolean({ default = true, doc = "False drops nothing." }),
+  stream = option.integer({ doc = "Keeps one layer's masks apart from others'." }),
+}
+local DROP_PATH = tables.merge(
+  DROPOUT,
+  { scale_by_keep = option.boolean({ default = true, doc = "Divide the kept samples by 1 - p." }) }
+)
+local ROTARY = { base = option.number({ above = 0, default = 10000, doc = "Of the wavelengths." }) }
 
 ---@param operator string
 ---@param x etude.Tensor

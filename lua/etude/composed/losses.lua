@@ -9,17 +9,22 @@ local losses = {}
 
 local DICE_SMOOTHING = 1e-5
 
-local REDUCTION = option.choice({ choices = { "mean", "sum", "none" }, default = "mean" })
+local REDUCTION = option.choice({
+  choices = { "mean", "sum", "none" },
+  default = "mean",
+  doc = "How the terms are joined.",
+})
 local FACTOR = option.custom("a tensor or a number", function(value)
   return (type(value) == "number" or etude.is_tensor(value)) and value or nil
-end)
+end, { doc = "weight scales each term, and pos_weight its positive part." })
 local TARGET = option.tensor({ required = true })
-local SOFTPLUS = { beta = option.number({ above = 0, default = 1 }) }
+local SOFTPLUS =
+  { beta = option.number({ above = 0, default = 1, doc = "The sharpness of the bend." }) }
 local BINARY = { reduction = REDUCTION, weight = FACTOR, pos_weight = FACTOR }
 local DICE = {
   reduction = REDUCTION,
-  ignore_index = option.integer({ default = -100 }),
-  include_background = option.boolean({ default = true }),
+  ignore_index = option.integer({ default = -100, doc = "A label that does not count." }),
+  include_background = option.boolean({ default = true, doc = "Whether class 0 counts." }),
 }
 
 ---The parts of softplus(x) = above + rest and softplus(-x) = below + rest. With `abs` and `relu`

@@ -6,14 +6,15 @@ local rules = require("etude.composed.rules")
 
 local order = {}
 
-local SORT = { descending = option.boolean({ default = false }) }
-local TOPK = { largest = option.boolean({ default = true }) }
-local MULTINOMIAL = { replacement = option.boolean({ default = false }) }
+local SORT = { descending = option.boolean({ default = false, doc = "The largest first." }) }
+local TOPK = { largest = option.boolean({ default = true, doc = "False gives the smallest." }) }
+local MULTINOMIAL =
+  { replacement = option.boolean({ default = false, doc = "Whether a position may come twice." }) }
 local DRAWS = option.integer({ min = 1, required = true })
 local HISTC = {
-  bins = option.integer({ min = 1, default = 100 }),
-  min = option.number({ default = 0 }),
-  max = option.number({ default = 0 }),
+  bins = option.integer({ min = 1, default = 100, doc = "How many." }),
+  min = option.number({ default = 0, doc = "The first bin's lower edge." }),
+  max = option.number({ default = 0, doc = "The last bin's upper edge." }),
 }
 
 ---Lets the options stand in place of the axis, which is the last by default.

@@ -10,8 +10,12 @@ local COUNT = option.integer({ min = 1, required = true })
 local AMOUNTS = option.list({ required = true })
 local AMOUNT = option.integer()
 local PAD = {
-  mode = option.choice({ choices = { "constant", "reflect", "replicate" }, default = "constant" }),
-  value = option.any(),
+  mode = option.choice({
+    choices = { "constant", "reflect", "replicate" },
+    default = "constant",
+    doc = "What fills the border.",
+  }),
+  value = option.any({ doc = "The constant; 0 by default." }),
 }
 
 ---@param x etude.Tensor A matrix.

@@ -13,19 +13,36 @@ local token_rows = require("etude.data.text.token_rows")
 
 local OWNER = "data.LabelledText"
 
-local COLUMN = option.custom("a column's name or number", function(value)
-  return type(value) == "string" and value or math.type(value) and math.tointeger(value)
-end)
+---@param doc string
+---@return etude.Option
+local function column(doc)
+  return option.custom("a column's name or number", function(value)
+    return type(value) == "string" and value or math.type(value) and math.tointeger(value)
+  end, { doc = doc })
+end
 
 ---The options that decide what goes into the token file.
 local READING = tables.merge(csv.OPTIONS, {
   format = option.choice({ choices = { "table", "jsonl" }, doc = "By default the file's ending." }),
-  text = COLUMN,
-  pair = COLUMN,
-  target = COLUMN,
-  task = option.choice({ choices = { "classification", "regression" } }),
-  max_length = option.integer({ default = 128, min = 2, max = token_rows.MAX_LENGTH }),
-  max_classes = option.integer({ default = 1000, min = 1, max = 1 << 20 }),
+  text = column("By default text or sentence, or the only other column."),
+  pair = column("A second text."),
+  target = column("By default label, target or class, or of two the more repetitive."),
+  task = option.choice({
+    choices = { "classification", "regression" },
+    doc = "A regression's target is one float, not scaled.",
+  }),
+  max_length = option.integer({
+    default = 128,
+    min = 2,
+    max = token_rows.MAX_LENGTH,
+    doc = "Tokens in a row, with [CLS] and [SEP].",
+  }),
+  max_classes = option.integer({
+    default = 1000,
+    min = 1,
+    max = 1 << 20,
+    doc = "More are refused as a wrong column.",
+  }),
   missing = option.list({ default = csv.MISSING, doc = "The cells that mean no label." }),
   decimal = option.choice({ choices = { ".", "," }, doc = "The decimal mark of scores." }),
 })
@@ -47,8 +64,8 @@ local INHERITED = {
 }
 
 ---@class etude.LabelledText: etude.TokenRows
----@field task "classification"|"regression"
----@field classes? string[]
+---@field task "classification"|"regression" As given.
+---@field classes? string[] The names, from label 0.
 ---@field preprocessing table
 ---@field package _options table
 ---@field private _path string

@@ -41,8 +41,8 @@ local START_SCHEMA = {
 
 ---Joins the samples of a data set into batches.
 ---@class etude.Loader: etude.Object
----@field dataset etude.Dataset
----@field batch_size integer
+---@field dataset etude.Dataset As given.
+---@field batch_size integer As given.
 ---@field shuffle boolean
 ---@field drop_last boolean
 ---@field num_workers integer

@@ -24,7 +24,7 @@ local SCHEMA = {
   folder = place("Read the files from here, and download nothing."),
   mirror = place("The URL of a folder to download from, in place of the publisher's."),
   cache = place("Keep downloads below this folder."),
-  transform = option.any(),
+  transform = option.any({ doc = "As for ImageFolder." }),
 }
 
 ---@class etude.IdxPublication: etude.Publication

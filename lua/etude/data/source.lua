@@ -5,7 +5,9 @@ local native = require("etude.native")
 local option = require("etude.option")
 
 local PATH = option.string({ required = true })
-local IDX_SCHEMA = { transform = option.any() }
+local IDX_SCHEMA = {
+  transform = option.any({ doc = "Makes it a data set of images, which needs N x H x W bytes." }),
+}
 
 ---@class etude.NativeDataset: etude.Dataset
 ---@field private _source etude.Source

@@ -11,12 +11,26 @@ local token_rows = require("etude.data.text.token_rows")
 local OWNER = "data.Text"
 
 local SCHEMA = tables.merge(token_rows.OPTIONS, documents.OPTIONS, {
-  length = option.integer({ required = true, min = 1, max = token_rows.MAX_LENGTH }),
-  task = option.choice({ choices = { "next_token", "masked" }, default = "next_token" }),
+  length = option.integer({
+    required = true,
+    min = 1,
+    max = token_rows.MAX_LENGTH,
+    doc = "Tokens in a row.",
+  }),
+  task = option.choice({
+    choices = { "next_token", "masked" },
+    default = "next_token",
+    doc = "What is predicted.",
+  }),
   pack = option.boolean({ doc = "Fill rows across documents; by default, unless with prompts." }),
-  end_marker = option.boolean({ doc = "End each document with the tokenizer's end token." }),
+  end_marker = option.boolean({
+    doc = "End each document with eos_id or sep_id; by default, if there is one.",
+  }),
   mask_probability = option.number({ above = 0, max = 1, doc = "For the masked task; 0.15." }),
-  split_special_tokens = option.boolean({ default = false, doc = "Read them as plain text." }),
+  split_special_tokens = option.boolean({
+    default = false,
+    doc = "Read special tokens in the text as plain text.",
+  }),
 })
 
 local USUAL_MASK_PROBABILITY = 0.15

@@ -38,7 +38,25 @@ local function constructor(name, positional)
   end
 end
 
----@type table<string, fun(...: any): etude.Step>
+---@class etude.data.transforms
+---Composer's AugMix, at a place of your choice.
+---@field AugMix fun(severity?: integer, depth?: integer, width?: integer, options?: table): etude.Step
+---@field CenterCrop fun(size: etude.Pair, options?: table): etude.Step Cuts out the middle, padded if need be.
+---@field ColOut fun(p_row?: number, p_col?: number): etude.Step Drops rows and columns at random.
+---Changes the four by random amounts, in a random order.
+---@field ColorJitter fun(brightness?: any, contrast?: any, saturation?: any, hue?: any): etude.Step
+---@field Normalize fun(mean: number|number[], std: number|number[]): etude.Step Only functions may follow it.
+---@field Operation fun(operation: string, amount?: number): etude.Step One of RandAugment's, by a fixed amount.
+---@field Pad fun(padding: integer|integer[], options?: table): etude.Step Adds a border.
+---@field PadToSize fun(size: etude.Pair, options?: table): etude.Step Pads evenly, and never crops.
+---Composer's RandAugment, at a place of your choice.
+---@field RandAugment fun(severity?: integer, depth?: integer, options?: table): etude.Step
+---@field RandomCrop fun(size: etude.Pair, options?: table): etude.Step Cuts out a random place.
+---@field RandomHorizontalFlip fun(p?: number, options?: table): etude.Step Mirrors some images.
+---@field RandomResizedCrop fun(size: etude.Pair, options?: table): etude.Step Resizes a random box.
+---@field RandomScale fun(scale: number[], options?: table): etude.Step Resizes by a uniform factor.
+---@field RandomVerticalFlip fun(p?: number, options?: table): etude.Step Mirrors some images.
+---@field Resize fun(size: etude.Pair, options?: table): etude.Step Resizes the whole image.
 local transforms = {}
 for name, kind in pairs(kinds) do
   transforms[name] = constructor(name, kind.positional)

@@ -15,33 +15,38 @@ function dist.init()
   native.join_ranks()
 end
 
----As a Trainer's dist_timeout does.
+---Sets what a Trainer's `dist_timeout` does, as for slow work before one is made.
 ---@param seconds number
 function dist.set_timeout(seconds)
   native.configure_ranks(option.check("dist.set_timeout", "the seconds", SECONDS, seconds))
 end
 
+---This process's number.
 ---@return integer # From 0.
 function dist.rank()
   return (native.place())
 end
 
+---How many ranks there are.
 ---@return integer
 function dist.size()
   return (select(2, native.place()))
 end
 
----@return integer # On this machine, from 0.
+---Its number among those of its machine.
+---@return integer # From 0.
 function dist.local_rank()
   return (select(3, native.place()))
 end
 
+---How many ranks its machine has.
 ---@return integer
 function dist.local_size()
   return (select(4, native.place()))
 end
 
----@return integer # This machine's number, from 0.
+---The number of its machine.
+---@return integer # From 0.
 function dist.node_rank()
   return (select(5, native.place()))
 end
@@ -60,6 +65,8 @@ local function reduce_numbers(numbers, reduction)
   return sum
 end
 
+---Joins all ranks' values, by default as a sum. A tensor comes back without a gradient, and as
+---float32, float64 or int64.
 ---@generic T: number|etude.Tensor
 ---@param value T
 ---@param reduction? "sum"|"mean"|"max"|"min"
@@ -77,12 +84,14 @@ function dist.all_reduce(value, reduction)
   return reduction == "mean" and total / dist.size() or total
 end
 
+---Lists each rank's value.
 ---@param value any Plain data and tensors.
 ---@return any[] values On every rank. Rank 0's is the first.
 function dist.gather(value)
   return exchange.gather("dist.gather", value)
 end
 
+---Gives every rank the root's value.
 ---@generic T
 ---@param value T Plain data and tensors. Only the root's is used.
 ---@param root? integer 0 by default.
@@ -93,6 +102,7 @@ function dist.broadcast(value, root)
   return exchange.broadcast("dist.broadcast from " .. root, value, root)
 end
 
+---Returns when all ranks have come.
 function dist.barrier()
   exchange.barrier("dist.barrier")
 end

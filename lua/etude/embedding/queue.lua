@@ -5,7 +5,7 @@ local native = require("etude.native")
 local option = require("etude.option")
 
 local SCHEMA = {
-  batch_size = option.integer({ required = true, min = 1 }),
+  batch_size = option.integer({ required = true, min = 1, doc = "Samples in each batch." }),
   replay = option.integer({
     min = 1,
     doc = "How many of the last samples are kept, to fill batches.",
@@ -62,6 +62,7 @@ function Queue:init(queue)
   self._native = queue
 end
 
+---A loader without an end, of the samples that the host pushes.
 ---@param options { batch_size: integer, replay?: integer, fresh?: integer }
 ---@return etude.QueueLoader
 function Queue:loader(options)

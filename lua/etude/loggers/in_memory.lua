@@ -3,13 +3,14 @@ local tables = require("etude.tables")
 
 ---Keeps all that is logged, for a recipe or a test to read.
 ---@class etude.loggers.InMemory: etude.Listener
----@field data table<string, { timestamp: etude.Timestamp, value: any }[]>
----@field most_recent_values table<string, any>
----@field most_recent_timestamps table<string, etude.Timestamp>
----@field hyperparameters table<string, any>
+---@field data table<string, { timestamp: etude.Timestamp, value: any }[]> Each value, by name.
+---@field most_recent_values table<string, any> The last of each.
+---@field most_recent_timestamps table<string, etude.Timestamp> When that was logged.
+---@field hyperparameters table<string, any> By name.
+---By name.
 ---@field images table<string, { step: integer, images: etude.Tensor, channels_last?: boolean, masks?: table }[]>
----@field texts table<string, { step: integer, text: string }[]>
----@field tables table<string, { step: integer, columns: string[], rows: any[][] }[]>
+---@field texts table<string, { step: integer, text: string }[]> By name.
+---@field tables table<string, { step: integer, columns: string[], rows: any[][] }[]> By name.
 ---@overload fun(): etude.loggers.InMemory
 local InMemory = etude.callback("InMemory")
 InMemory.rank_zero_only = false -- since every rank runs the recipe that reads it

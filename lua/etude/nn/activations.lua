@@ -35,10 +35,14 @@ end
 
 return {
   GELU = with_options("GELU", etude.gelu, {
-    approximate = option.choice({ choices = { "none", "tanh" }, default = "none" }),
+    approximate = option.choice({
+      choices = { "none", "tanh" },
+      default = "none",
+      doc = "The formula.",
+    }),
   }),
   LeakyReLU = with_options("LeakyReLU", etude.leaky_relu, {
-    negative_slope = option.number({ default = 0.01 }),
+    negative_slope = option.number({ default = 0.01, doc = "The slope below 0." }),
   }),
   ReLU = with_options("ReLU", etude.relu),
   SiLU = with_options("SiLU", etude.silu),

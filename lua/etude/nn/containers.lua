@@ -25,6 +25,7 @@ function ModuleList:init(modules, ...)
   end
 end
 
+---Adds a module at the end.
 ---@param module etude.Module
 ---@return self
 function ModuleList:append(module)

@@ -4,16 +4,19 @@ local tables = require("etude.tables")
 local nn, option = etude.nn, etude.option
 
 local OPTIONS = {
-  stride = sizes.pair(1, { default = 1 }),
+  stride = sizes.pair(1, { default = 1, doc = "The window's step." }),
   padding = sizes.pair(0, { default = 0, doc = "Zeros added on each side." }),
-  dilation = sizes.pair(1, { default = 1 }),
+  dilation = sizes.pair(1, { default = 1, doc = "The step within the window." }),
   groups = option.integer({ default = 1, min = 1, doc = "Sets of channels that do not mix." }),
   bias = option.boolean({ default = true, doc = "Whether to add a learned bias." }),
 }
 
 local TRANSPOSED_OPTIONS = tables.merge(OPTIONS, {
   padding = sizes.pair(0, { default = 0, doc = "Pixels cut from each side of the output." }),
-  output_padding = sizes.pair(0, { default = 0, doc = "Pixels added at the bottom and right." }),
+  output_padding = sizes.pair(
+    0,
+    { default = 0, doc = "Pixels added at the bottom and right; less than the stride." }
+  ),
 })
 
 ---@class etude.nn.Conv: etude.Module

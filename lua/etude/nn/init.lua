@@ -8,36 +8,43 @@ local members = require("etude.nn.members")
 local native = require("etude.native")
 
 ---@class etude.nn
----@field AdaptiveAvgPool2d fun(output_size: etude.Pair): etude.nn.AdaptiveAvgPool2d
+---@field AdaptiveAvgPool2d fun(output_size: etude.Pair): etude.nn.AdaptiveAvgPool2d Averages images down to that size.
 ---@field Attention fun(options?: table): etude.Module
----@field AvgPool2d fun(kernel_size: etude.Pair, options?: table): etude.nn.Pool
+---@field AvgPool2d fun(kernel_size: etude.Pair, options?: table): etude.nn.Pool The mean of each window.
+---Normalises each channel of (batch, channels) or (batch, channels, length).
 ---@field BatchNorm1d fun(num_features: integer, options?: table): etude.nn.BatchNorm
+---Normalises each channel of a batch of images.
 ---@field BatchNorm2d fun(num_features: integer, options?: table): etude.nn.BatchNorm
+---Convolves images.
 ---@field Conv2d fun(inputs: integer, outputs: integer, kernel_size: etude.Pair, options?: table): etude.nn.Conv2d
+---The transpose of a convolution, which a stride enlarges.
 ---@field ConvTranspose2d fun(inputs: integer, outputs: integer, kernel_size: etude.Pair, options?: table): etude.Module
 ---@field DropPath fun(p?: number, options?: { scale_by_keep?: boolean }): etude.nn.DropPath
----@field Dropout fun(p?: number): etude.nn.Dropout
----@field Dropout2d fun(p?: number): etude.nn.Dropout2d
+---@field Dropout fun(p?: number): etude.nn.Dropout Drops elements; `p` is 0.5 by default.
+---@field Dropout2d fun(p?: number): etude.nn.Dropout2d Drops channels; `p` is 0.5 by default.
 ---@field Embedding fun(count: integer, width: integer, options?: table): etude.nn.Embedding
 ---@field Flatten fun(first?: integer, last?: integer): etude.nn.Flatten
----@field GELU fun(options?: { approximate?: "none"|"tanh" }): etude.Module
+---@field GELU fun(options?: { approximate?: "none"|"tanh" }): etude.Module The operator of that name.
+---Normalises each sample's groups of channels.
 ---@field GroupNorm fun(groups: integer, channels: integer, options?: table): etude.nn.GroupNorm
----@field Identity fun(): etude.Module
----@field LayerNorm fun(width: integer, options?: table): etude.nn.LayerNorm
----@field LeakyReLU fun(options?: { negative_slope?: number }): etude.Module
+---@field Identity fun(): etude.Module Returns what it is given.
+---@field LayerNorm fun(width: integer, options?: table): etude.nn.LayerNorm Normalises over the last axis.
+---@field LeakyReLU fun(options?: { negative_slope?: number }): etude.Module A ReLU with a slope below 0.
 ---@field Linear fun(inputs: integer, outputs: integer, options?: { bias?: boolean }): etude.nn.Linear
----@field LogSoftmax fun(axis: integer): etude.Module
----@field MaxPool2d fun(kernel_size: etude.Pair, options?: table): etude.nn.Pool
+---@field LogSoftmax fun(axis: integer): etude.Module The operator of that name.
+---@field MaxPool2d fun(kernel_size: etude.Pair, options?: table): etude.nn.Pool The largest value in each window.
 ---@field ModuleList fun(modules?: etude.Module[]): etude.nn.ModuleList
 ---@field MultiheadAttention fun(width: integer, heads: integer, options?: table): etude.Module
+---Divides by the root mean square of the last axis.
 ---@field RMSNorm fun(width: integer, options?: table): etude.nn.RMSNorm
----@field ReLU fun(): etude.Module
+---@field ReLU fun(): etude.Module The operator of that name.
 ---@field Sequential fun(layers?: etude.Module[]): etude.nn.Sequential
----@field SiLU fun(): etude.Module
----@field Sigmoid fun(): etude.Module
----@field Softmax fun(axis: integer): etude.Module
----@field Tanh fun(): etude.Module
----@field Upsample fun(options: etude.InterpolateOptions): etude.nn.Upsample
+---@field SiLU fun(): etude.Module The operator of that name.
+---@field Sigmoid fun(): etude.Module The operator of that name.
+---@field Softmax fun(axis: integer): etude.Module The operator of that name.
+---@field Tanh fun(): etude.Module The operator of that name.
+---@field Upsample fun(options: etude.InterpolateOptions): etude.nn.Upsample Resizes images, with corners not aligned.
+---A first convolution with frozen filters that whiten the images' patches, once it has been fitted.
 ---@field WhiteningConv2d fun(inputs: integer, kernel_size: etude.Pair, options?: table): etude.nn.WhiteningConv2d
 ---@field init etude.nn.init
 local nn = { Module = Module, is_instance = class.is_instance }

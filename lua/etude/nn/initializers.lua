@@ -11,37 +11,47 @@ local nn, option = etude.nn, etude.option
 ---@alias etude.nn.Initializer fun(tensor: etude.Tensor, options?: table): etude.Tensor
 
 ---@class etude.nn.init
----@field constant_ fun(tensor: etude.Tensor, value: number|{ value: number }): etude.Tensor
----@field kaiming_normal_ etude.nn.Initializer
----@field kaiming_uniform_ etude.nn.Initializer
----@field normal_ etude.nn.Initializer
----@field ones_ etude.nn.Initializer
----@field trunc_normal_ etude.nn.Initializer
----@field uniform_ etude.nn.Initializer
----@field xavier_normal_ etude.nn.Initializer
----@field xavier_uniform_ etude.nn.Initializer
----@field zeros_ etude.nn.Initializer
+---@field constant_ fun(tensor: etude.Tensor, value: number|{ value: number }): etude.Tensor Fills it with a value.
+---@field kaiming_normal_ etude.nn.Initializer Draws with He's spread.
+---@field kaiming_uniform_ etude.nn.Initializer Draws with He's spread.
+---@field normal_ etude.nn.Initializer Draws from a normal distribution.
+---@field ones_ etude.nn.Initializer Fills it with ones.
+---@field trunc_normal_ etude.nn.Initializer Draws from a normal distribution, within bounds.
+---@field uniform_ etude.nn.Initializer Draws evenly between two bounds.
+---@field xavier_normal_ etude.nn.Initializer Draws with Glorot's spread.
+---@field xavier_uniform_ etude.nn.Initializer Draws with Glorot's spread.
+---@field zeros_ etude.nn.Initializer Fills it with zeros.
 local init = {}
 
 ---What undoes the shrinking of the spread by each activation but leaky_relu.
 local GAINS = { linear = 1, conv2d = 1, sigmoid = 1, tanh = 5 / 3, relu = math.sqrt(2) }
 
-local NORMAL =
-  { mean = option.number({ default = 0 }), std = option.number({ default = 1, min = 0 }) }
-local UNIFORM = { a = option.number({ default = 0 }), b = option.number({ default = 1 }) }
+local NORMAL = {
+  mean = option.number({ default = 0, doc = "The centre." }),
+  std = option.number({ default = 1, min = 0, doc = "The deviation." }),
+}
+local UNIFORM = {
+  a = option.number({ default = 0, doc = "The least value." }),
+  b = option.number({ default = 1, doc = "The greatest." }),
+}
 local TRUNCATED = {
   mean = NORMAL.mean,
-  std = option.number({ default = 1, above = 0 }),
+  std = option.number({ default = 1, above = 0, doc = "The deviation before the cut." }),
   a = option.number({ default = -2, doc = "The least value, not counted in deviations." }),
   b = option.number({ default = 2, doc = "The greatest." }),
 }
-local XAVIER = { gain = option.number({ default = 1, min = 0 }) }
+local XAVIER = { gain = option.number({ default = 1, min = 0, doc = "Scales the spread." }) }
 local KAIMING = {
   a = option.number({ default = 0, doc = "The negative slope of leaky_relu." }),
-  mode = option.choice({ choices = { "fan_in", "fan_out" }, default = "fan_in" }),
+  mode = option.choice({
+    choices = { "fan_in", "fan_out" },
+    default = "fan_in",
+    doc = "The fan that sets the spread.",
+  }),
   nonlinearity = option.choice({
     choices = { "leaky_relu", table.unpack(tables.sorted_keys(GAINS)) },
     default = "leaky_relu",
+    doc = "Sets the gain.",
   }),
 }
 
@@ -115,9 +125,14 @@ end)
 
 define("trunc_normal_", TRUNCATED, truncated_normal)
 
-define("constant_", { value = option.number({ required = true }) }, function(tensor, options)
-  tensor:fill_(options.value)
-end, "value")
+define(
+  "constant_",
+  { value = option.number({ required = true, doc = "It may stand in place of the table." }) },
+  function(tensor, options)
+    tensor:fill_(options.value)
+  end,
+  "value"
+)
 
 define("zeros_", {}, function(tensor)
   tensor:zero_()

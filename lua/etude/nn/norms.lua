@@ -13,7 +13,7 @@ local LAYER_OPTIONS = {
 }
 
 local RMS_OPTIONS = {
-  eps = option.number({ min = 0, doc = "Added to the mean square; 2^-23 by default." }),
+  eps = option.number({ min = 0, doc = "Added to the mean square; 2^-23, or 2^-52 in float64." }),
   elementwise_affine = AFFINE,
 }
 

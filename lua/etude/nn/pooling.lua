@@ -5,7 +5,7 @@ local nn, option = etude.nn, etude.option
 
 local WINDOW_OPTIONS = {
   stride = sizes.pair(1, { doc = "The kernel size by default." }),
-  padding = sizes.pair(0, { default = 0 }),
+  padding = sizes.pair(0, { default = 0, doc = "Added on each side." }),
 }
 
 ---@class etude.nn.Pool: etude.Module

@@ -4,8 +4,16 @@ local nn, option = etude.nn, etude.option
 
 local OPTIONS = {
   size = sizes.pair(1, { doc = "The output's height and width." }),
-  scale_factor = sizes.pair_of(option.number({ above = 0 }), "a number above 0"),
-  mode = option.choice({ choices = { "nearest", "bilinear" }, default = "nearest" }),
+  scale_factor = sizes.pair_of(
+    option.number({ above = 0 }),
+    "a number above 0",
+    { doc = "In place of size." }
+  ),
+  mode = option.choice({
+    choices = { "nearest", "bilinear" },
+    default = "nearest",
+    doc = "How it samples.",
+  }),
 }
 
 ---@class etude.nn.Upsample: etude.Module

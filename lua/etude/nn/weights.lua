@@ -13,7 +13,7 @@ local LOAD_OPTIONS = {
 
 local NAMES_SHOWN = 8
 
----The tensors share the module's storage: clone them to keep a snapshot.
+---The parameters and buffers by name. They share the module's storage: clone them for a snapshot.
 ---@param module etude.Module
 ---@return table<string, etude.Tensor>
 function weights.state_dict(module)

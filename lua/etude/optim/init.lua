@@ -33,17 +33,28 @@ local function weight_decay(default, doc)
   return option.number({ default = default, min = 0, doc = doc })
 end
 
-local EPS = option.number({ default = 1e-8, min = 0 })
-local MOMENTUM = option.number({ default = 0, min = 0 })
-local OFF = option.boolean({ default = false })
+local EPS = option.number({ default = 1e-8, min = 0, doc = "Added to the divisor." })
+local MOMENTUM =
+  option.number({ default = 0, min = 0, doc = "The share of the last step that stays." })
+
+---@param doc string
+---@return etude.Option
+local function off(doc)
+  return option.boolean({ default = false, doc = doc })
+end
 
 local SGD_STATE = { "step" }
 local SGD_OPTIONS = {
   lr = learning_rate(1e-3),
   momentum = MOMENTUM,
-  dampening = option.number({ default = 0, min = 0, max = 1 }),
+  dampening = option.number({
+    default = 0,
+    min = 0,
+    max = 1,
+    doc = "The share of a gradient that the momentum leaves out.",
+  }),
   weight_decay = weight_decay(0, ADDED),
-  nesterov = OFF,
+  nesterov = off("Look ahead along the momentum."),
 }
 
 local ADAM_STATE = { "step", "exp_avg", "exp_avg_sq" }
@@ -97,7 +108,12 @@ local DecoupledSGDW = built_in("DecoupledSGDW", SGD_STATE, SGD_OPTIONS, {
 })
 DecoupledSGDW.check, DecoupledSGDW.advise = check_nesterov, warn_of_high_decay
 
-local Adam = built_in("Adam", ADAM_STATE, ADAM_OPTIONS, { amsgrad = OFF })
+local Adam = built_in(
+  "Adam",
+  ADAM_STATE,
+  ADAM_OPTIONS,
+  { amsgrad = off("Divide by the largest second moment so far.") }
+)
 
 local AdamW =
   built_in("AdamW", ADAM_STATE, Adam.schema, { weight_decay = weight_decay(0.01, SHRINKS_BY_RATE) })
@@ -108,7 +124,12 @@ local DecoupledAdamW = built_in("DecoupledAdamW", ADAM_STATE, Adam.schema, {
 })
 DecoupledAdamW.advise = warn_of_high_decay
 
-local RAdam = built_in("RAdam", ADAM_STATE, ADAM_OPTIONS, { decoupled_weight_decay = OFF })
+local RAdam = built_in(
+  "RAdam",
+  ADAM_STATE,
+  ADAM_OPTIONS,
+  { decoupled_weight_decay = off("Decay as AdamW does.") }
+)
 
 local RMSprop = built_in("RMSprop", { "step", "square_avg" }, {
   lr = learning_rate(1e-2),
@@ -121,19 +142,27 @@ local RMSprop = built_in("RMSprop", { "step", "square_avg" }, {
   eps = EPS,
   weight_decay = weight_decay(0, ADDED),
   momentum = MOMENTUM,
-  centered = OFF,
+  centered = off("Divide by the deviation."),
 })
 
 ---@class etude.optim
+---@field Adam etude.OptimizerClass Steps by the mean gradient over the root of its mean square.
+---@field AdamW etude.OptimizerClass Adam, with the weight decay apart from the gradient.
+---@field DecoupledAdamW etude.OptimizerClass AdamW, with a decay that follows the schedule but not the rate.
+---@field DecoupledSGDW etude.OptimizerClass SGD, with a decay that follows the schedule but not the rate.
+---@field Muon etude.OptimizerClass Orthogonalised momentum for hidden matrices, and AdamW for the rest.
+---@field RAdam etude.OptimizerClass Adam, with the variance of its first steps corrected.
+---@field RMSprop etude.OptimizerClass Steps by the gradient over the root of its mean square.
+---@field SGD etude.OptimizerClass Stochastic gradient descent, perhaps with momentum.
 local optim = {
-  Adam = Adam, ---@type etude.OptimizerClass
-  AdamW = AdamW, ---@type etude.OptimizerClass
-  DecoupledAdamW = DecoupledAdamW, ---@type etude.OptimizerClass
-  DecoupledSGDW = DecoupledSGDW, ---@type etude.OptimizerClass
+  Adam = Adam,
+  AdamW = AdamW,
+  DecoupledAdamW = DecoupledAdamW,
+  DecoupledSGDW = DecoupledSGDW,
   Muon = Muon --[[@as etude.OptimizerClass]],
-  RAdam = RAdam, ---@type etude.OptimizerClass
-  RMSprop = RMSprop, ---@type etude.OptimizerClass
-  SGD = SGD, ---@type etude.OptimizerClass
+  RAdam = RAdam,
+  RMSprop = RMSprop,
+  SGD = SGD,
 }
 
 return lazy.table("etude.optim", optim, {})

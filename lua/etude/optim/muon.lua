@@ -36,21 +36,39 @@ Muon.rule, Muon.always_kept = "AdamW", { "step", "exp_avg", "exp_avg_sq" }
 Muon.schema = {
   lr = option.number({ default = 1e-3, min = 0, doc = "The learning rate of the matrices." }),
   weight_decay = option.number({ default = 0.1, min = 0, doc = "Times each weight's own rate." }),
-  momentum = option.number({ default = 0.95, min = 0, below = 1 }),
-  nesterov = option.boolean({ default = true }),
+  momentum = option.number({
+    default = 0.95,
+    min = 0,
+    below = 1,
+    doc = "The share of the last step that stays.",
+  }),
+  nesterov = option.boolean({ default = true, doc = "Look ahead along the momentum." }),
   ns_coefficients = option.custom("three numbers", three_numbers, {
     default = { 3.4445, -4.775, 2.0315 },
+    doc = "Of the Newton-Schulz iteration.",
   }),
-  ns_steps = option.integer({ default = 5, min = 0, below = 100 }),
-  ns_dtype = option.choice({ choices = { "float32", "bfloat16" } }),
-  eps = option.number({ default = 1e-7, above = 0 }),
+  ns_steps = option.integer({ default = 5, min = 0, below = 100, doc = "Its length." }),
+  ns_dtype = option.choice({
+    choices = { "float32", "bfloat16" },
+    doc = "Of its products; by default bfloat16 only under amp_bf16.",
+  }),
+  eps = option.number({
+    default = 1e-7,
+    above = 0,
+    doc = "The least norm that its input is divided by.",
+  }),
   adjust_lr_fn = option.choice({
     choices = { "original", "match_rms_adamw" },
     default = "original",
+    doc = "How a matrix's shape scales its step.",
   }),
-  adamw_lr = option.number({ default = 1e-3, min = 0, doc = "The learning rate of the rest." }),
+  adamw_lr = option.number({
+    default = 1e-3,
+    min = 0,
+    doc = "The rate of the rest, which lr / initial_lr scales.",
+  }),
   adamw_betas = betas({ 0.9, 0.95 }),
-  adamw_eps = option.number({ default = 1e-8, min = 0 }),
+  adamw_eps = option.number({ default = 1e-8, min = 0, doc = "Added to AdamW's divisor." }),
 }
 
 ---@param options? table

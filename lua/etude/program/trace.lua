@@ -95,6 +95,8 @@ local function lengths_for(module)
   return most < LENGTHS[#LENGTHS] and { most - 2, most - 1, most } or LENGTHS
 end
 
+---Records the forward pass in eval mode as a program, which is called like the module and shares
+---its weights.
 ---@param module etude.Module
 ---@param example etude.Batch|etude.Tensor
 ---@param options? { length?: boolean }

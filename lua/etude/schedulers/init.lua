@@ -46,19 +46,20 @@ local WARMUP = {
 ---@alias etude.SchedulerClass fun(options?: table): etude.Scheduler
 
 ---@class etude.schedulers
----@field Constant etude.SchedulerClass
----@field ConstantWithWarmup etude.SchedulerClass
----@field CosineAnnealing etude.SchedulerClass
+---@field Constant etude.SchedulerClass `alpha` before `t_max`, then 1.
+---@field ConstantWithWarmup etude.SchedulerClass Rises to `alpha`, and stays there.
+---@field CosineAnnealing etude.SchedulerClass `C(f)`.
+---`C` of the share of the cycle. Each cycle is `t_mult` times the last, rounded down.
 ---@field CosineAnnealingWarmRestarts etude.SchedulerClass
----@field CosineAnnealingWithWarmup etude.SchedulerClass
----@field Exponential etude.SchedulerClass
----@field Linear etude.SchedulerClass
----@field LinearWithWarmup etude.SchedulerClass
----@field MultiStep etude.SchedulerClass
----@field MultiStepWithWarmup etude.SchedulerClass
----@field Polynomial etude.SchedulerClass
----@field PolynomialWithWarmup etude.SchedulerClass
----@field Step etude.SchedulerClass
+---@field CosineAnnealingWithWarmup etude.SchedulerClass Rises to 1, then as `CosineAnnealing`.
+---@field Exponential etude.SchedulerClass `gamma ^ (t / decay_period)`.
+---@field Linear etude.SchedulerClass `alpha_i + f (alpha_f - alpha_i)`.
+---@field LinearWithWarmup etude.SchedulerClass Rises to `alpha_i`, then as `Linear`.
+---@field MultiStep etude.SchedulerClass `gamma` to the number of milestones reached.
+---@field MultiStepWithWarmup etude.SchedulerClass Rises to 1, then as `MultiStep`.
+---@field Polynomial etude.SchedulerClass `alpha_f + (1 - alpha_f) (1 - f) ^ power`.
+---@field PolynomialWithWarmup etude.SchedulerClass Rises to 1, then as `Polynomial`.
+---@field Step etude.SchedulerClass `gamma ^ floor(t / step_size)`.
 local schedulers = {}
 
 ---@param name string
@@ -85,7 +86,7 @@ define("Step", {
 
 define("Exponential", {
   gamma = option.number({ required = true, min = 0, doc = "The decay over one period." }),
-  decay_period = option.time({ default = "1ep" }),
+  decay_period = option.time({ default = "1ep", doc = "The period." }),
 }, curves.exponential)
 
 define("CosineAnnealingWarmRestarts", {
@@ -111,8 +112,8 @@ define_with_warmup("LinearWithWarmup", LINEAR, shapes.linear)
 define("CosineAnnealing", DECAY, curves.decay(shapes.cosine))
 define_with_warmup("CosineAnnealingWithWarmup", DECAY, shapes.cosine)
 
-local POWER = { power = option.number({ required = true, min = 0 }) }
-local SQUARE = { power = option.number({ default = 2, min = 0 }) }
+local POWER = { power = option.number({ required = true, min = 0, doc = "The exponent." }) }
+local SQUARE = { power = option.number({ default = 2, min = 0, doc = "The exponent." }) }
 define("Polynomial", tables.merge(DECAY, POWER), curves.decay(shapes.polynomial))
 define_with_warmup("PolynomialWithWarmup", tables.merge(DECAY, SQUARE), shapes.polynomial)
 

@@ -11,11 +11,11 @@ local nn, option = etude.nn, etude.option
 local contents = {}
 
 contents.OPTIONS = {
-  dataset = option.any({ doc = "Its classes, preprocessing and tokenizer." }),
+  dataset = option.any({ doc = "Gives the classes, preprocessing, tokenizer and example." }),
   example = option.any({ doc = "A batch to trace the model with." }),
   classes = folder.CLASSES,
   preprocessing = option.table({ doc = "How a raw input becomes a batch." }),
-  tokenizer = option.any(),
+  tokenizer = option.any({ doc = "By default the data set's, or else the model's." }),
   length = option.boolean({ doc = "Whether the input's second axis may have any size." }),
 }
 

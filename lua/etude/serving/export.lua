@@ -7,9 +7,14 @@ local tables = require("etude.tables")
 local together = require("etude.serving.together")
 
 local OPTIONS = tables.merge(contents.OPTIONS, {
-  format = option.choice({ choices = tables.sorted_keys(formats), required = true }),
+  format = option.choice({
+    choices = tables.sorted_keys(formats),
+    required = true,
+    doc = "What to write.",
+  }),
 })
 
+---Writes a model in a format that other programs run.
 ---@param path string
 ---@param model etude.Module
 ---@param options table

@@ -43,6 +43,7 @@ local function decoder_after(model, ids, new_tokens)
   return decoder
 end
 
+---Continues a text and gives a text, or continues a list of ids and gives a list.
 ---@param model any
 ---@param prompt string|integer[]
 ---@param options? table

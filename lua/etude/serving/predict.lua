@@ -6,7 +6,8 @@ local open_reader = require("etude.serving.reader")
 local tables = require("etude.tables")
 local option = etude.option
 
-local OPTIONS = { batch_size = option.integer({ default = 32, min = 1 }) }
+local OPTIONS =
+  { batch_size = option.integer({ default = 32, min = 1, doc = "For inputs that it reads." }) }
 
 ---@param inputs any
 ---@return boolean
@@ -46,6 +47,7 @@ local function check_alike(first, outputs, name)
   end
 end
 
+---Runs the model in eval mode, through the preprocessing that it carries.
 ---@param model any
 ---@param inputs any A batch, a tensor, or one or a list of: paths, texts, or rows by column.
 ---@param options? { batch_size?: integer }

@@ -4,8 +4,17 @@ local option = require("etude.option")
 local sampling = {}
 
 sampling.OPTIONS = {
-  max_new_tokens = option.integer({ default = 64, min = 0, max = 1 << 23, doc = "How many." }),
-  temperature = option.number({ default = 1, min = 0, doc = "0 takes the likeliest token." }),
+  max_new_tokens = option.integer({
+    default = 64,
+    min = 0,
+    max = 1 << 23,
+    doc = "The most to add.",
+  }),
+  temperature = option.number({
+    default = 1,
+    min = 0,
+    doc = "Divides the logits. 0 takes the likeliest token.",
+  }),
   top_k = option.integer({ min = 1, doc = "Draw only from this many of the likeliest." }),
   top_p = option.number({
     default = 1,

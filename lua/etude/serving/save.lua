@@ -5,6 +5,7 @@ local native = require("etude.native")
 local option = require("etude.option")
 local together = require("etude.serving.together")
 
+---Writes a model folder.
 ---@param path string
 ---@param model etude.Module
 ---@param options? table

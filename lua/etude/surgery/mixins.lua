@@ -21,7 +21,11 @@ local STAGES = {
 
 local NAME = option.string({ required = true })
 local TRAITS = {
-  stage = option.choice({ choices = STAGES, default = "output" }),
+  stage = option.choice({
+    choices = STAGES,
+    default = "output",
+    doc = "Where it nests among the others.",
+  }),
   keeps_function = option.boolean({
     default = false,
     doc = "Whether the layer still computes the same in evaluation, in float32.",
@@ -40,6 +44,7 @@ local MIXIN = option.custom("a mixin from surgery.mixin", function(value)
   return getmetatable(value) == Mixin and value or nil
 end, { required = true })
 
+---Makes a mixin, to which you add `init`, `forward` or both.
 ---@param name string
 ---@param traits? { stage?: string, keeps_function?: boolean }
 ---@return any
@@ -96,6 +101,7 @@ local function put_together(module, applied, plain)
   setmetatable(module, plain)
 end
 
+---The mixins that a module has.
 ---@param module etude.Module
 ---@return etude.Mixin[] # From the inside out.
 function mixins.of(module)
@@ -103,6 +109,7 @@ function mixins.of(module)
   return (take_apart(module))
 end
 
+---Whether a module has that mixin.
 ---@param module etude.Module
 ---@param mixin etude.Mixin|string It, or its name.
 ---@return boolean

@@ -5,13 +5,13 @@ local option = require("etude.option")
 
 local OPTIONS = {
   label = option.string({ required = true, doc = "Its metrics are logged as metrics/LABEL/NAME." }),
-  dataloader = loaders.option({ required = true }),
+  dataloader = loaders.option({ required = true, doc = "Its batches." }),
   metric_names = option.list({
     doc = "Lua patterns that choose among the model's metrics, in any case.",
   }),
   subset_num_batches = loaders.subset_option({ doc = "The Trainer's by default." }),
   eval_interval = option.interval({ doc = "The Trainer's by default." }),
-  device_eval_microbatch_size = microbatches.size_option(),
+  device_eval_microbatch_size = microbatches.size_option({ doc = "The most rows at a time." }),
 }
 
 ---A named data set to evaluate on.

@@ -9,17 +9,17 @@ local tables = require("etude.tables")
 local TEXT = option.string({ required = true })
 
 local IMAGE_OPTIONS = {
-  name = option.string({ default = "Images" }),
-  step = option.integer(),
+  name = option.string({ default = "Images", doc = "Its key." }),
+  step = option.integer({ doc = "By default the count of batches." }),
   channels_last = option.boolean({ default = false, doc = "The shape is [N, H, W, C] instead." }),
   masks = option.table({ doc = "Tensors of class numbers, by name." }),
 }
 
 local TABLE_OPTIONS = {
-  name = option.string({ default = "Table" }),
-  step = option.integer(),
-  columns = option.list({ required = true }),
-  rows = option.list({ required = true }),
+  name = option.string({ default = "Table", doc = "Its key." }),
+  step = option.integer({ doc = "By default the count of batches." }),
+  columns = option.list({ required = true, doc = "Their names." }),
+  rows = option.list({ required = true, doc = "Lists of cells." }),
 }
 
 ---@class etude.Logger: etude.Object
@@ -87,6 +87,7 @@ function Logger:_step(step)
   return step or (select(3, self.loop:position()))
 end
 
+---Logs values by name.
 ---@param metrics table<string, any> Tensors are read, if anyone listens.
 ---@param step? integer The count of batches by default.
 function Logger:log_metrics(metrics, step)
@@ -96,12 +97,14 @@ function Logger:log_metrics(metrics, step)
   end
 end
 
+---Logs settings by name.
 ---@param hyperparameters table<string, any>
 function Logger:log_hyperparameters(hyperparameters)
   check_named("log_hyperparameters", hyperparameters)
   self:_send("log_hyperparameters", read(hyperparameters))
 end
 
+---Logs images, perhaps with masks.
 ---@param images etude.Tensor Of shape [N, C, H, W] or [C, H, W]: bytes, or floats from 0 to 1.
 ---@param options? { name?: string, step?: integer, channels_last?: boolean, masks?: table }
 function Logger:log_images(images, options)
@@ -117,6 +120,7 @@ function Logger:log_images(images, options)
   self:_send("log_images", images, options)
 end
 
+---Logs a text.
 ---@param name string
 ---@param text string
 ---@param step? integer
@@ -129,6 +133,7 @@ function Logger:log_text(name, text, step)
   )
 end
 
+---Logs a table.
 ---@param options { name?: string, columns: string[], rows: any[][], step?: integer }
 function Logger:log_table(options)
   options = option.resolve("log_table", TABLE_OPTIONS, options)
@@ -136,6 +141,7 @@ function Logger:log_table(options)
   self:_send("log_table", options)
 end
 
+---Hands a file to the loggers that keep files.
 ---@param path string
 ---@param name? string What to call it there.
 function Logger:upload_file(path, name)

@@ -44,9 +44,10 @@ local function as_object(value)
 end
 
 ---@param noun string
+---@param doc string
 ---@return etude.Option
-local function listeners(noun)
-  return one_or_more(noun .. " (call a class to make one)", as_object, { default = {} })
+local function listeners(noun, doc)
+  return one_or_more(noun .. " (call a class to make one)", as_object, { default = {}, doc = doc })
 end
 
 ---@param value any
@@ -70,6 +71,7 @@ local FSDP = {
   sharding_strategy = option.choice({
     choices = { "FULL_SHARD", "SHARD_GRAD_OP", "NO_SHARD" },
     default = "FULL_SHARD",
+    doc = "What is sharded.",
   }),
   min_num_params = option.integer({
     default = 4096,
@@ -80,8 +82,15 @@ local FSDP = {
 
 local PARALLELISM = {
   fsdp = option.table({ doc = "Shards the gradients, the optimizers' state and the weights." }),
-  reduce_dtype = option.choice({ choices = { "float32", "bfloat16" }, default = "float32" }),
-  sync_batch_norm = option.boolean({ default = false }),
+  reduce_dtype = option.choice({
+    choices = { "float32", "bfloat16" },
+    default = "float32",
+    doc = "In which gradients travel and are summed.",
+  }),
+  sync_batch_norm = option.boolean({
+    default = false,
+    doc = "Each batch norm uses all ranks' samples.",
+  }),
 }
 
 ---@param given? table
@@ -94,25 +103,40 @@ function options.parallelism(given)
   return config
 end
 
-local EVALUATORS = one_or_more("a loader or an etude.Evaluator", as_evaluator)
+local EVALUATORS = one_or_more(
+  "a loader or an etude.Evaluator",
+  as_evaluator,
+  { doc = "What to evaluate on. A loader is labelled eval." }
+)
 
 ---What a later fit can change. Each stays changed for the fits after it.
 local SETTINGS = {
-  train_dataloader = loaders.option(),
+  train_dataloader = loaders.option({ doc = "What to train on." }),
   train_subset_num_batches = loaders.subset_option({
     doc = "An epoch is the first so many batches.",
   }),
   eval_dataloader = EVALUATORS,
   eval_interval = option.interval({ doc = "1ep by default; 0 turns evaluation in a fit off." }),
-  eval_subset_num_batches = loaders.subset_option(),
-  schedulers = one_or_more("a scheduler or a function of the state", as_scheduler),
+  eval_subset_num_batches = loaders.subset_option({
+    doc = "Evaluate on the first so many batches.",
+  }),
+  schedulers = one_or_more(
+    "a scheduler or a function of the state",
+    as_scheduler,
+    { doc = "Their product scales the rate; {} brings back the initial one." }
+  ),
   scale_schedule_ratio = option.number({ above = 0, doc = "Stretches the run and its schedules." }),
-  device_train_microbatch_size = microbatches.size_option(),
+  device_train_microbatch_size = microbatches.size_option({
+    doc = "The most rows at a time; by default the whole batch.",
+  }),
   grad_accum = microbatches.size_option({ doc = "How many microbatches to cut a batch into." }),
   memory_limit = microbatches.memory_option({
     doc = "What 'auto' fits; 80% of the device by default.",
   }),
-  precision = option.choice({ choices = { "fp32", "amp_bf16", "amp_fp16" } }),
+  precision = option.choice({
+    choices = { "fp32", "amp_bf16", "amp_fp16" },
+    doc = "By default fp32.",
+  }),
 }
 
 options.DEFAULTS = option.resolve("Trainer", SETTINGS, {
@@ -127,19 +151,21 @@ options.TRAINER = tables.merge(SETTINGS, checkpoints.OPTIONS, {
   model = option.custom(
     "a model, such as etude.Classifier(module)",
     instance_of(Module),
-    { required = true }
+    { required = true, doc = "What is trained." }
   ),
   max_duration = option.time({ doc = "When training ends." }),
-  iteration_length = option.time({ doc = "In epochs or tokens." }),
+  iteration_length = option.time({
+    doc = "In epochs or tokens. Without it the first iteration never ends.",
+  }),
   optimizers = one_or_more(
     "an optimizer",
     instance_of(Optimizer),
     { doc = "SGD at 0.1 by default." }
   ),
-  algorithms = listeners("an algorithm"),
-  callbacks = listeners("a callback"),
-  loggers = listeners("a logger"),
-  profiler = option.custom("an etude.Profiler", as_object),
+  algorithms = listeners("an algorithm", "They change the run."),
+  callbacks = listeners("a callback", "They watch it."),
+  loggers = listeners("a logger", "They get what is logged."),
+  profiler = option.custom("an etude.Profiler", as_object, { doc = "Times the steps." }),
   progress_bar = option.boolean({ doc = "On under `etude run`, and otherwise off." }),
   log_to_console = option.boolean({ doc = "Adds a Console logger in place of the progress bar." }),
   log_traces = option.boolean({ doc = "Logs the algorithms' order, and each time that one acts." }),
@@ -158,7 +184,10 @@ options.TRAINER = tables.merge(SETTINGS, checkpoints.OPTIONS, {
     doc = "Moves the engine there, with all of its tensors.",
   }),
   parallelism_config = option.table({ doc = "How several ranks share the work." }),
-  dist_timeout = option.number({ above = 0, doc = "Seconds for which a rank waits for others." }),
+  dist_timeout = option.number({
+    above = 0,
+    doc = "Seconds for which a rank waits for others; 300 at first.",
+  }),
   allow_tf32 = option.boolean({ doc = "Lets a GPU run float32 products on tensor cores." }),
 })
 
@@ -167,11 +196,14 @@ options.FIT = tables.merge(SETTINGS, {
   reset_time = option.boolean({ default = false, doc = "Sets the clock to zero first." }),
 })
 
-options.EVAL = { eval_dataloader = EVALUATORS, subset_num_batches = loaders.subset_option() }
+options.EVAL = {
+  eval_dataloader = EVALUATORS,
+  subset_num_batches = loaders.subset_option({ doc = "Only the first so many." }),
+}
 
 options.PREDICT = {
-  subset_num_batches = loaders.subset_option(),
-  return_outputs = option.boolean({ default = true }),
+  subset_num_batches = loaders.subset_option({ doc = "Only the first so many." }),
+  return_outputs = option.boolean({ default = true, doc = "False keeps none." }),
 }
 
 return options

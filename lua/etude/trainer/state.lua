@@ -8,66 +8,87 @@ local tables = require("etude.tables")
 
 ---Counts of completed work, and the seconds that it took.
 ---@class etude.Timestamp
----@field iteration integer
----@field epoch integer
----@field batch integer
----@field sample integer
----@field token integer
----@field epoch_in_iteration integer
----@field token_in_iteration integer
----@field batch_in_epoch integer
----@field sample_in_epoch integer
----@field token_in_epoch integer
----@field total_wct number
----@field iteration_wct number
----@field epoch_wct number
----@field batch_wct number
+---@field iteration integer Completed in the whole run.
+---@field epoch integer Completed in the whole run.
+---@field batch integer Completed in the whole run.
+---@field sample integer Completed in the whole run.
+---@field token integer Completed in the whole run.
+---@field epoch_in_iteration integer Completed in this iteration.
+---@field token_in_iteration integer Completed in this iteration.
+---@field batch_in_epoch integer Completed in this epoch.
+---@field sample_in_epoch integer Completed in this epoch.
+---@field token_in_epoch integer Completed in this epoch.
+---@field total_wct number Seconds of the last batch, or so far.
+---@field iteration_wct number Seconds of the last batch, or so far.
+---@field epoch_wct number Seconds of the last batch, or so far.
+---@field batch_wct number Seconds of the last batch, or so far.
 
 ---@class etude.State
+---It can be set up to `batch_start`, and from `batch_end` on. New parameters are trained from their
+---first gradient.
 ---@field model etude.Model
+---It can be set at `after_dataloader` and `batch_start` (the whole batch), from `before_forward` to
+---`after_backward` (the microbatch), and before the forward of an evaluation or a prediction.
 ---@field batch etude.Batch
+---They can be set at `after_forward`, `before_loss`, `eval_after_forward` and
+---`predict_after_forward`.
 ---@field outputs any
+---It can be set at `after_loss` and `before_backward`. From `after_train_batch` on it is the whole
+---batch's.
 ---@field loss etude.Tensor
----@field max_duration etude.Time
----@field timestamp etude.Timestamp
----@field previous_timestamp etude.Timestamp
----@field eval_timestamp etude.Timestamp
----@field predict_timestamp etude.Timestamp
----@field event string Nil outside an event.
+---@field max_duration etude.Time It can be set at any time.
+---@field timestamp etude.Timestamp The clock of training.
+---@field previous_timestamp etude.Timestamp That clock before its last move.
+---@field eval_timestamp etude.Timestamp The clock of the evaluation.
+---@field predict_timestamp etude.Timestamp The clock of the prediction.
+---@field event string What is happening; nil outside an event.
 ---@field replay integer How often this batch has been run before.
----@field total_loss_dict table<string, number>
----@field precision "fp32"|"amp_bf16"|"amp_fp16"
----@field device_train_microbatch_size? integer
+---@field total_loss_dict table<string, number> The batch's loss and its parts, as numbers.
+---@field precision "fp32"|"amp_bf16"|"amp_fp16" As it is set.
+---@field device_train_microbatch_size? integer As it is set, or fitted.
+---Where the latest one lies in the batch of all ranks; `first` counts from 1.
 ---@field microbatch? { first: integer, rows: integer, batch_rows: integer }
----@field train_dataloader_len? integer
----@field schedulers function[]
----@field loggers table[]
----@field dataloader? etude.Batches
----@field dataloader_label? string
----@field dataloader_len? integer
+---@field train_dataloader_len? integer The batches of an epoch.
+---@field schedulers function[] The run's.
+---@field loggers table[] The run's.
+---@field dataloader? etude.Batches The loader that is being read.
+---@field dataloader_label? string That loader's label.
+---@field dataloader_len? integer That loader's batches.
 ---@field train_metrics table<string, any> Over the epoch so far.
 ---@field eval_metrics table<string, table<string, any>> By the evaluator's label.
----@field optimizers etude.Optimizer[]
----@field algorithms etude.Algorithm[]
----@field callbacks table[]
----@field evaluators etude.Evaluator[]
----@field run_name string
----@field autoresume boolean
----@field seed integer
+---@field optimizers etude.Optimizer[] The run's.
+---@field algorithms etude.Algorithm[] The run's.
+---@field callbacks table[] The run's.
+---@field evaluators etude.Evaluator[] The run's.
+---@field run_name string The run's.
+---@field autoresume boolean The run's.
+---@field seed integer The run's.
 ---@field is_filler boolean This rank has no share of the batch, and shows rows that count for nothing.
 ---@field sharding_strategy "NO_SHARD"|"SHARD_GRAD_OP"|"FULL_SHARD" The first in a single process.
----@field stop_training fun(self: etude.State)
----@field elapsed_duration fun(self: etude.State): number
+---@field stop_training fun(self: etude.State) Ends the fit after the batch that has begun.
+---@field elapsed_duration fun(self: etude.State): number The fraction of `max_duration` that has passed.
+---Whether the clock's last move passed a multiple of the interval.
 ---@field has_passed fun(self: etude.State, interval: etude.TimeLike): boolean
+---At `after_train_batch`: computes the gradients again before the update, with fresh random
+---numbers. The loss, the metrics and the running statistics are those of the first time.
 ---@field replay_batch fun(self: etude.State)
+---At `after_dataloader`: records a training step on that batch without running it, and fails if it
+---would not fit the memory.
 ---@field rehearse fun(self: etude.State, batch: etude.Batch)
+---At `after_dataloader` and `batch_start`: the rows in each microbatch, if the batch were cut as it
+---is now.
 ---@field microbatch_size fun(self: etude.State): integer
+---Adds a step to the training images' transform, unless it is there.
 ---@field insert_transform fun(self: etude.State, step: table|function): boolean
----@field remove_transform fun(self: etude.State, step: table|function): boolean
+---@field remove_transform fun(self: etude.State, step: table|function): boolean Takes such a step out again.
+---From `before_train_batch` to `after_train_batch`, or in an evaluation or a prediction: calls the
+---function when that batch or pass is over, also after an error. The last given is called first.
 ---@field defer fun(self: etude.State, action: function)
+---Gives the model the weights that are evaluated, until the result, held in a `<close>` variable,
+---goes out of scope.
 ---@field use_evaluated_weights fun(self: etude.State): table
----@field state_dict fun(self: etude.State): table
----@field load_state_dict fun(self: etude.State, saved: table, options?: table)
+---@field state_dict fun(self: etude.State): table The whole run, as plain data and tensors.
+---@field load_state_dict fun(self: etude.State, saved: table, options?: table) Restores that.
 
 ---@type table<string, fun(workload: etude.Workload, name: string): any>
 local getters = {}

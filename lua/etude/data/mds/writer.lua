@@ -14,13 +14,16 @@ local OWNER, INDEX = "MDSWriter", "index.json"
 local WORD_BYTES, LARGEST_SHARD_BYTES = 4, (1 << 32) - 1
 
 local SCHEMA = {
-  out = Store.option({ required = true }),
+  out = Store.option({ required = true, doc = "Where to write." }),
   columns = option.table({ required = true, doc = "The encoding of each, by name." }),
   compression = option.string({ doc = "Such as 'zstd' or 'gz:6'." }),
   hashes = option.strings({ doc = "By default xxh64, if the build has it." }),
-  size_limit = amounts.bytes({ default = 1 << 26, doc = "Of a shard, before compression." }),
-  metadata = option.table({ doc = "Plain data for the index, such as classes." }),
-  overwrite = option.boolean({ default = false }),
+  size_limit = amounts.bytes({
+    default = 1 << 26,
+    doc = "Of a shard, before compression. A larger sample gets its own.",
+  }),
+  metadata = option.table({ doc = "Plain data, which comes back as dataset.metadata." }),
+  overwrite = option.boolean({ default = false, doc = "Replace a data set that is there." }),
 }
 
 ---@class etude.MDSColumn

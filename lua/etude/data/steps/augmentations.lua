@@ -118,8 +118,8 @@ kinds.AugMix = {
 kinds.Operation = {
   positional = { "operation", "amount" },
   schema = {
-    operation = option.choice({ required = true, choices = NAMES }),
-    amount = option.number(),
+    operation = option.choice({ required = true, choices = NAMES, doc = "Which one." }),
+    amount = option.number({ doc = "How strong it is." }),
   },
   lower = function(step)
     local number = NUMBER_OF[step.operation]

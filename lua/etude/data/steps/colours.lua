@@ -13,7 +13,7 @@ local function jitter(centre, bounds)
       return { math.max(bounds.min, centre - value), math.min(bounds.max, centre + value) }
     end
     return range.accept(value)
-  end, { default = 0 })
+  end, { default = 0, doc = "A reach to each side, or the range to draw from." })
 end
 
 local FACTOR = jitter(1, { min = 0, max = 255 })
@@ -43,8 +43,8 @@ kinds.ColorJitter = {
 kinds.Normalize = {
   positional = { "mean", "std" },
   schema = {
-    mean = options.per_channel({}, { required = true }),
-    std = options.per_channel({ above = 0 }, { required = true }),
+    mean = options.per_channel({}, { required = true, doc = "Is subtracted." }),
+    std = options.per_channel({ above = 0 }, { required = true, doc = "Then divides." }),
   },
   lower = function(step)
     local lowered = { kind = "Normalize" }

@@ -4,11 +4,21 @@ local options = require("etude.data.steps.options")
 local tables = require("etude.tables")
 
 local MODES = { constant = 0, edge = 1, reflect = 2 }
-local SIZE = options.size({ required = true })
+local SIZE = options.size({ required = true, doc = "Of the result." })
 local FILLING = {
-  fill = options.per_channel({ min = 0, max = 255 }),
-  mask_fill = option.integer({ min = -65535, max = 65535 }),
-  padding_mode = option.choice({ choices = tables.sorted_keys(MODES) }),
+  fill = options.per_channel(
+    { min = 0, max = 255 },
+    { doc = "The level of the padding; 0 by default." }
+  ),
+  mask_fill = option.integer({
+    min = -65535,
+    max = 65535,
+    doc = "A mask's padding; -1 by default.",
+  }),
+  padding_mode = option.choice({
+    choices = tables.sorted_keys(MODES),
+    doc = "By default constant.",
+  }),
 }
 
 ---@param spec? etude.OptionSpec
@@ -60,10 +70,18 @@ kinds.RandomCrop = {
   positional = { "size" },
   schema = tables.merge(FILLING, {
     size = SIZE,
-    padding = padding(),
-    pad_if_needed = option.boolean({ default = true }),
-    max_class_share = option.number({ default = 1, above = 0, max = 1 }),
-    tries = option.integer({ default = 10, min = 1, max = 1000 }),
+    padding = padding({ doc = "Added before the crop." }),
+    pad_if_needed = option.boolean({
+      default = true,
+      doc = "Without it, a side that is too short stays so.",
+    }),
+    max_class_share = option.number({
+      default = 1,
+      above = 0,
+      max = 1,
+      doc = "It draws again while one class has more of the labelled pixels.",
+    }),
+    tries = option.integer({ default = 10, min = 1, max = 1000, doc = "The most draws." }),
   }),
   is_random = true,
   lower = lower,
@@ -74,7 +92,10 @@ kinds.RandomCrop = {
 
 kinds.Pad = {
   positional = { "padding" },
-  schema = tables.merge(FILLING, { padding = padding({ required = true }) }),
+  schema = tables.merge(
+    FILLING,
+    { padding = padding({ required = true, doc = "What is added." }) }
+  ),
   lower = lower,
 }
 
@@ -84,7 +105,8 @@ kinds.PadToSize = {
   lower = lower,
 }
 
-local DROPPED = option.number({ default = 0.15, min = 0, max = 1 })
+local DROPPED =
+  option.number({ default = 0.15, min = 0, max = 1, doc = "The share that is dropped." })
 
 kinds.ColOut = {
   positional = { "p_row", "p_col" },

@@ -5,7 +5,11 @@ local options = require("etude.data.steps.options")
 local tables = require("etude.tables")
 
 local FILTERS = { nearest = 0, bilinear = 1, bicubic = 2 }
-local INTERPOLATION = option.choice({ default = "bilinear", choices = tables.sorted_keys(FILTERS) })
+local INTERPOLATION = option.choice({
+  default = "bilinear",
+  choices = tables.sorted_keys(FILTERS),
+  doc = "All but nearest are antialiased.",
+})
 local FACTOR = { min = 1e-6, max = 1e6 }
 
 ---@type table<string, etude.StepKind>
@@ -14,10 +18,10 @@ local kinds = {}
 kinds.Resize = {
   positional = { "size" },
   schema = {
-    size = options.size({ required = true }),
+    size = options.size({ required = true, doc = "A number is the short side." }),
     interpolation = INTERPOLATION,
-    max_size = option.integer({ min = 1, max = options.MAX_SIDE }),
-    draft = option.boolean(),
+    max_size = option.integer({ min = 1, max = options.MAX_SIDE, doc = "Caps the long side." }),
+    draft = option.boolean({ doc = "Let the decoder shrink a JPEG first." }),
   },
   lower = function(step)
     local lowered = { kind = "Resize", filter = FILTERS[step.interpolation], draft = step.draft }
@@ -36,9 +40,12 @@ kinds.Resize = {
 kinds.RandomResizedCrop = {
   positional = { "size" },
   schema = {
-    size = options.size({ required = true }),
-    scale = options.range(FACTOR, { default = { 0.08, 1 } }),
-    ratio = options.range(FACTOR, { default = { 3 / 4, 4 / 3 } }),
+    size = options.size({ required = true, doc = "Of the result." }),
+    scale = options.range(FACTOR, { default = { 0.08, 1 }, doc = "The box's share of the area." }),
+    ratio = options.range(
+      FACTOR,
+      { default = { 3 / 4, 4 / 3 }, doc = "Its width over its height." }
+    ),
     interpolation = INTERPOLATION,
   },
   is_random = true,
@@ -60,8 +67,8 @@ kinds.RandomResizedCrop = {
 kinds.RandomScale = {
   positional = { "scale" },
   schema = {
-    scale = options.range(FACTOR, { required = true }),
-    base_size = options.size(),
+    scale = options.range(FACTOR, { required = true, doc = "The range of the factor." }),
+    base_size = options.size({ doc = "What is scaled; by default the image's size." }),
     interpolation = INTERPOLATION,
   },
   is_random = true,
@@ -84,8 +91,11 @@ local function flip(vertical)
   return {
     positional = { "p" },
     schema = {
-      p = option.number({ default = 0.5, min = 0, max = 1 }),
-      alternating = option.boolean({ default = false }),
+      p = option.number({ default = 0.5, min = 0, max = 1, doc = "The chance." }),
+      alternating = option.boolean({
+        default = false,
+        doc = "Flip each sample in every other epoch.",
+      }),
     },
     is_random = true,
     lower = function(step)

@@ -13,7 +13,7 @@ local WEIGHTS = { "proportion", "repeats", "choose" }
 local MOST_SAMPLES = 1 << 56
 
 local SCHEMA = {
-  remote = Store.option({ required = true }),
+  remote = Store.option({ required = true, doc = "Where it is." }),
   split = option.string({ doc = "A folder below the remote." }),
   proportion = option.number({ min = 0, doc = "Its share of an epoch, beside the others'." }),
   repeats = option.number({ min = 0, doc = "How often an epoch has each of its samples." }),

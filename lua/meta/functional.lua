@@ -1,0 +1,24 @@
+---@meta
+---The members of `etude.functional` that are made by another function, and so have no annotation of
+---their own.
+
+---@alias etude.Surgery fun(model: etude.Module, options?: table): integer # Returns how many modules it has changed.
+---@alias etude.Augmenting fun(images: etude.Tensor, options?: table): etude.Tensor # Takes a batch, or one image.
+
+---@class etude.functional
+---@field apply_alibi etude.Surgery
+---@field apply_blurpool etude.Surgery
+---@field apply_factorization etude.Surgery
+---@field apply_fused_layernorm etude.Surgery
+---@field apply_gated_linear_units etude.Surgery
+---@field apply_ghost_batchnorm etude.Surgery
+---@field apply_gyro_dropout etude.Surgery
+---@field apply_low_precision_groupnorm etude.Surgery
+---@field apply_low_precision_layernorm etude.Surgery
+---@field apply_no_op_model etude.Surgery
+---@field apply_squeeze_excite etude.Surgery
+---@field apply_stochastic_depth etude.Surgery
+---@field apply_weight_standardization etude.Surgery
+---@field augmix_image etude.Augmenting
+---@field randaugment_image etude.Augmenting
+---@field [string] fun(...: any): ...
