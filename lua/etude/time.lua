@@ -4,11 +4,20 @@ local errors = require("etude.errors")
 local native = require("etude.native")
 
 ---@alias etude.Unit "ep"|"ba"|"sp"|"tok"|"iter"|"sec"|"dur"
+---@alias etude.TimeMaker fun(value: number): etude.Time # So many of that unit.
 ---@alias etude.TimeLike etude.Time|string|number
 
+---A length of training, such as "10ep". Times can be compared, added, scaled and divided.
 ---@class etude.Time: etude.Object
 ---@field value number An integer, unless the unit is dur.
----@field unit etude.Unit
+---@field unit etude.Unit What it counts.
+---@field from_batch etude.TimeMaker
+---@field from_duration etude.TimeMaker
+---@field from_epoch etude.TimeMaker
+---@field from_iteration etude.TimeMaker
+---@field from_sample etude.TimeMaker
+---@field from_second etude.TimeMaker
+---@field from_token etude.TimeMaker
 ---@operator add(etude.TimeLike): etude.Time
 ---@operator sub(etude.TimeLike): etude.Time
 ---@operator mul(etude.TimeLike): etude.Time
@@ -93,6 +102,7 @@ for name, unit in pairs({
   end
 end
 
+---Reads a string such as "10ep".
 ---@param text string
 ---@return etude.Time
 function Time.from_timestring(text)

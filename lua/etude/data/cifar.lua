@@ -10,7 +10,7 @@ local MOST_NAMES_BYTES = 1 << 20
 local SPLIT = option.choice({ required = true, choices = { "train", "test" } })
 local SCHEMA = {
   folder = option.string({ doc = "Where the archive was unpacked." }),
-  transform = option.any(),
+  transform = option.any({ doc = "As for ImageFolder." }),
 }
 
 ---@class etude.CifarVersion

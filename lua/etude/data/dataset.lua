@@ -4,7 +4,8 @@ local option = require("etude.option")
 
 ---Any object with this method and a length, `#dataset`.
 ---@class etude.Dataset
----@field get fun(self: etude.Dataset, index: integer): table<string, any> Counts from 1.
+---One sample, counted from 1, or from -1 at the end.
+---@field get fun(self: etude.Dataset, index: integer): table<string, any>
 
 local dataset = {}
 
@@ -22,7 +23,7 @@ dataset.CLASSES = option.custom("a list of different names", function(value)
     seen[name] = true
   end
   return names
-end)
+end, { doc = "The names, in the order of their labels." })
 
 ---@param value any
 ---@return boolean
@@ -91,7 +92,7 @@ function dataset.takes_steps(value)
   return true
 end
 
----Every data set of ours has this as its method `map`.
+---A data set whose samples are `change(sample)`.
 ---@param value etude.Dataset
 ---@param change fun(sample: table): table
 ---@return etude.MappedDataset

@@ -28,8 +28,8 @@ local SPLIT = {
 ---@field classes? string[]
 
 ---@class etude.ImageDataset: etude.Dataset
----@field classes? string[] Label 0 is classes[1].
----@field preprocessing? table
+---@field classes? string[] The names. Label 0 is classes[1].
+---@field preprocessing? table The transform as plain data; nil if a step is random or a function.
 ---@field _pictures etude.Pictures
 ---@field _chain etude.Chain
 ---@field private _entries integer[]
@@ -106,6 +106,7 @@ function ImageDataset:get(index)
   return self:_finish(index, key, native.image_sample(self:_open(), index, key))
 end
 
+---Where a sample comes from.
 ---@param index integer
 ---@return string name The sample's file.
 function ImageDataset:name(index)
@@ -119,6 +120,7 @@ function ImageDataset:_stored_target(index)
   return self._labels and self._labels[index] or self._pictures.mask_paths[self._entries[index]]
 end
 
+---For class weights.
 ---@return integer[] counts The samples of each class; with masks, which it reads, the pixels.
 function ImageDataset:class_counts()
   local counts = {}
@@ -137,8 +139,9 @@ function ImageDataset:class_counts()
   return counts
 end
 
+---The same samples under another transform.
 ---@param transform any
----@return etude.ImageDataset dataset The same samples under another transform.
+---@return etude.ImageDataset
 function ImageDataset:with_transform(transform)
   local selection = { entries = self._entries, labels = self._labels, classes = self.classes }
   return ImageDataset(self._pictures, selection, Chain(transform, self._pictures.channels))
@@ -226,7 +229,8 @@ function ImageDataset:_choose(fraction, seed)
   return is_chosen
 end
 
----Gives that fraction of each class, and the rest. A class of two or more is in both.
+---Gives that fraction of each class, and the rest. A class of two or more is in both. The choice
+---depends on the seed and the files' names.
 ---@param fraction number
 ---@param given? { seed?: integer }
 ---@return etude.ImageDataset

@@ -23,7 +23,7 @@ local FOLDER = tables.merge(READING, {
   skip_bad = option.boolean({ default = false, doc = "Warn of bad files, and leave them out." }),
   cache = option.custom("true, false or a number of MiB, up to 4194304", function(value)
     return value == true and DEFAULT_CACHE_MIB or MEBIBYTES.accept(value or 0)
-  end, { default = false }),
+  end, { default = false, doc = "MiB of decoded images to keep; true is 1024." }),
 })
 local PAIRS = tables.merge(FOLDER, {
   ignore_index = option.integer({ min = 0, max = 65535, doc = "This value in masks becomes -1." }),

@@ -23,21 +23,37 @@ local SCHEMA = {
   remote = Store.option({ doc = "Where the data set is." }),
   streams = option.list_of(option.table(), { doc = "Several data sets, in place of the remote." }),
   split = option.string({ doc = "A folder below the remote." }),
-  columns = option.table({ doc = "Those to read, perhaps under other names." }),
+  columns = option.table({
+    doc = "Those to read, as { 'text' }, or renamed, as { input = 'image' }.",
+  }),
   cache = option.custom("a folder", function(value)
     if type(value) == "string" and value:find("^[^\0]+$") and not address.is_remote(value) then
       return (address.as_path(value):gsub("^~%f[/]", { ["~"] = os.getenv("HOME") }))
     end
-  end),
-  cache_limit = amounts.bytes(),
-  epoch_size = amounts.count(),
-  sampling_method = option.choice({ choices = { "balanced", "fixed" }, default = "balanced" }),
-  lanes = option.integer({ default = 16, min = 1, max = 1 << 16 }),
-  window = option.integer({ default = 8, min = 1, max = 1 << 22, doc = "Shards in each lane." }),
+  end, { doc = "For shards; by default etude/shards in XDG_CACHE_HOME or ~/.cache." }),
+  cache_limit = amounts.bytes({ doc = "The most that the cache holds, in powers of 1024." }),
+  epoch_size = amounts.count({ doc = "By default all." }),
+  sampling_method = option.choice({
+    choices = { "balanced", "fixed" },
+    default = "balanced",
+    doc = "With fixed, each epoch has the same samples.",
+  }),
+  lanes = option.integer({ default = 16, min = 1, max = 1 << 16, doc = "Of the shuffle." }),
+  window = option.integer({
+    default = 8,
+    min = 1,
+    max = 1 << 22,
+    doc = "The shards that a lane shuffles together.",
+  }),
   shards_ahead = option.integer({ min = 0, doc = "To fetch beyond those in use." }),
-  download_threads = option.integer({ default = 8, min = 1, max = 256 }),
+  download_threads = option.integer({
+    default = 8,
+    min = 1,
+    max = 256,
+    doc = "Each holds a shard in memory, packed and unpacked.",
+  }),
   download_retry = Store.OPTIONS.retries,
-  download_timeout = option.number({ above = 0 }),
+  download_timeout = option.number({ above = 0, doc = "The store's timeout." }),
   validate_hash = option.custom(
     "true, false or the name of a hash, such as 'sha1'",
     function(value)
@@ -45,7 +61,7 @@ local SCHEMA = {
         return value
       end
     end,
-    { default = true }
+    { default = true, doc = "True checks the quickest hash that the index has." }
   ),
   transform = option.any({ doc = "For the field input, as for ImageFolder." }),
   channels = Chain.CHANNELS,
@@ -53,9 +69,9 @@ local SCHEMA = {
 }
 
 ---@class etude.Streaming: etude.Dataset
----@field fingerprint string
----@field classes? string[]
----@field preprocessing? table
+---@field fingerprint string Stands for its samples and their order.
+---@field classes? string[] The names, if the index has them.
+---@field preprocessing? table Its transform as plain data, or else what the index has.
 ---@field metadata table What the first stream's index holds under that key.
 ---@field private _options table
 ---@field private _streams etude.Stream[]

@@ -39,25 +39,32 @@ local SCHEMA = tables.merge(csv.OPTIONS, {
   columns = columns_option("The inputs; all the others unless given."),
   ignore = columns_option("Columns to leave out."),
   categorical = columns_option("Columns of categories, even if these are numbers."),
-  task = option.choice({ choices = { "classification", "regression" } }),
-  like = option.table({ doc = "Another table, or its preprocessing, to encode the rows alike." }),
+  task = option.choice({
+    choices = { "classification", "regression" },
+    doc = "By default told from the target.",
+  }),
+  like = option.table({ doc = "A table, a model or a preprocessing, to encode the rows alike." }),
   decimal = option.choice({ choices = { ".", "," }, doc = "The decimal mark." }),
   missing = option.strings({ doc = "What a cell holds in place of a value." }),
-  max_categories = option.integer({ default = 200, min = 1, doc = "In one column." }),
+  max_categories = option.integer({
+    default = 200,
+    min = 1,
+    doc = "The most values in a column of text, or classes.",
+  }),
 })
 local SETTLED_BY_LIKE = { "columns", "ignore", "categorical", "task" }
 
 local PATH = option.string({ required = true })
 local SPLIT_SCHEMA = {
-  seed = option.integer({ default = 0 }),
+  seed = option.integer({ default = 0, doc = "Chooses the rows." }),
   group_duplicates = option.boolean({ default = true, doc = "Keep equal inputs on one side." }),
 }
 
 ---@class etude.Table: etude.Dataset
 ---@field features integer The width of `input`.
----@field task "classification"|"regression"
----@field classes? string[]
----@field preprocessing etude.TablePreprocessing
+---@field task "classification"|"regression" As given, or as told from the target.
+---@field classes? string[] The names, from label 0.
+---@field preprocessing etude.TablePreprocessing How a row is encoded.
 ---@field package _sheet etude.Sheet Its last column is the target.
 ---@field package _inputs integer[] Its other columns that are used.
 ---@field package _rows integer[]

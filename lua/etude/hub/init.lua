@@ -30,7 +30,7 @@ end
 local NAME = option.custom("a path inside the model's folder", inner_path, { required = true })
 local OPTIONS = {
   optional = option.boolean({ default = false, doc = "Give nil if there is no such file." }),
-  revision = option.custom("a branch, a tag or a commit", inner_path),
+  revision = option.custom("a branch, a tag or a commit", inner_path, { doc = "By default main." }),
 }
 
 ---@param source string

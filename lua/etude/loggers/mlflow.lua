@@ -27,11 +27,14 @@ local MLflow = destination.define("MLflow", {
   run_name = option.string({ doc = "By default, the Trainer's." }),
   run_group = option.string({ doc = "Becomes the tag run_group." }),
   tags = option.table({ default = {}, doc = "Values by name." }),
-  flush_interval = option.number({ default = 10, min = 0, doc = "Seconds between batches." }),
+  flush_interval = option.number({ default = 10, min = 0, doc = "Seconds between requests." }),
   rename_metrics = option.table({ default = {}, doc = "New names by old name." }),
   ignore_metrics = options.strings("Patterns with * and ? for names to leave out."),
   ignore_hyperparameters = options.strings("Likewise."),
-  resume = option.boolean({ default = false, doc = "Go on with the latest run of this name." }),
+  resume = option.boolean({
+    default = false,
+    doc = "Go on with the latest run of this name, even without a checkpoint.",
+  }),
   rank_zero_only = options.rank_zero_only,
 })
 

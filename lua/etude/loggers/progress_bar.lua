@@ -13,6 +13,7 @@ local function terminal_columns()
     or nil
 end
 
+---Shows on standard error how far each epoch and evaluation has come.
 ---@class etude.loggers.ProgressBar: etude.Listener
 ---@field private _now fun(): number
 ---@field private _interval number Seconds between draws.

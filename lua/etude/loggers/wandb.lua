@@ -16,9 +16,9 @@ local MEDIA_SECONDS, COPY_SECONDS = 5, 60
 local INIT_SCHEMA = {
   dir = option.string({ doc = "Holds the folder wandb. By default WANDB_DIR, or here." }),
   id = option.string({ doc = "The run's id. By default, a new one." }),
-  job_type = option.string(),
-  notes = option.string(),
-  config = option.table({ default = {} }),
+  job_type = option.string({ doc = "The kind of run." }),
+  notes = option.string({ doc = "A description." }),
+  config = option.table({ default = {}, doc = "Hyperparameters to start with." }),
 }
 
 ---Writes an offline run of Weights & Biases, for `wandb sync` to upload.

@@ -40,7 +40,7 @@ local OPTIONS = {
     function(given)
       return type(given) == "function" and given or COMPARISONS[given]
     end,
-    { doc = "Whether one value is better than another." }
+    { doc = "Which is better. By default less for a loss, error, entropy or perplexity." }
   ),
 }
 

@@ -11,8 +11,9 @@ local weights = require("etude.nn.weights")
 local FLOAT_TYPE =
   option.choice({ choices = { "float16", "bfloat16", "float32", "float64" }, required = true })
 
+---The class that all layers and models derive from.
 ---@class etude.Module: etude.Object
----@field training boolean
+---@field training boolean False in eval mode.
 ---@field init? fun(self: any, ...: any)
 ---@field _order string[]
 ---@field _first_roles table<string, etude.Role?> Of the value that each field began with.
@@ -77,6 +78,7 @@ function Module:__newindex(key, value)
   table.insert(self._order, key)
 end
 
+---Yours to define. Calling the module runs it, with its hooks.
 ---@param ... any
 ---@return any
 function Module:forward(...) -- luacheck: no unused args
@@ -128,16 +130,19 @@ function Module:parameters()
   return values_of(distinct(self, "parameter"))
 end
 
+---Iterates over their names and values.
 ---@return fun(): string, etude.Tensor
 function Module:named_parameters()
   return by_name(distinct(self, "parameter"))
 end
 
+---Each buffer once.
 ---@return etude.Tensor[]
 function Module:buffers()
   return values_of(distinct(self, "buffer"))
 end
 
+---Iterates over their names and values.
 ---@return fun(): string, etude.Tensor
 function Module:named_buffers()
   return by_name(distinct(self, "buffer"))
@@ -149,16 +154,19 @@ function Module:modules()
   return values_of(distinct(self, "module"))
 end
 
+---Iterates over their names and values.
 ---@return fun(): string, etude.Module
 function Module:named_modules()
   return by_name(distinct(self, "module"))
 end
 
+---The modules directly inside it.
 ---@return etude.Module[]
 function Module:children()
   return values_of(distinct(self, "module", true))
 end
 
+---Iterates over their names and values.
 ---@return fun(): string, etude.Module
 function Module:named_children()
   return by_name(distinct(self, "module", true))
@@ -182,6 +190,7 @@ function Module:apply(visit)
   return self
 end
 
+---Sets `training` in it and in every module inside.
 ---@param mode? boolean
 ---@return self
 function Module:train(mode)
@@ -191,6 +200,7 @@ function Module:train(mode)
   return self
 end
 
+---The same as `train(false)`.
 ---@return self
 function Module:eval()
   return self:train(false)
@@ -211,6 +221,7 @@ function Module:eval_until_closed()
   end)
 end
 
+---Thaws or freezes the parameters.
 ---@param wanted? boolean False freezes the parameters.
 ---@return self
 function Module:requires_grad(wanted)
@@ -220,6 +231,7 @@ function Module:requires_grad(wanted)
   return self
 end
 
+---Drops the gradients.
 function Module:zero_grad()
   for _, parameter in ipairs(self:parameters()) do
     parameter.grad = nil

@@ -10,8 +10,8 @@ local variable = require("etude.variable")
 
 local USUAL_RETRIES = 4
 local RANGE = {
-  first = option.integer({ min = 0, max = 1 << 56 }),
-  bytes = option.integer({ min = 1, max = 1 << 56 }),
+  first = option.integer({ min = 0, max = 1 << 56, doc = "The first byte, from 0." }),
+  bytes = option.integer({ min = 1, max = 1 << 56, doc = "How many." }),
 }
 local DEPTH = option.integer({ min = 0, max = 1024 })
 local DATA = option.string({ required = true })
@@ -20,17 +20,26 @@ local NAME = option.custom("a name or a path", function(value)
 end, { required = true })
 
 local SCHEMA = {
-  retries = option.integer({ min = 0, max = 1000, doc = "After the first attempt; 4." }),
+  retries = option.integer({
+    min = 0,
+    max = 1000,
+    doc = "Tries after the first: 4, or for a bucket AWS_MAX_ATTEMPTS less one.",
+  }),
   pause = option.number({ default = 0.5, min = 0, doc = "Seconds before the first retry." }),
-  timeout = option.number({ default = 60, above = 0, doc = "Seconds for each MiB." }),
+  timeout = option.number({
+    default = 60,
+    above = 0,
+    doc = "Seconds for an answer, and then for each MiB.",
+  }),
   endpoint = option.string({ doc = "The URL of a server that speaks S3." }),
-  region = option.string(),
+  region = option.string({ doc = "In place of AWS_REGION." }),
   profile = option.string({ doc = "Of ~/.aws/credentials and ~/.aws/config." }),
 }
 
+---The objects below a folder, a web address or a prefix in a bucket.
 ---@class etude.Store: etude.Object
 ---@field address string Without any secret.
----@field kind "folder"|"web"|"bucket"
+---@field kind "folder"|"web"|"bucket" Told from the address.
 ---@field timeout number
 ---@field _native etude.NativeStore
 ---@field _place string Tells this store from any other, and holds no secret.
@@ -121,6 +130,7 @@ function Store.of(given, options)
   return type(given) == "string" and Store(given, options) or given --[[@as etude.Store]]
 end
 
+---The store of a folder within it.
 ---@param name string
 ---@return etude.Store store Of the objects below that folder.
 function Store:below(name)
@@ -130,6 +140,7 @@ function Store:below(name)
   return self._open_below(name)
 end
 
+---Gives an object's contents, or a range of them.
 ---@param name string
 ---@param range? { first?: integer, bytes?: integer } `first` counts from 0.
 ---@return string? contents Nil if there is no such object.
@@ -139,6 +150,7 @@ function Store:read(name, range)
   return self._native:read(option.check("read", "the name", NAME, name), range.first, range.bytes)
 end
 
+---Copies an object to a file.
 ---@param name string
 ---@param path string It appears whole, or stays as it was.
 ---@return true? done Nil if there is no such object.
@@ -184,23 +196,27 @@ function Store:_do(owner, name, step)
   end
 end
 
+---The object appears whole or not at all.
 ---@param name string
 ---@param data string
 function Store:write(name, data)
   self:_do("write", name, { data = option.check("write", "the contents", DATA, data) })
 end
 
+---Writes an object from a file.
 ---@param name string
 ---@param path string
 function Store:upload(name, path)
   self:_do("upload", name, { path = option.check("upload", "the path", NAME, path) })
 end
 
+---Removes an object, if it is there.
 ---@param name string
 function Store:remove(name)
   self:_do("remove", name, {})
 end
 
+---The sizes of its objects.
 ---@param depth? integer The most slashes in a name; by default any number.
 ---@return table<string, integer> bytes By name.
 function Store:list(depth)

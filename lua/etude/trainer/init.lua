@@ -21,9 +21,10 @@ local settings = require("etude.trainer.settings")
 local tables = require("etude.tables")
 local variable = require("etude.variable")
 
+---Runs a model over a loader, and raises events for algorithms, callbacks and loggers.
 ---@class etude.Trainer: etude.Object
----@field state etude.State
----@field logger etude.Logger
+---@field state etude.State What its listeners get too.
+---@field logger etude.Logger Passes values on to all of its loggers.
 ---@field _workload etude.Workload
 ---@overload fun(options: table): etude.Trainer
 local Trainer = class.new("Trainer")

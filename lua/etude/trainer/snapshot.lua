@@ -15,7 +15,7 @@ local snapshot = {}
 local ROLES = { "algorithms", "callbacks", "loggers" }
 
 local RESTORE_OPTIONS = {
-  weights_only = option.boolean({ default = false }),
+  weights_only = option.boolean({ default = false, doc = "Restore only the model." }),
   strict = option.boolean({ default = true, doc = "Refuse missing and unexpected weights." }),
 }
 

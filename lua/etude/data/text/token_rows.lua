@@ -10,7 +10,7 @@ local tables = require("etude.tables")
 
 local token_rows = {}
 
-local SPLIT_OPTIONS = { seed = option.integer({ default = 0 }) }
+local SPLIT_OPTIONS = { seed = option.integer({ default = 0, doc = "Chooses the documents." }) }
 
 -- A cut moves to the edge of a document if that changes the smaller part by no more than this share.
 local CUT_TOLERANCE = 0.25
@@ -21,14 +21,14 @@ token_rows.MAX_LENGTH = 1 << 24
 token_rows.OPTIONS = {
   tokenizer = option.custom("an etude.Tokenizer", function(value)
     return class.is_instance(value, Tokenizer) and value or nil
-  end, { required = true }),
+  end, { required = true, doc = "Makes the ids." }),
   group_by_length = option.boolean({ default = false, doc = "Batch rows of like length." }),
   cache = option.string({ doc = "The folder for token files." }),
 }
 
 ---@class etude.TokenRows: etude.Dataset
----@field tokenizer etude.Tokenizer
----@field fingerprint string
+---@field tokenizer etude.Tokenizer As given.
+---@field fingerprint string Stands for its tokens and the shape of its rows.
 ---@field _file etude.TokenFile
 ---@field _plan etude.RowPlan
 ---@field _source etude.Source

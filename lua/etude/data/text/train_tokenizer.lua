@@ -12,10 +12,14 @@ local tables = require("etude.tables")
 local OWNER = "data.train_tokenizer"
 
 local SCHEMA = tables.merge(documents.OPTIONS, {
-  vocab_size = option.integer({ required = true, min = 1 }),
-  special_tokens = option.list({ default = { "<|endoftext|>" } }),
+  vocab_size = option.integer({ required = true, min = 1, doc = "The most tokens." }),
+  special_tokens = option.list({ default = { "<|endoftext|>" }, doc = "They get the first ids." }),
   fraction = option.number({ default = 1, above = 0, max = 1, doc = "The share to learn from." }),
-  max_bytes = option.integer({ default = 64 << 20, min = 1, doc = "The most to learn from." }),
+  max_bytes = option.integer({
+    default = 64 << 20,
+    min = 1,
+    doc = "The most to learn from, which it holds in memory.",
+  }),
 })
 
 ---Collects the start of the documents, each on lines of its own.
