@@ -26,6 +26,19 @@ function weights.state_dict(module)
   return named
 end
 
+---The parameters and then the buffers, each once however often it is shared.
+---@param module etude.Module
+---@return { name: string, tensor: etude.Tensor }[]
+function weights.list(module)
+  local listed = {}
+  for _, named in ipairs({ module:named_parameters(), (module:named_buffers()) }) do
+    for name, tensor in named do
+      table.insert(listed, { name = name, tensor = tensor })
+    end
+  end
+  return listed
+end
+
 ---@param named table<string, any>
 ---@param others table<string, any>
 ---@return string[]

@@ -7,6 +7,7 @@ local generalise = require("etude.program.generalise")
 local native = require("etude.native")
 local record = require("etude.program.record")
 local tables = require("etude.tables")
+local weights = require("etude.nn.weights")
 local nn, option = etude.nn, etude.option
 
 local OPTIONS = {
@@ -44,18 +45,6 @@ local function resized(example, rows, length)
   return batch
 end
 
----@param module etude.Module
----@return { name: string, tensor: etude.Tensor }[]
-local function weights_of(module)
-  local weights = {}
-  for _, members in ipairs({ module:named_parameters(), (module:named_buffers()) }) do
-    for name, tensor in members do
-      table.insert(weights, { name = name, tensor = tensor })
-    end
-  end
-  return weights
-end
-
 ---@param lengths? integer[]
 ---@return integer[][] sizes Pairs of a batch size and a length, in the order that the fit needs.
 local function probe_sizes(lengths)
@@ -73,14 +62,14 @@ end
 ---@param lengths? integer[]
 ---@return etude.Program
 local function program_of(module, forward, example, lengths)
-  local weights, probes = weights_of(module), {}
+  local constants, probes = weights.list(module), {}
   for index, size in ipairs(probe_sizes(lengths)) do
     local _ <close> = etude.scope()
     local batch = resized(example, size[1], size[2])
     if index == 1 then
       forward(batch) -- what a module makes on its first call is then a constant in every trace
     end
-    probes[index] = tables.merge(record(forward, batch, weights), {
+    probes[index] = tables.merge(record(forward, batch, constants), {
       batch = size[1],
       length = size[2],
     })
