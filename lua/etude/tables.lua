@@ -1,6 +1,13 @@
 ---Small helpers for tables.
 local tables = {}
 
+---Whether it is a table, and no object: it has no metatable.
+---@param value any
+---@return boolean
+function tables.is_plain(value)
+  return type(value) == "table" and not getmetatable(value)
+end
+
 ---The keys in a fixed order. That of `pairs` differs from one process to the next, so it must never
 ---decide the order in which tensors are made.
 ---@generic K
@@ -52,7 +59,7 @@ end
 ---@param value any
 ---@return boolean
 function tables.is_list(value)
-  if type(value) ~= "table" or getmetatable(value) then
+  if not tables.is_plain(value) then
     return false
   end
   local count = 0

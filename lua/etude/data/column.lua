@@ -1,6 +1,7 @@
 local class = require("etude.class")
 local errors = require("etude.errors")
 local native = require("etude.native")
+local tables = require("etude.tables")
 
 local etude = native.functions
 
@@ -53,7 +54,7 @@ local function type_of(value)
     return { kind = "tensor", dtype = value:dtype(), shape = value:shape() }
   end
   local shape = {}
-  while type(value) == "table" and not getmetatable(value) and #shape < MAX_SAMPLE_RANK do
+  while tables.is_plain(value) and #shape < MAX_SAMPLE_RANK do
     shape[#shape + 1] = #value
     value = value[1]
   end

@@ -57,7 +57,7 @@ local function keep_tensors(state)
   for _, value in pairs(state) do
     if functions.is_tensor(value) then
       value:keep()
-    elseif type(value) == "table" and not getmetatable(value) then
+    elseif tables.is_plain(value) then
       keep_tensors(value)
     end
   end

@@ -14,7 +14,7 @@ local saving = {}
 local function copy(value, convert)
   if is_tensor(value) then
     return convert(value)
-  elseif type(value) == "table" and not getmetatable(value) then
+  elseif tables.is_plain(value) then
     local copied = {}
     for _, key in ipairs(tables.sorted_keys(value)) do
       copied[key] = copy(value[key], convert)

@@ -13,8 +13,7 @@ local ADAPTER_FIELD = "^lora_"
 ---@param value any
 ---@return string|function|nil shown Nil unless the value is a setting.
 local function as_setting(value)
-  local is_plain_table = type(value) == "table" and not getmetatable(value)
-  for _, item in pairs(is_plain_table and value or { value }) do
+  for _, item in pairs(tables.is_plain(value) and value or { value }) do
     if type(item) == "table" or type(item) == "userdata" then
       return nil
     end

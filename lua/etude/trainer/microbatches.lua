@@ -49,7 +49,7 @@ function microbatches.cut(batch, rows, first, count)
       value = value:narrow(1, first, count)
     elseif tables.is_list(value) and #value == rows then
       value = table.move(value, first, first + count - 1, 1, {})
-    elseif type(value) == "table" and not getmetatable(value) then
+    elseif tables.is_plain(value) then
       value = microbatches.cut(value, rows, first, count)
     end
     piece[name] = value
