@@ -2,12 +2,10 @@
 
 #include "corpus/content_hash.h"
 #include "formats/os_error.h"
+#include "formats/regular_file.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 enum { CHECKED_AT_ONCE = 4 << 20 };
 
@@ -16,16 +14,13 @@ static etude_status refuse(etude_error *error, const char *path) {
                     ETUDE_TOKEN_FILE_VERSION);
 }
 
-static etude_status map(etude_token_file *file, etude_error *error, const char *path,
-                        int descriptor) {
-  struct stat facts;
-  if (fstat(descriptor, &facts) != 0) return etude_fail_os(error, "read it", path);
-  if (!S_ISREG(facts.st_mode) || (size_t)facts.st_size < sizeof file->footer)
-    return refuse(error, path);
-  void *mapping = mmap(NULL, (size_t)facts.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
-  if (mapping == MAP_FAILED) return etude_fail_os(error, "map it", path);
+static etude_status map(etude_token_file *file, etude_error *error,
+                        const etude_regular_file *stored) {
+  if (stored->bytes < sizeof file->footer) return refuse(error, stored->path);
+  void *mapping = mmap(NULL, stored->bytes, PROT_READ, MAP_SHARED, stored->descriptor, 0);
+  if (mapping == MAP_FAILED) return etude_fail_os(error, "map it", stored->path);
   file->mapping = mapping;
-  file->bytes = (size_t)facts.st_size;
+  file->bytes = stored->bytes;
   return ETUDE_OK;
 }
 
@@ -87,14 +82,10 @@ etude_status etude_token_file_open(const etude_allocator *allocator, etude_error
   if (!file) return etude_fail(error, ETUDE_ERR_MEMORY, "%s: out of memory to open it", path);
   *file = (etude_token_file){.allocator = *allocator, .references = 1};
 
-  const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  etude_status status = ETUDE_OK;
-  if (descriptor < 0) {
-    status = etude_fail_os(error, "open it", path);
-  } else {
-    status = map(file, error, path, descriptor);
-    (void)close(descriptor);
-  }
+  etude_regular_file stored;
+  etude_status status = etude_regular_file_open(error, path, &stored);
+  if (!status) status = map(file, error, &stored);
+  etude_regular_file_close(&stored);
   if (!status && !is_whole(file)) status = refuse(error, path);
   if (status) {
     etude_token_file_release(file);

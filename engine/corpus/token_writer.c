@@ -2,15 +2,12 @@
 
 #include "corpus/content_hash.h"
 #include "corpus/token_file.h"
-#include "formats/os_error.h"
 #include "formats/output_file.h"
+#include "formats/regular_file.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
-#include <unistd.h>
 
 enum { BUFFER_BYTES = 1 << 16, ENCODED_AT_ONCE = 1 << 18 };
 
@@ -179,17 +176,14 @@ etude_status etude_token_writer_add_labelled(etude_token_writer *writer,
 static etude_status copy_documents(etude_token_writer *writer) {
   stream *documents = &writer->documents;
   ETUDE_TRY(drain(documents));
-  const char *path = documents->file.temporary;
-  const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return etude_fail_os(writer->error, "open it", path);
-
-  etude_status status = ETUDE_OK;
-  for (ssize_t got = 1; got && !status;) {
-    got = read(descriptor, documents->buffer, BUFFER_BYTES);
-    if (got > 0) status = put(&writer->output, documents->buffer, (size_t)got);
-    if (got < 0 && errno != EINTR) status = etude_fail_os(writer->error, "read it", path);
+  etude_regular_file stored;
+  etude_status status = etude_regular_file_open(writer->error, documents->file.temporary, &stored);
+  for (size_t start = 0, got = BUFFER_BYTES; !status && got == BUFFER_BYTES; start += got) {
+    status = etude_regular_file_read(&stored, writer->error, start, documents->buffer, BUFFER_BYTES,
+                                     &got);
+    if (!status) status = put(&writer->output, documents->buffer, got);
   }
-  (void)close(descriptor);
+  etude_regular_file_close(&stored);
   return status;
 }
 

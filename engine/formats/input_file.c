@@ -1,11 +1,6 @@
 #include "formats/input_file.h"
 
-#include "formats/os_error.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include "formats/regular_file.h"
 
 #ifdef ETUDE_WITH_ZLIB
 #include <zlib.h>
@@ -22,9 +17,8 @@ static const unsigned char gzip_magic[] = {0x1F, 0x8B};
 struct etude_input_file {
   const etude_allocator *allocator;
   etude_error *error;
-  const char *path;
-  int descriptor;
-  uint64_t stored_bytes;
+  etude_regular_file stored;
+  uint64_t position; /* in that */
   bool gzipped;
 #ifdef ETUDE_WITH_ZLIB
   z_stream stream;
@@ -33,20 +27,10 @@ struct etude_input_file {
 #endif
 };
 
-static size_t step_size(size_t bytes) {
-  return bytes < LARGEST_STEP ? bytes : LARGEST_STEP;
-}
-
 static etude_status read_stored(etude_input_file *file, void *buffer, size_t bytes, size_t *got) {
-  *got = 0;
-  while (*got < bytes) {
-    const ssize_t count = read(file->descriptor, (char *)buffer + *got, step_size(bytes - *got));
-    if (count == 0) break;
-    if (count > 0)
-      *got += (size_t)count;
-    else if (errno != EINTR)
-      return etude_fail_os(file->error, "read it", file->path);
-  }
+  ETUDE_TRY(
+      etude_regular_file_read(&file->stored, file->error, file->position, buffer, bytes, got));
+  file->position += *got;
   return ETUDE_OK;
 }
 
@@ -64,9 +48,10 @@ static void zlib_release(void *user, void *memory) {
 
 static etude_status explain_zlib(etude_input_file *file, int result) {
   if (result == Z_MEM_ERROR)
-    return etude_fail(file->error, ETUDE_ERR_MEMORY, "%s: out of memory to unpack it", file->path);
-  return etude_fail(file->error, ETUDE_ERR_DATA, "%s: the gzip data is damaged (%s)", file->path,
-                    file->stream.msg ? file->stream.msg : zError(result));
+    return etude_fail(file->error, ETUDE_ERR_MEMORY, "%s: out of memory to unpack it",
+                      file->stored.path);
+  return etude_fail(file->error, ETUDE_ERR_DATA, "%s: the gzip data is damaged (%s)",
+                    file->stored.path, file->stream.msg ? file->stream.msg : zError(result));
 }
 
 static etude_status start_gzip(etude_input_file *file) {
@@ -104,13 +89,14 @@ static etude_status read_gzip(etude_input_file *file, void *buffer, size_t bytes
     }
 
     stream->next_out = (unsigned char *)buffer + *got;
-    stream->avail_out = (unsigned)step_size(bytes - *got);
+    stream->avail_out = bytes - *got < LARGEST_STEP ? (unsigned)(bytes - *got) : LARGEST_STEP;
     const int result = inflate(stream, Z_NO_FLUSH);
     *got = (size_t)(stream->next_out - (unsigned char *)buffer);
     file->between_members = result == Z_STREAM_END;
     if (result == Z_BUF_ERROR)
       return etude_fail(file->error, ETUDE_ERR_DATA,
-                        "%s: the file is truncated: its gzip data ends too soon", file->path);
+                        "%s: the file is truncated: its gzip data ends too soon",
+                        file->stored.path);
     if (result != Z_OK && result != Z_STREAM_END) return explain_zlib(file, result);
   }
   return ETUDE_OK;
@@ -122,7 +108,7 @@ static etude_status start_gzip(etude_input_file *file) {
   return etude_fail(file->error, ETUDE_ERR_DATA,
                     "%s: the file is gzipped, but Etude was built without zlib; unpack it with "
                     "gunzip, or build with ETUDE_WITH_ZLIB=ON",
-                    file->path);
+                    file->stored.path);
 }
 
 static void end_gzip(etude_input_file *file) {
@@ -138,19 +124,11 @@ static etude_status read_gzip(etude_input_file *file, void *buffer, size_t bytes
 
 #endif
 
-static etude_status start(etude_input_file *file) {
-  struct stat facts;
-  file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-  if (file->descriptor < 0 || fstat(file->descriptor, &facts) != 0)
-    return etude_fail_os(file->error, "open it", file->path);
-  if (!S_ISREG(facts.st_mode))
-    return etude_fail(file->error, ETUDE_ERR_IO, "%s: a file is needed, but this is %s", file->path,
-                      S_ISDIR(facts.st_mode) ? "a folder" : "a pipe or a device");
-  file->stored_bytes = (uint64_t)facts.st_size;
-
+static etude_status start(etude_input_file *file, const char *path) {
+  ETUDE_TRY(etude_regular_file_open(file->error, path, &file->stored));
   unsigned char first[sizeof gzip_magic] = {0};
-  if (pread(file->descriptor, first, sizeof first, 0) < 0)
-    return etude_fail_os(file->error, "read it", file->path);
+  size_t got = 0;
+  ETUDE_TRY(etude_regular_file_read(&file->stored, file->error, 0, first, sizeof first, &got));
   file->gzipped = first[0] == gzip_magic[0] && first[1] == gzip_magic[1];
   return file->gzipped ? start_gzip(file) : ETUDE_OK;
 }
@@ -161,9 +139,7 @@ etude_status etude_input_file_open(const etude_allocator *allocator, etude_error
   if (!file) return etude_fail(error, ETUDE_ERR_MEMORY, "%s: out of memory to open it", path);
   file->allocator = allocator;
   file->error = error;
-  file->path = path;
-
-  const etude_status status = start(file);
+  const etude_status status = start(file, path);
   if (status)
     etude_input_file_close(file);
   else
@@ -174,7 +150,7 @@ etude_status etude_input_file_open(const etude_allocator *allocator, etude_error
 uint64_t etude_input_file_limit(const etude_input_file *file) {
   const uint64_t ratio = file->gzipped ? BEST_DEFLATE_RATIO : 1;
   uint64_t limit = 0;
-  return __builtin_mul_overflow(file->stored_bytes, ratio, &limit) ? UINT64_MAX : limit;
+  return __builtin_mul_overflow(file->stored.bytes, ratio, &limit) ? UINT64_MAX : limit;
 }
 
 etude_status etude_input_file_read(etude_input_file *file, void *buffer, size_t bytes,
@@ -186,6 +162,6 @@ etude_status etude_input_file_read(etude_input_file *file, void *buffer, size_t 
 void etude_input_file_close(etude_input_file *file) {
   if (!file) return;
   if (file->gzipped) end_gzip(file);
-  if (file->descriptor >= 0) (void)close(file->descriptor);
+  etude_regular_file_close(&file->stored);
   etude_free(file->allocator, file);
 }

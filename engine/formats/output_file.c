@@ -1,6 +1,7 @@
 #include "formats/output_file.h"
 
 #include "formats/os_error.h"
+#include "formats/regular_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,6 +23,8 @@ etude_status etude_make_folders_of(etude_error *error, char *path) {
 }
 
 etude_status etude_output_file_open(etude_error *error, const char *path, etude_output_file *out) {
+  struct stat facts; /* the final renaming would replace even /dev/null */
+  if (stat(path, &facts) == 0) ETUDE_TRY(etude_check_regular(error, path, facts.st_mode));
   out->error = error;
   out->path = path;
   /* Unlike mkstemp, this gives the file the permissions that the user's umask asks for. */

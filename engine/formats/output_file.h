@@ -17,8 +17,8 @@ typedef struct etude_output_file {
 /** Cuts `path` short at each slash in turn to make that folder, and mends it again. */
 etude_status etude_make_folders_of(etude_error *error, char *path);
 
-/** Makes missing folders. Borrows `path` and `error` until the file is committed or discarded,
- *  one of which must follow a success. */
+/** Makes missing folders, and replaces only a regular file. Borrows `path` and `error` until the
+ *  file is committed or discarded, one of which must follow a success. */
 etude_status etude_output_file_open(etude_error *error, const char *path, etude_output_file *out);
 
 etude_status etude_output_file_write(etude_output_file *file, const void *data, size_t bytes);

@@ -2,29 +2,25 @@
 
 #include "formats/os_error.h"
 #include "formats/output_file.h"
+#include "formats/regular_file.h"
 #include "logging/digest.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { COPY_BYTES = 64 << 10 };
 
 static etude_status copy_into(etude_output_file *file, const char *source, int64_t *bytes) {
-  const int descriptor = open(source, O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return etude_fail_os(file->error, "open it", source);
+  etude_regular_file from;
+  etude_status status = etude_regular_file_open(file->error, source, &from);
   char piece[COPY_BYTES];
-  etude_status status = ETUDE_OK;
-  for (ssize_t count = 0; !status && (count = read(descriptor, piece, sizeof piece)) != 0;) {
-    if (count < 0)
-      status = etude_fail_os(file->error, "read it", source);
-    else
-      status = etude_output_file_write(file, piece, (size_t)count);
-    *bytes += count;
+  for (size_t got = sizeof piece; !status && got == sizeof piece; *bytes += (int64_t)got) {
+    status =
+        etude_regular_file_read(&from, file->error, (uint64_t)*bytes, piece, sizeof piece, &got);
+    if (!status) status = etude_output_file_write(file, piece, got);
   }
-  (void)close(descriptor);
+  etude_regular_file_close(&from);
   return status;
 }
 

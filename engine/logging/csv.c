@@ -3,6 +3,7 @@
 #include "base/allocator.h"
 #include "formats/os_error.h"
 #include "formats/output_file.h"
+#include "formats/regular_file.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -74,8 +75,7 @@ static etude_status copy(rewrite *self, const char *header, int64_t rows) {
 etude_status etude_csv_retitle(etude_error *error, const char *path, const char *header,
                                int64_t rows) {
   struct stat facts;
-  if (stat(path, &facts) == 0 && !S_ISREG(facts.st_mode))
-    return etude_fail(error, ETUDE_ERR_IO, "%s: a CSV log must be a regular file", path);
+  if (stat(path, &facts) == 0) ETUDE_TRY(etude_check_regular(error, path, facts.st_mode));
   rewrite self = {.from = fopen(path, "rbe"), .columns = count_cells(header)};
   if (!self.from) return etude_fail_os(error, "read it", path);
   etude_status status = etude_output_file_open(error, path, &self.to);

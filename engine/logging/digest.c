@@ -1,50 +1,49 @@
 #include "logging/digest.h"
 
-#include "formats/os_error.h"
+#include "formats/checksum.h"
+#include "formats/regular_file.h"
 #include "network/libraries.h"
 
-#include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
 
 enum { READ_BYTES = 64 << 10 };
 
-/* Gives the digest's size in bytes, or 0. */
-static unsigned hash(const etude_network_libraries *call, etude_digest_kind kind,
-                     const char *prefix, FILE *file, unsigned char *out) {
-  const EVP_MD *(*const methods[])(void) = {call->md5, call->sha1, call->sha256};
+static etude_status hash(const etude_network_libraries *call, etude_error *error,
+                         const EVP_MD *method, const char *prefix, const etude_regular_file *file,
+                         char *digits) {
   EVP_MD_CTX *digest = call->digest_new();
-  bool hashed = digest && call->digest_init(digest, methods[kind](), NULL) &&
+  bool hashed = digest && call->digest_init(digest, method, NULL) &&
                 call->digest_update(digest, prefix, strlen(prefix) + (*prefix ? 1 : 0));
+  etude_status status = ETUDE_OK;
   char piece[READ_BYTES];
-  while (hashed && !feof(file) && !ferror(file))
-    hashed = call->digest_update(digest, piece, fread(piece, 1, sizeof piece, file));
+  for (size_t start = 0, got = sizeof piece; hashed && got == sizeof piece; start += got) {
+    status = etude_regular_file_read(file, error, start, piece, sizeof piece, &got);
+    hashed = !status && call->digest_update(digest, piece, got);
+  }
+  unsigned char sum[ETUDE_MOST_DIGEST_DIGITS / 2];
   unsigned bytes = 0;
-  hashed = hashed && !ferror(file) && call->digest_final(digest, out, &bytes);
+  hashed = hashed && call->digest_final(digest, sum, &bytes);
   call->digest_free(digest);
-  return hashed ? bytes : 0;
-}
-
-/* Closes the file. */
-static etude_status digest_of(etude_error *error, etude_digest_kind kind, const char *prefix,
-                              FILE *file, const char *name, char *digits) {
-  if (!file) return etude_fail_os(error, "open it", name);
-  etude_network_libraries call;
-  unsigned char digest[ETUDE_MOST_DIGEST_DIGITS / 2];
-  etude_status status = etude_network_libraries_load(error, &call);
-  const size_t bytes = status ? 0 : hash(&call, kind, prefix, file, digest);
-  if (!status && !bytes)
-    status = etude_fail(error, ETUDE_ERR_IO, "%s: cannot compute its checksum", name);
-  (void)fclose(file);
-  for (size_t i = 0; i < bytes; i++) (void)snprintf(digits + 2 * i, 3, "%02x", digest[i]);
-  return status;
+  if (hashed) etude_write_hexadecimal(digits, sum, bytes);
+  if (hashed || status) return status;
+  return etude_fail(error, ETUDE_ERR_IO, "%s: cannot compute its checksum", file->path);
 }
 
 etude_status etude_digest_of_file(etude_error *error, etude_digest_kind kind, const char *prefix,
                                   const char *path, char *digits) {
-  return digest_of(error, kind, prefix, fopen(path, "rbe"), path, digits);
+  etude_network_libraries call;
+  etude_regular_file file;
+  ETUDE_TRY(etude_crypto_library_load(error, &call));
+  ETUDE_TRY(etude_regular_file_open(error, path, &file));
+  const EVP_MD *(*const methods[])(void) = {call.md5, call.sha1, call.sha256};
+  const etude_status status = hash(&call, error, methods[kind](), prefix, &file, digits);
+  etude_regular_file_close(&file);
+  return status;
 }
 
 etude_status etude_md5(etude_error *error, const void *data, size_t bytes, char *digits) {
-  return digest_of(error, ETUDE_MD5, "", fmemopen((void *)data, bytes, "rb"), "a text", digits);
+  etude_checksum sum;
+  ETUDE_TRY(etude_checksum_of(error, etude_checksum_kind("md5"), data, bytes, &sum));
+  memcpy(digits, sum.text, ETUDE_MD5_DIGITS + 1);
+  return ETUDE_OK;
 }

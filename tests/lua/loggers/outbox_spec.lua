@@ -19,6 +19,20 @@ describe("an outbox", function()
     assert.are.equal(#megabyte, #reader:read("a"))
   end)
 
+  it("refuses to copy a pipe, which would hold up all later files", function()
+    local folder <close> = command.temporary_folder()
+    local pipe = folder.path .. "/pipe"
+    assert.are.equal(0, (command.execute({ "mkfifo", pipe })))
+    local outbox = native.open_attachments()
+    outbox:post("copy", folder.path .. "/copy\0" .. pipe)
+    assert.is_true((outbox:flush(60)))
+    assert.are.equal(
+      pipe .. ": this is a pipe or a device, not a regular file\n",
+      outbox:take_replies()
+    )
+    outbox:close()
+  end)
+
   it("delivers many small messages in order", function()
     local folder <close> = command.temporary_folder()
     local outbox, lines = native.open_log_file(folder.path .. "/new/log"), {}
