@@ -4,6 +4,7 @@ local Trainer = require("etude.trainer")
 local etude = require("etude")
 local failure = require("etude.cli.failure")
 local forecast = require("etude.cli.forecast")
+local tree = require("etude.checkpoints.tree")
 
 local dry_run = {}
 
@@ -103,6 +104,18 @@ local function evaluate_the_rest(trainer, measured)
   end
 end
 
+---@param state etude.State
+---@return integer
+local function checkpoint_bytes(state)
+  local json, named = tree.encode(state:state_dict())
+  local bytes = #json
+  for _, entry in ipairs(named) do
+    local bits = tonumber(entry.tensor:dtype():match("%d+$")) or 8
+    bytes = bytes + entry.tensor:numel() * bits // 8
+  end
+  return bytes
+end
+
 ---Makes the first fit of any Trainer print the forecast and end the process. An error would not do
 ---for that: a recipe could catch it, and go on to save a model that was never trained.
 ---@param host etude.cli.Host
@@ -121,6 +134,9 @@ local function prepare(host)
     evaluate_the_rest(trainer, probe.measured)
 
     probe.measured.process_bytes = host.peak_memory_bytes()
+    -- A run that never saves may hold what a checkpoint cannot.
+    local can_be_saved, bytes = pcall(checkpoint_bytes, trainer.state)
+    probe.measured.checkpoint_bytes = can_be_saved and bytes or nil
     if
       not (io.stdout:write(forecast(trainer.state.model, probe.measured)) and io.stdout:flush())
     then

@@ -21,6 +21,7 @@ local units = require("etude.cli.units")
 ---@field arena_bytes integer
 ---@field pool_bytes integer
 ---@field process_bytes? integer
+---@field checkpoint_bytes? integer
 
 ---@param time etude.Time
 ---@param measured etude.cli.Measurements
@@ -139,7 +140,7 @@ return function(model, measured)
     lines[#lines + 1] = ("%-17s %s\n"):format(label .. ":", text)
   end
 
-  local arena, pool = measured.arena_bytes, measured.pool_bytes
+  local arena, pool, saved = measured.arena_bytes, measured.pool_bytes, measured.checkpoint_bytes
   add("parameters", describe_parameters(model))
   add(
     "tensor memory",
@@ -150,6 +151,7 @@ return function(model, measured)
     )
   )
   add("process memory", units.bytes(measured.process_bytes))
+  add("each checkpoint", saved and units.bytes(saved) or "unknown")
   add_times(measured, add)
   return table.concat(lines)
 end

@@ -13,6 +13,7 @@ function predict.declare(parser)
     :argname("FILE")
     :args("+")
   parser:flag("--probabilities", "Add a column for each class.")
+  parser:flag("--skip-bad", "Warn of images that cannot be read, and go on.")
   parser
     :option("--masks", "For segmentation: write each image's labels here, as PNG.")
     :argname("DIR")
@@ -46,6 +47,24 @@ local function stored_batches(paths, batch_size)
   end)
 end
 
+---@param sources string[] Files and folders.
+---@return string[] paths
+local function sound_images(sources)
+  local files, native = require("etude.data.image_files"), require("etude.native")
+  local paths, faults = {}, {}
+  for _, source in ipairs(sources) do
+    if native.folder_identity(source) then
+      local found = files.find(source, faults, true)
+      table.move(found, 1, #found, #paths + 1, paths)
+    else
+      local fault = native.image_file_fault(source, true)
+      table.insert(fault and faults or paths, fault or source)
+    end
+  end
+  files.report("predict", faults, true)
+  return paths
+end
+
 ---@param cells string[]
 local function write_row(cells)
   local written, problem = io.stdout:write(table.concat(cells, ","), "\n")
@@ -66,8 +85,16 @@ function predict.execute(options)
     reader = require("etude.serving.reader")(model.preprocessing, model.tokenizer)
   end
 
+  local sources = options.files
+  if options.skip_bad then
+    if not (model.preprocessing and model.preprocessing.kind == "image") then
+      failure.usage("--skip-bad is for a model that reads images")
+    end
+    sources = sound_images(sources)
+  end
+
   local answers, columns = require("etude.cli.answers")(model, options), nil
-  for batch, names in reader:batches(options.files, options.batch_size) do
+  for batch, names in reader:batches(sources, options.batch_size) do
     local outputs = model:predict(batch)
     outputs = type(outputs) == "table" and outputs.logits or outputs
     local header, rows = answers(reader.restore and reader:restore(outputs) or outputs, names)

@@ -75,6 +75,26 @@ describe("etude run --dry-run", function()
     assert.is_true(tonumber(report:match("process memory: +([%d.]+) MiB")) > 9)
   end)
 
+  it("tells the size of a checkpoint, if there can be one", function()
+    local report = dry_run([[
+      local nn = etude.nn
+      local layers = { nn.Linear(4, 1 << 14), nn.Linear(1 << 14, 3) }
+      options.model = etude.Classifier(nn.Sequential(layers))
+      options.optimizers, options.max_duration = etude.optim.AdamW({ lr = 1e-4 }), "2ba"
+      options.eval_dataloader = nil
+    ]])
+    assert.matches("each checkpoint: +1.5 MiB", report) -- 2^17 weights, each with two moments
+
+    report = dry_run([[
+      local odd = { name = "Odd" }
+      function odd.batch_end() end
+      function odd.state_dict() return { print } end
+      function odd.load_state_dict() end
+      options.algorithms = { odd }
+    ]])
+    assert.matches("each checkpoint: +unknown", report)
+  end)
+
   it("follows subsets, and runs shorter than its sample", function()
     local report = dry_run([[
       options.train_subset_num_batches, options.eval_subset_num_batches = 2, 5

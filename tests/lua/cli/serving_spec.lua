@@ -138,6 +138,15 @@ describe("etude predict", function()
         return name:match("photos/(%a+)")
       end
     )
+
+    local answers = output_of("predict", "model", "photos")
+    root:write("photos/ant/torn.png", root:read("photos/ant/3.png"):sub(1, 60))
+    root:write("empty.jpg", "")
+    assert_fails(1, "photos/ant/torn.png", "predict", "model", "photos")
+    local status, stdout, stderr = run("predict", "model", "photos", "empty.jpg", "--skip-bad")
+    assert.are.same({ 0, answers }, { status, stdout })
+    assert.matches("skips photos/ant/torn.png.*skips empty.jpg", stderr)
+    assert_fails(1, "nothing to predict in empty", "predict", "model", "empty.jpg", "--skip-bad")
   end)
 
   it_with_images("writes a mask for each image, whatever its size", function()
@@ -207,6 +216,7 @@ describe("etude predict", function()
     etude.save({ input = etude.ones({ 2, 4 }) }, root.path .. "/wide.safetensors")
     assert_fails(2, "missing argument", "predict", "plain")
     assert_fails(2, "--batch-size", "predict", "plain", "x.safetensors", "--batch-size", "0")
+    assert_fails(2, "--skip-bad is for", "predict", "plain", "x.safetensors", "--skip-bad")
     assert_fails(2, "--masks is for", "predict", "plain", "x.safetensors", "--masks", "out")
     assert_fails(
       2,
