@@ -57,7 +57,13 @@ int main(int count, char **arguments) {
     return 1;
   }
 
-  float *logits = calloc(facts.class_count + 1, sizeof *logits);
+  if (facts.class_count == 0) {
+    (void)fprintf(stderr, "%s has no names of classes\n", arguments[1]);
+    etude_predictor_release(model);
+    return 1;
+  }
+
+  float *logits = calloc(facts.class_count, sizeof *logits);
   bool has_named_all = logits != NULL;
   for (int i = 2; logits && i < count; i++)
     has_named_all &= name_photo(model, arguments[i], logits, facts.class_count);

@@ -1,6 +1,7 @@
 -- Fine-tunes BERT to classify or to score labelled text: see docs/recipes/bert.md.
 local SameStart = require("parts.same_start")
 local etude = require("etude")
+local fit = require("parts.fit")
 local data, option = etude.data, etude.option
 
 local options = etude.options({
@@ -113,8 +114,7 @@ local trainer = etude.Trainer({
   save_num_checkpoints_to_keep = 1,
   autoresume = true,
 })
-trainer:fit()
-trainer:close()
+fit(trainer)
 
 etude.save_model(folder .. "/model", model, { dataset = train })
 etude.export(folder .. "/transformers", model, { format = "transformers", dataset = train })

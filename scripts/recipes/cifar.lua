@@ -1,6 +1,7 @@
 -- Trains a small ResNet from scratch on CIFAR or like images: see docs/recipes/cifar.md.
 local SameData = require("parts.same_data")
 local etude = require("etude")
+local fit = require("parts.fit")
 local report = require("parts.report")
 local splits = require("parts.splits")
 local data, option, T = etude.data, etude.option, etude.data.transforms
@@ -89,8 +90,7 @@ local trainer = etude.Trainer({
   autoresume = true,
 })
 print(("%d images to train on, %d to score on"):format(#train, #test))
-trainer:fit()
-trainer:close()
+fit(trainer)
 
 report.classes(model, test, options.mistakes)
 etude.save_model(folder .. "/model", model, { dataset = test })

@@ -4,6 +4,7 @@ local HeadFirst = require("parts.head_first")
 local SameData = require("parts.same_data")
 local SameStart = require("parts.same_start")
 local etude = require("etude")
+local fit = require("parts.fit")
 local report = require("parts.report")
 local splits = require("parts.splits")
 local data, metrics, option, T = etude.data, etude.metrics, etude.option, etude.data.transforms
@@ -53,6 +54,16 @@ local function augmented(preprocessing, size)
     T.ColorJitter(0.2, 0.2, 0.2),
     own.Normalize or {},
   }
+end
+
+---@param dataset etude.ImageDataset
+---@param path string
+local function write_names(dataset, path)
+  local file = assert(io.open(path, "w"))
+  for index = 1, #dataset do
+    assert(file:write(dataset:name(index), "\n"))
+  end
+  assert(file:close())
 end
 
 local train, validation = splits.open(options, function(path)
@@ -153,8 +164,7 @@ local trainer = etude.Trainer({
 local head = table.concat(model.loaded.new, ", ")
 print(("%d tensors from %s; new: %s"):format(#model.loaded.loaded, options.model, head))
 print(("%d photos to train on, %d to score on"):format(#train, #validation))
-trainer:fit()
-trainer:close()
+fit(trainer)
 
 local best_path = folder .. "/checkpoints/best-rank0.safetensors"
 etude.Trainer({ model = model, load_path = best_path, load_weights_only = true }):close()
@@ -163,4 +173,7 @@ report.classes(model, validation, options.mistakes)
 
 etude.save_model(folder .. "/model", model)
 etude.export(folder .. "/model.onnx", model, { format = "onnx" })
+etude.dist.on_rank_zero(function()
+  write_names(validation, folder .. "/held_out.txt")
+end)
 print(("\nmodel: %s/model and %s/model.onnx"):format(folder, folder))

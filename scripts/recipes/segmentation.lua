@@ -2,6 +2,7 @@
 local SameData = require("parts.same_data")
 local SameStart = require("parts.same_start")
 local etude = require("etude")
+local fit = require("parts.fit")
 local report = require("parts.report")
 local splits = require("parts.splits")
 local data, option, T = etude.data, etude.option, etude.data.transforms
@@ -124,8 +125,7 @@ local trainer = etude.Trainer({
 print(
   ("%d classes; %d images to train on, %d to score on"):format(class_count, #train, #validation)
 )
-trainer:fit()
-trainer:close()
+fit(trainer)
 
 report.masks(model, validation, options.mistakes)
 etude.save_model(folder .. "/model", model, { dataset = validation })

@@ -1,6 +1,8 @@
 -- Pretrains a small GPT on text, or fine-tunes a published one: see docs/recipes/text.md.
 local SameStart = require("parts.same_start")
+local UnclippedNorm = require("parts.unclipped_norm")
 local etude = require("etude")
+local fit = require("parts.fit")
 local callbacks, data, loggers, option = etude.callbacks, etude.data, etude.loggers, etude.option
 
 local options = etude.options({
@@ -138,10 +140,10 @@ local trainer = etude.Trainer({
       or nil,
   }),
   schedulers = etude.schedulers.CosineAnnealingWithWarmup({ t_warmup = "0.05dur" }),
-  algorithms = etude.algorithms.GradientClipping({
-    clipping_type = "norm",
-    clipping_threshold = 1,
-  }),
+  algorithms = {
+    etude.algorithms.GradientClipping({ clipping_type = "norm", clipping_threshold = 1 }),
+    UnclippedNorm(),
+  },
   max_duration = options.duration,
   device_train_microbatch_size = "auto",
   precision = options.precision or etude.info().native_bfloat16 and "amp_bf16" or "fp32",
@@ -166,8 +168,7 @@ local trainer = etude.Trainer({
   save_num_checkpoints_to_keep = 2,
   autoresume = true,
 })
-trainer:fit()
-trainer:close()
+fit(trainer)
 
 if options.lora then
   etude.lora.merge(model)
@@ -175,7 +176,9 @@ end
 etude.save_model(folder .. "/model", model, { dataset = train })
 etude.export(folder .. "/transformers", model, { format = "transformers" })
 
-local loss = trainer.state.eval_metrics.eval.language_cross_entropy
-print(("held out: %.4f nats a token, perplexity %.2f"):format(loss, math.exp(loss)))
-print(("held out: %.4f nats a character"):format(loss * tokens_per_character(held_out)))
-print(("model: %s/model, and for Transformers %s/transformers"):format(folder, folder))
+etude.dist.on_rank_zero(function()
+  local loss = trainer.state.eval_metrics.eval.language_cross_entropy
+  print(("held out: %.4f nats a token, perplexity %.2f"):format(loss, math.exp(loss)))
+  print(("held out: %.4f nats a character"):format(loss * tokens_per_character(held_out)))
+  print(("model: %s/model, and for Transformers %s/transformers"):format(folder, folder))
+end)

@@ -1,9 +1,7 @@
 local command = require("support.command")
-local etude = require("etude")
+local killing = require("support.killing")
 local small_run = require("support.small_run")
 local suite = require("support.suite")
-
-local KILLED = 137
 
 -- It spends most of its time saving.
 local RECIPE = [[
@@ -22,27 +20,10 @@ local RECIPE = [[
   etude.save(trainer.state.model:state_dict(), arg[1] .. "/final.safetensors")
 ]]
 
--- With --foreground, `timeout` signals its own child and nothing else.
-local function run_for(seconds, recipe, folder)
-  local words =
-    { "timeout", "--foreground", "--preserve-status", "--signal=KILL", ("%.4f"):format(seconds) }
-  table.move({ suite.command, "run", recipe, folder }, 1, 4, #words + 1, words)
-  local status, _, stderr = command.execute(words, { timeout = 900 })
-  assert.is_true(status == 0 or status == KILLED, stderr)
-  assert.is_nil(stderr:find("damaged"), stderr)
-  return status
-end
-
-local function timed(action, ...)
-  local start = etude.now()
-  assert.are.equal(0, action(...))
-  return etude.now() - start
-end
-
 local function check_survives(scratch, recipe, kills, least_in_saves)
   local unbroken, broken = scratch.path .. "/unbroken", scratch.path .. "/broken"
-  local whole = timed(run_for, 800, recipe, unbroken)
-  local start_up = timed(run_for, 800, recipe, unbroken)
+  local whole = killing.run_to_the_end({ "run", recipe, unbroken })
+  local start_up = killing.run_to_the_end({ "run", recipe, unbroken })
   local expected = scratch:read("unbroken/final.safetensors")
 
   math.randomseed(kills)
@@ -50,7 +31,7 @@ local function check_survives(scratch, recipe, kills, least_in_saves)
   while landed < kills or in_saves < least_in_saves do
     assert.is_true(landed < 20 * kills, "hardly any kill lands in a save")
     local seconds = start_up * 0.8 + math.random() * 2 * math.max(whole - start_up, 0.1) / kills
-    if run_for(seconds, recipe, broken) == KILLED then
+    if killing.run_for(seconds, { "run", recipe, broken }) == killing.KILLED then
       local has_part = small_run.listing(broken .. "/checkpoints"):find("%d%.%d+%-%d+%.part")
       landed, in_saves = landed + 1, in_saves + (has_part and 1 or 0)
     else
@@ -58,7 +39,7 @@ local function check_survives(scratch, recipe, kills, least_in_saves)
       command.execute({ "rm", "-r", broken })
     end
   end
-  assert.are.equal(0, run_for(800, recipe, broken))
+  killing.run_to_the_end({ "run", recipe, broken })
   assert.is_true(expected == scratch:read("broken/final.safetensors"))
   assert.are.equal(
     small_run.listing(unbroken .. "/checkpoints"),
@@ -67,7 +48,7 @@ local function check_survives(scratch, recipe, kills, least_in_saves)
 
   -- As if killed between the last save and the recipe's last line.
   assert(os.remove(broken .. "/final.safetensors"))
-  assert.are.equal(0, run_for(800, recipe, broken))
+  killing.run_to_the_end({ "run", recipe, broken })
   assert.is_true(expected == scratch:read("broken/final.safetensors"))
 end
 

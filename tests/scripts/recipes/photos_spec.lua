@@ -1,11 +1,14 @@
 local command = require("support.command")
 local etude = require("etude")
+local path = require("pl.path")
 local recipes = require("support.image_recipes")
 local suite = require("support.suite")
+local utils = require("pl.utils")
 
 local QUICK = "model=published head_epochs=2 epochs=6 batch_size=4 lr=0.005 "
+local HOST_IN_C = path.dirname(suite.command) .. "/tests/scripts/embedding/examples/photos"
 
-local function publish_small_model(path)
+local function publish_small_model(target)
   local model = etude.models.vit({
     image_size = 16,
     patch_size = 8,
@@ -17,7 +20,7 @@ local function publish_small_model(path)
   local T = etude.data.transforms
   local transforms = { T.Resize(18), T.CenterCrop(16), T.Normalize(0.5, 0.25) }
   model.preprocessing = { kind = "image", channels = 3, transforms = transforms }
-  etude.export(path, model, { format = "transformers" })
+  etude.export(target, model, { format = "transformers" })
 end
 
 local function logged(folder, run, name)
@@ -63,6 +66,31 @@ describe("the photos recipe", function()
 
     local weights = etude.load_model(folder.path .. "/runs/photos/model").options.class_weights
     assert.are.same({ 16 / 3 / 4, 16 / 3 / 4, 16 / 3 / 8 }, weights)
+  end)
+
+  recipes.it("lists what it held out, on which the shell and C get its accuracy", function()
+    recipes.write_class(folder, "all/train/green", 3, 2) -- so that not all can be right
+    local accuracy = run("data=all/train held_out=0.5"):match("\naccuracy (%S+)")
+    local photos = utils.split(folder:read("runs/photos/held_out.txt"), "\n")
+    assert.are.equal(9, #photos)
+    assert(os.rename(folder.path .. "/runs/photos/model", folder.path .. "/bundle"))
+    command.execute({ "rm", "-r", "runs", "published" }, { cwd = folder.path })
+
+    local rows = recipes.predict(folder, "bundle", table.unpack(photos))
+    local status, output, stderr = command.execute(
+      { HOST_IN_C, "bundle", table.unpack(photos) },
+      { cwd = folder.path }
+    )
+    assert.are.equal(0, status, stderr)
+    local lines, right = utils.split(output, "\n"), 0
+    for index, photo in ipairs(photos) do
+      local guess, chance = rows[index]:match(",(%a+),(.*)")
+      local their_guess, their_chance = lines[index]:match(": (%a+) (.*)")
+      assert.are.equal(guess, their_guess)
+      assert.near(tonumber(chance), tonumber(their_chance), 1e-3)
+      right = right + (guess == photo:match("train/(%a+)") and 1 or 0)
+    end
+    assert.are.equal(accuracy, ("%.4f"):format(right / #photos))
   end)
 
   recipes.it("stops early, and keeps the best epoch rather than the last", function()
