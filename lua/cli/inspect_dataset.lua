@@ -21,11 +21,13 @@ end
 ---@param shards integer
 ---@return { bytes: integer, stored_bytes?: integer, compressions: table, hashes: table }
 local function add_up(index, shards)
+  ---@type { bytes: integer, stored_bytes?: integer, compressions: table, hashes: table }
   local total = { bytes = 0, stored_bytes = 0, compressions = {}, hashes = {} }
   for number = 1, shards do
     local shard = index:shard(number)
     total.bytes = total.bytes + shard.bytes
-    total.stored_bytes = shard.stored_bytes and total.stored_bytes + shard.stored_bytes
+    local is_stated = total.stored_bytes and shard.stored_bytes
+    total.stored_bytes = is_stated and total.stored_bytes + shard.stored_bytes
     total.compressions[shard.compression or "none"] = true
     for _, name in ipairs(shard.hashes[1] and shard.hashes or { "none" }) do
       total.hashes[name] = true

@@ -6,7 +6,7 @@ local WILDCARDS = { ["*"] = ".*", ["?"] = "." }
 ---@return string pattern Lua's, for the whole of a text.
 return function(glob)
   local pattern = glob:gsub("%*+", "*"):gsub("[%^$()%%.%[%]*+%-?]", function(mark)
-    return WILDCARDS[mark] or "%" .. mark
+    return WILDCARDS[mark] or ("%" .. mark)
   end)
   return "^" .. pattern .. "$"
 end
