@@ -18,7 +18,7 @@ end
 
 ---@param model etude.Module
 ---@param swa_model etude.Module|Weights
----@param options { n_averaged: integer } How many snapshots the mean holds so far.
+---@param options { n_averaged: integer }
 local function compute_swa(model, swa_model, options)
   options = option.resolve("compute_swa", FUNCTIONAL_OPTIONS, options)
   averaging.update_target(model, swa_model, shares_after(options.n_averaged))

@@ -54,7 +54,7 @@ local function log_of_gamma_draw(shape, next_uniform)
   end
 end
 
----A number between the two, by default 0 and 1.
+---A number between the two.
 ---@param low? number 0 by default.
 ---@param high? number 1 by default.
 ---@return number
@@ -64,7 +64,7 @@ function random.uniform(low, high)
   return low + (high - low) * new_sequence()()
 end
 
----A normal number, by default with mean 0 and deviation 1.
+---A number from the normal distribution.
 ---@param mean? number 0 by default.
 ---@param std? number 1 by default.
 ---@return number

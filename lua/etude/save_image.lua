@@ -28,8 +28,7 @@ local function grid_of(batch, options)
   return grid
 end
 
----Writes a batch as a grid in a PNG file, or one image as it is. Floats run from 0 to 1, and
----integers to 255.
+---Writes a batch as a grid in a PNG file, or one image as it is.
 ---@param given etude.Tensor [N, C, H, W] or [C, H, W]: floats from 0 to 1, or integers to 255.
 ---@param path string
 ---@param options? { columns?: integer, padding?: integer }

@@ -29,7 +29,7 @@
 ---@field tasks_run integer Nodes of the tape that have run.
 ---@field launches integer Of a node, or of a fused group.
 ---@field arena_bytes integer The memory for a step's temporaries.
----@field pool_bytes integer That of the tensors outside the arena.
+---@field pool_bytes integer The memory of the tensors outside the arena.
 ---@field spare_bytes integer Freed blocks that are kept for reuse.
 ---@field device_allocations integer How often the device has been asked for memory.
 ---@field gpu_calls integer Of kernels and libraries, alone or within a graph.
@@ -47,10 +47,10 @@
 
 ---@class etude.GhostNormOptions
 ---@field weight? etude.Tensor A gain for each channel.
----@field bias? etude.Tensor A shift for each.
+---@field bias? etude.Tensor A shift for each channel.
 ---@field running_mean? etude.Tensor Training updates it, and evaluation uses it.
----@field running_var? etude.Tensor Likewise.
----@field num_batches_tracked? etude.Tensor Counts those updates.
+---@field running_var? etude.Tensor As `running_mean`, for the variance.
+---@field num_batches_tracked? etude.Tensor Counts the updates of the running statistics.
 ---@field training? boolean Uses the batch's own statistics; false by default.
 ---@field momentum? number The batch's share of the running statistics; 0.1 by default.
 ---@field eps? number Added to the variance; 1e-5 by default.
@@ -85,7 +85,7 @@
 ---@class etude.Functions: etude.Operators
 ---From a number or nested lists: int64 from Lua integers, and float32 if one is a float.
 ---@field tensor fun(values: table|number|boolean, dtype?: etude.Dtype): etude.Tensor
----@field is_tensor fun(value: any): boolean Whether it is one.
+---@field is_tensor fun(value: any): boolean Whether the value is a tensor.
 ---@field zeros etude.Making
 ---@field ones etude.Making
 ---@field rand etude.Making Uniform, from 0 up to but not including 1.
@@ -118,7 +118,7 @@
 ---@field find_gpu fun(): string?, string? Describes the GPU, or gives nil and the reason.
 ---@field deterministic_mode fun(on: boolean) Whether results must not depend on the number of threads.
 ---@field info fun(): etude.Info Describes the engine.
----@field stats fun(): etude.Stats Gives its counters.
+---@field stats fun(): etude.Stats Gives the engine's counters.
 ---@field flush fun() Starts what is on the tape.
 ---@field synchronize fun() Runs what is on the tape, waits for it, and raises its errors.
 ---@field now fun(): number Seconds on a clock that never goes back.

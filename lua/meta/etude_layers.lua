@@ -7,7 +7,7 @@
 
 ---@class etude.NormOptions
 ---@field weight? etude.Tensor A gain for each feature or channel.
----@field bias? etude.Tensor A shift for each.
+---@field bias? etude.Tensor A shift for each feature or channel.
 ---@field eps? number Added to the variance; 1e-5 by default.
 
 ---@class etude.InterpolateOptions

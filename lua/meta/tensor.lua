@@ -29,7 +29,7 @@
 ---@field dim fun(self: etude.Tensor): integer The number of axes.
 ---@field numel fun(self: etude.Tensor): integer The number of elements.
 ---@field dtype fun(self: etude.Tensor): etude.Dtype The type of its elements.
----@field is_floating_point fun(self: etude.Tensor): boolean Whether that is one of the floats.
+---@field is_floating_point fun(self: etude.Tensor): boolean Whether its type is one of the floats.
 ---@field describe fun(self: etude.Tensor): string The type and shape, as in "float32[2, 3]".
 ---@field item fun(self: etude.Tensor): any The one element, as a number or a boolean. Runs the tape.
 ---@field totable fun(self: etude.Tensor): any The elements as nested lists. Runs the tape.

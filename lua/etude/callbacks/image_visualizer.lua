@@ -19,7 +19,7 @@ local ImageVisualizer = sampler.define("ImageVisualizer", {
   num_images = option.integer({ default = 8, min = 1, doc = "How many of the batch." }),
   channels_last = option.boolean({ default = false, doc = "Whether the input is [N, H, W, C]." }),
   input_key = option.string({ default = "input", doc = "The batch's field of images." }),
-  target_key = option.string({ default = "target", doc = "Its field of masks." }),
+  target_key = option.string({ default = "target", doc = "The batch's field of masks." }),
 })
 
 ---Copies of the first rows of one batch, in a piece for each microbatch.

@@ -8,7 +8,7 @@ local proc = require("etude.monitoring.proc")
 local SystemMetricsMonitor = etude.callback("SystemMetricsMonitor", {
   interval = etude.option.interval({
     default = "1sec",
-    doc = "Linux counts processor time in steps of 10 ms.",
+    doc = "How often. Linux counts processor time in steps of 10 ms.",
   }),
 })
 

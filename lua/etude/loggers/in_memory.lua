@@ -4,8 +4,8 @@ local tables = require("etude.tables")
 ---Keeps all that is logged, for a recipe or a test to read.
 ---@class etude.loggers.InMemory: etude.Listener
 ---@field data table<string, { timestamp: etude.Timestamp, value: any }[]> Each value, by name.
----@field most_recent_values table<string, any> The last of each.
----@field most_recent_timestamps table<string, etude.Timestamp> When that was logged.
+---@field most_recent_values table<string, any> The last value of each name.
+---@field most_recent_timestamps table<string, etude.Timestamp> When each name was last logged.
 ---@field hyperparameters table<string, any> By name.
 ---By name.
 ---@field images table<string, { step: integer, images: etude.Tensor, channels_last?: boolean, masks?: table }[]>

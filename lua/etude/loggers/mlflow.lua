@@ -30,7 +30,7 @@ local MLflow = destination.define("MLflow", {
   flush_interval = option.number({ default = 10, min = 0, doc = "Seconds between requests." }),
   rename_metrics = option.table({ default = {}, doc = "New names by old name." }),
   ignore_metrics = options.strings("Patterns with * and ? for names to leave out."),
-  ignore_hyperparameters = options.strings("Likewise."),
+  ignore_hyperparameters = options.strings("As ignore_metrics."),
   resume = option.boolean({
     default = false,
     doc = "Go on with the latest run of this name, even without a checkpoint.",

@@ -42,7 +42,8 @@ local function register(module, side, hook)
   return handle
 end
 
----The hook gets the module and the inputs. Whatever it returns replaces the inputs.
+---The hook gets the module and the inputs. Whatever it returns replaces the inputs. The handle's
+---`remove()` takes it off.
 ---@param module etude.Module
 ---@param hook fun(module: etude.Module, ...: any): ...
 ---@return etude.HookHandle
@@ -50,7 +51,8 @@ function hooks.register_before(module, hook)
   return register(module, "before", hook)
 end
 
----The hook gets the module, the list of inputs and the outputs. Whatever it returns replaces those.
+---The hook gets the module, the list of inputs and the outputs. Whatever it returns replaces the
+---outputs. The handle's `remove()` takes it off.
 ---@param module etude.Module
 ---@param hook fun(module: etude.Module, inputs: any[], ...: any): ...
 ---@return etude.HookHandle

@@ -130,7 +130,7 @@ function Module:parameters()
   return values_of(distinct(self, "parameter"))
 end
 
----Iterates over their names and values.
+---Iterates over names and tensors.
 ---@return fun(): string, etude.Tensor
 function Module:named_parameters()
   return by_name(distinct(self, "parameter"))
@@ -142,7 +142,7 @@ function Module:buffers()
   return values_of(distinct(self, "buffer"))
 end
 
----Iterates over their names and values.
+---Iterates over names and tensors.
 ---@return fun(): string, etude.Tensor
 function Module:named_buffers()
   return by_name(distinct(self, "buffer"))
@@ -154,7 +154,7 @@ function Module:modules()
   return values_of(distinct(self, "module"))
 end
 
----Iterates over their names and values.
+---Iterates over names and modules.
 ---@return fun(): string, etude.Module
 function Module:named_modules()
   return by_name(distinct(self, "module"))
@@ -166,7 +166,7 @@ function Module:children()
   return values_of(distinct(self, "module", true))
 end
 
----Iterates over their names and values.
+---Iterates over names and modules.
 ---@return fun(): string, etude.Module
 function Module:named_children()
   return by_name(distinct(self, "module", true))
@@ -222,7 +222,7 @@ function Module:eval_until_closed()
 end
 
 ---Thaws or freezes the parameters.
----@param wanted? boolean False freezes the parameters.
+---@param wanted? boolean False freezes them.
 ---@return self
 function Module:requires_grad(wanted)
   for _, parameter in ipairs(self:parameters()) do

@@ -47,15 +47,15 @@ Muon.schema = {
     default = { 3.4445, -4.775, 2.0315 },
     doc = "Of the Newton-Schulz iteration.",
   }),
-  ns_steps = option.integer({ default = 5, min = 0, below = 100, doc = "Its length." }),
+  ns_steps = option.integer({ default = 5, min = 0, below = 100, doc = "The iteration's length." }),
   ns_dtype = option.choice({
     choices = { "float32", "bfloat16" },
-    doc = "Of its products; by default bfloat16 only under amp_bf16.",
+    doc = "The iteration's type; by default bfloat16 only under amp_bf16.",
   }),
   eps = option.number({
     default = 1e-7,
     above = 0,
-    doc = "The least norm that its input is divided by.",
+    doc = "The least norm that a momentum is divided by.",
   }),
   adjust_lr_fn = option.choice({
     choices = { "original", "match_rms_adamw" },

@@ -132,7 +132,7 @@ end
 
 ---The store of a folder within it.
 ---@param name string
----@return etude.Store store Of the objects below that folder.
+---@return etude.Store
 function Store:below(name)
   if ("/" .. option.check("below", "the name", NAME, name) .. "/"):find("/%.?%.?/") then
     errors.fail("'%s' is no folder below %s", name, self.address)

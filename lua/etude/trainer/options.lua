@@ -163,7 +163,7 @@ options.TRAINER = tables.merge(SETTINGS, checkpoints.OPTIONS, {
     { doc = "SGD at 0.1 by default." }
   ),
   algorithms = listeners("an algorithm", "They change the run."),
-  callbacks = listeners("a callback", "They watch it."),
+  callbacks = listeners("a callback", "They watch the run."),
   loggers = listeners("a logger", "They get what is logged."),
   profiler = option.custom("an etude.Profiler", as_object, { doc = "Times the steps." }),
   progress_bar = option.boolean({ doc = "On under `etude run`, and otherwise off." }),

@@ -18,10 +18,10 @@ local tables = require("etude.tables")
 ---@field batch_in_epoch integer Completed in this epoch.
 ---@field sample_in_epoch integer Completed in this epoch.
 ---@field token_in_epoch integer Completed in this epoch.
----@field total_wct number Seconds of the last batch, or so far.
----@field iteration_wct number Seconds of the last batch, or so far.
----@field epoch_wct number Seconds of the last batch, or so far.
----@field batch_wct number Seconds of the last batch, or so far.
+---@field total_wct number The seconds of the whole run.
+---@field iteration_wct number The seconds of this iteration.
+---@field epoch_wct number The seconds of this epoch.
+---@field batch_wct number The seconds of the last batch.
 
 ---@class etude.State
 ---It can be set up to `batch_start`, and from `batch_end` on. New parameters are trained from their
@@ -38,7 +38,7 @@ local tables = require("etude.tables")
 ---@field loss etude.Tensor
 ---@field max_duration etude.Time It can be set at any time.
 ---@field timestamp etude.Timestamp The clock of training.
----@field previous_timestamp etude.Timestamp That clock before its last move.
+---@field previous_timestamp etude.Timestamp The clock of training before its last move.
 ---@field eval_timestamp etude.Timestamp The clock of the evaluation.
 ---@field predict_timestamp etude.Timestamp The clock of the prediction.
 ---@field event string What is happening; nil outside an event.
@@ -64,7 +64,7 @@ local tables = require("etude.tables")
 ---@field autoresume boolean The run's.
 ---@field seed integer The run's.
 ---@field is_filler boolean This rank has no share of the batch, and shows rows that count for nothing.
----@field sharding_strategy "NO_SHARD"|"SHARD_GRAD_OP"|"FULL_SHARD" The first in a single process.
+---@field sharding_strategy "NO_SHARD"|"SHARD_GRAD_OP"|"FULL_SHARD" "NO_SHARD" in a single process.
 ---@field stop_training fun(self: etude.State) Ends the fit after the batch that has begun.
 ---@field elapsed_duration fun(self: etude.State): number The fraction of `max_duration` that has passed.
 ---Whether the clock's last move passed a multiple of the interval.
@@ -80,7 +80,8 @@ local tables = require("etude.tables")
 ---@field microbatch_size fun(self: etude.State): integer
 ---Adds a step to the training images' transform, unless it is there.
 ---@field insert_transform fun(self: etude.State, step: table|function): boolean
----@field remove_transform fun(self: etude.State, step: table|function): boolean Takes such a step out again.
+---Takes out a step that `insert_transform` has added.
+---@field remove_transform fun(self: etude.State, step: table|function): boolean
 ---From `before_train_batch` to `after_train_batch`, or in an evaluation or a prediction: calls the
 ---function when that batch or pass is over, also after an error. The last given is called first.
 ---@field defer fun(self: etude.State, action: function)
@@ -88,7 +89,7 @@ local tables = require("etude.tables")
 ---goes out of scope.
 ---@field use_evaluated_weights fun(self: etude.State): table
 ---@field state_dict fun(self: etude.State): table The whole run, as plain data and tensors.
----@field load_state_dict fun(self: etude.State, saved: table, options?: table) Restores that.
+---@field load_state_dict fun(self: etude.State, saved: table, options?: table) Restores what `state_dict` has given.
 
 ---@type table<string, fun(workload: etude.Workload, name: string): any>
 local getters = {}

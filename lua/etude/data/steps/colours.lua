@@ -43,8 +43,11 @@ kinds.ColorJitter = {
 kinds.Normalize = {
   positional = { "mean", "std" },
   schema = {
-    mean = options.per_channel({}, { required = true, doc = "Is subtracted." }),
-    std = options.per_channel({ above = 0 }, { required = true, doc = "Then divides." }),
+    mean = options.per_channel({}, { required = true, doc = "What is subtracted." }),
+    std = options.per_channel(
+      { above = 0 },
+      { required = true, doc = "What the difference is divided by." }
+    ),
   },
   lower = function(step)
     local lowered = { kind = "Normalize" }
