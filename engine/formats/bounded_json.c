@@ -5,7 +5,9 @@
 #include <string.h>
 
 /* Three bytes of text can cost Jansson hundreds, so the length alone is no useful bound. */
-static etude_status check_values(etude_error *error, const char *text, size_t bytes, size_t most) {
+etude_status etude_json_check_values(etude_error *error, const char *text, size_t bytes,
+                                     size_t most) {
+  if (bytes <= most) return ETUDE_OK;
   size_t values = 0;
   bool quoted = false;
   for (size_t i = 0; i < bytes; i++) {
@@ -26,7 +28,7 @@ static etude_status out_of_memory(etude_error *error) {
 
 etude_status etude_json_parse(etude_error *error, const char *text, size_t bytes,
                               size_t most_values, json_t **out) {
-  ETUDE_TRY(check_values(error, text, bytes, most_values));
+  ETUDE_TRY(etude_json_check_values(error, text, bytes, most_values));
   locale_t plain = newlocale(LC_ALL_MASK, "C", NULL);
   if (!plain) return out_of_memory(error);
 
@@ -40,6 +42,8 @@ etude_status etude_json_parse(etude_error *error, const char *text, size_t bytes
   /* Jansson leaves most failures to allocate unexplained. */
   if (!problem.text[0] || json_error_code(&problem) == json_error_out_of_memory)
     return out_of_memory(error);
+  if (json_error_code(&problem) == json_error_stack_overflow)
+    return etude_fail(error, ETUDE_ERR_DATA, "is nested more than %d deep", ETUDE_MAX_JSON_DEPTH);
   for (char *letter = problem.text; *letter; letter++)
     if (*letter < ' ' || *letter > '~') *letter = '?';
   return etude_fail(error, ETUDE_ERR_DATA, "is not valid JSON: %s", problem.text);
@@ -55,7 +59,7 @@ etude_status etude_json_write(etude_error *error, const json_t *value, size_t fl
   freelocale(plain);
   if (!text) return out_of_memory(error);
 
-  const etude_status status = check_values(error, text, strlen(text), most_values);
+  const etude_status status = etude_json_check_values(error, text, strlen(text), most_values);
   if (status)
     etude_json_free_text(text);
   else

@@ -6,6 +6,12 @@
 
 #include <jansson.h>
 
+enum { ETUDE_MAX_JSON_DEPTH = 2048 }; /* Jansson's own */
+
+/** Refuses more than about `most` values, without parsing. */
+etude_status etude_json_check_values(etude_error *error, const char *text, size_t bytes,
+                                     size_t most);
+
 /** Refuses repeated keys, and more than about `most_values` values. The caller owns *out.
  *  An explanation of ETUDE_ERR_DATA completes "the text ...". */
 etude_status etude_json_parse(etude_error *error, const char *text, size_t bytes,

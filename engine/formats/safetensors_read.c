@@ -65,6 +65,9 @@ static const char *real_kind(const void *opening) {
 static etude_status read_header(etude_safetensors *file, etude_error *error) {
   uint64_t bytes = 0;
   ETUDE_TRY(read_at(file, error, 0, &bytes, sizeof bytes));
+  if (bytes > ETUDE_MAX_HEADER_BYTES && bytes < file->file_bytes)
+    return refuse(file, error, "the header has %" PRIu64 " bytes, and the limit is %d", bytes,
+                  ETUDE_MAX_HEADER_BYTES);
   if (bytes > ETUDE_MAX_HEADER_BYTES)
     return refuse(file, error, "this is not a safetensors file: it is %s", real_kind(&bytes));
   file->data_start = ETUDE_HEADER_START + bytes;

@@ -110,6 +110,8 @@ static etude_status load(etude_mds_index *self, etude_bytes *file) {
     etude_status status =
         etude_store_gather(self->store, &call, kinds[i].name, &all, LARGEST_INDEX_BYTES, file);
     if (call.is_missing) continue;
+    if (status == ETUDE_ERR_DATA && all.object_bytes > LARGEST_INDEX_BYTES)
+      status = etude_mds_refuse(self, "it is past the limit of 1 GiB");
     if (!status && !file->count) status = etude_mds_refuse(self, "it is empty");
     if (status) return etude_store_blame(self->store, error, kinds[i].name, status);
     self->version = kinds[i].version;

@@ -46,7 +46,7 @@ static etude_status read_whole(const etude_allocator *allocator, etude_error *er
   else if (bytes <= most_bytes)
     status = etude_fail(error, ETUDE_ERR_MEMORY, "out of memory for %s", file.text);
   else
-    status = etude_fail(error, ETUDE_ERR_DATA, "%s is over the limit of 256 MB", file.text);
+    status = etude_fail(error, ETUDE_ERR_DATA, "%s is over the limit of 256 MiB", file.text);
   etude_input_file_close(input);
   return status;
 }

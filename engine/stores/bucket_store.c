@@ -154,10 +154,12 @@ static etude_status read_page(listing *self) {
   const char *page = text_of(&self->page);
   const size_t prefix_bytes = strlen(self->prefix);
   char key[sizeof self->last_key] = "", size[24], more[8];
-  for (const char *at = page; (at = strstr(at, "<Contents>")); at++) {
-    if (!etude_xml_text(at, "Key", key, sizeof key) ||
-        !etude_xml_text(at, "Size", size, sizeof size))
+  for (const char *at = page; (at = strstr(at, "<Contents>"));) {
+    const char *after_key = etude_xml_text(at, "Key", key, sizeof key);
+    const char *after_size = etude_xml_text(at, "Size", size, sizeof size);
+    if (!after_key || !after_size)
       return etude_fail(self->call->error, ETUDE_ERR_DATA, "the server's listing is malformed");
+    at = after_key > after_size ? after_key : after_size; /* so that no text is searched again */
     if (strncmp(key, self->prefix, prefix_bytes) == 0 && is_wanted(self, key + prefix_bytes))
       ETUDE_TRY(self->visit(self->user, key + prefix_bytes, strtoll(size, NULL, 10)));
   }

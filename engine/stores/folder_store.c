@@ -97,9 +97,13 @@ typedef struct listing {
   size_t root_bytes;
   etude_store_visitor *visit;
   void *user;
+  int depth;
 } listing;
 
 static etude_status list_below(const listing *self, const char *folder, int depth) {
+  if (depth > DEEPEST_LISTING)
+    return etude_fail(self->error, ETUDE_ERR_DATA, "its folders are nested more than %d deep",
+                      DEEPEST_LISTING);
   DIR *entries = opendir(folder);
   if (!entries) return errno == ENOENT ? ETUDE_OK : etude_fail_os(self->error, "list it", folder);
   etude_status status = ETUDE_OK;
@@ -112,8 +116,8 @@ static etude_status list_below(const listing *self, const char *folder, int dept
     if (status || stat(path, &facts) != 0) continue;
     if (S_ISREG(facts.st_mode))
       status = self->visit(self->user, path + self->root_bytes + 1, facts.st_size);
-    else if (S_ISDIR(facts.st_mode) && entry->d_type != DT_LNK && depth > 0)
-      status = list_below(self, path, depth - 1);
+    else if (S_ISDIR(facts.st_mode) && entry->d_type != DT_LNK && depth < self->depth)
+      status = list_below(self, path, depth + 1);
   }
   (void)closedir(entries);
   return status;
@@ -121,8 +125,8 @@ static etude_status list_below(const listing *self, const char *folder, int dept
 
 static etude_status list_files(etude_store *store, etude_store_call *call, int depth,
                                etude_store_visitor *visit, void *user) {
-  const listing self = {call->error, strlen(store->address), visit, user};
-  return list_below(&self, store->address, depth < DEEPEST_LISTING ? depth : DEEPEST_LISTING);
+  const listing self = {call->error, strlen(store->address), visit, user, depth};
+  return list_below(&self, store->address, 0);
 }
 
 static void close_store(etude_store *store) {

@@ -2,6 +2,8 @@
 #include "tokenizer/fields.h"
 #include "tokenizer/parts.h"
 
+enum { LONGEST_PIECE = 1024 };
+
 static etude_status read_vocabulary(etude_tokenizer *self, etude_error *error, json_t *vocab) {
   if (!json_object_size(vocab))
     return etude_fail(error, ETUDE_ERR_DATA, "the vocabulary must map one token or more to ids");
@@ -107,6 +109,11 @@ static etude_status read_wordpiece(etude_tokenizer *self, etude_error *error, co
   if (!prefix.text || most <= 0)
     return etude_fail(error, ETUDE_ERR_DATA,
                       "WordPiece needs 'continuing_subword_prefix' and 'max_input_chars_per_word'");
+  /* Finding a piece takes time by the square of the shorter of these. */
+  if (most > LONGEST_PIECE && self->longest_model_word > LONGEST_PIECE)
+    return etude_fail(error, ETUDE_ERR_DATA,
+                      "a token is over the limit of %d bytes, and so is 'max_input_chars_per_word'",
+                      LONGEST_PIECE);
   self->wordpiece.max_characters = (size_t)most;
   self->wordpiece.unknown_id = self->facts.unk_id;
   if (etude_append_bytes(&self->allocator, &self->wordpiece.prefix, prefix)) return ETUDE_OK;

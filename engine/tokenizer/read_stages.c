@@ -2,6 +2,8 @@
 #include "tokenizer/fields.h"
 #include "tokenizer/parts.h"
 
+enum { MOST_ADDED_BYTES = 16 << 20 }; /* each takes tens more, in the tree that finds them */
+
 static etude_status read_bert_normalizer(etude_tokenizer *self, etude_error *error,
                                          const json_t *part) {
   bool cleans = true;
@@ -148,6 +150,13 @@ etude_status etude_read_added_tokens(etude_tokenizer *self, etude_error *error,
                                      const json_t *list) {
   if (list && !json_is_array(list))
     return etude_fail(error, ETUDE_ERR_DATA, "'added_tokens' must be a list");
+  size_t bytes = 0;
+  for (size_t i = 0; i < json_array_size(list); i++)
+    bytes += json_string_length(json_object_get(json_array_get(list, i), "content"));
+  if (bytes > MOST_ADDED_BYTES)
+    return etude_fail(error, ETUDE_ERR_DATA, "the added tokens are over the limit of %d MiB in all",
+                      MOST_ADDED_BYTES >> 20);
+
   etude_normalizer normalizer = {.steps = self->normalizer_steps};
   etude_status status = ETUDE_OK;
   for (size_t i = 0; i < json_array_size(list) && !status; i++)

@@ -1,8 +1,6 @@
 /* The JSON in a checkpoint, as Lua tables. etude/checkpoints/tree.lua makes any state fit it. */
 #include "bindings/json.h"
 
-enum { MOST_VALUES = 1 << 23 };
-
 /* For the value on top of the stack. A table gives an empty array or object. */
 static json_t *new_value(lua_State *L) {
   switch (lua_type(L, -1)) {
@@ -21,7 +19,9 @@ static json_t *new_value(lua_State *L) {
 }
 
 /* Each value joins its parent before it is filled, so that the root owns all if Lua raises. */
-static void fill(lua_State *L, json_t *parent) {
+static void fill(lua_State *L, json_t *parent, int depth) {
+  if (depth > ETUDE_MAX_JSON_DEPTH)
+    luaL_error(L, "a value contains itself, or is nested more than %d deep", ETUDE_MAX_JSON_DEPTH);
   luaL_checkstack(L, 4, "in a checkpoint");
   if (json_is_array(parent)) {
     const lua_Integer count = (lua_Integer)lua_rawlen(L, -1);
@@ -29,14 +29,14 @@ static void fill(lua_State *L, json_t *parent) {
       lua_rawgeti(L, -1, i);
       json_t *child = new_value(L);
       if (json_array_append_new(parent, child)) luaL_error(L, "cannot write a value as JSON");
-      fill(L, child);
+      fill(L, child, depth + 1);
     }
   } else if (json_is_object(parent)) {
     for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1)) {
       const char *key = lua_type(L, -2) == LUA_TSTRING ? lua_tostring(L, -2) : NULL;
       json_t *child = new_value(L);
       if (json_object_set_new(parent, key, child)) luaL_error(L, "cannot write a value as JSON");
-      fill(L, child);
+      fill(L, child, depth + 1);
     }
   }
 }
@@ -46,10 +46,10 @@ static int write_checkpoint_json(lua_State *L) {
   etude_lua_json *self = etude_lua_push_json_owner(L);
   lua_pushvalue(L, 1);
   self->root = new_value(L);
-  fill(L, self->root);
+  fill(L, self->root, 1);
 
   etude_error error;
-  if (etude_json_write(&error, self->root, JSON_SORT_KEYS, MOST_VALUES, &self->text))
+  if (etude_json_write(&error, self->root, JSON_SORT_KEYS, ETUDE_LUA_MAX_JSON_VALUES, &self->text))
     etude_lua_raise(L, "cannot save the run: its state %s; keep large data in tensors",
                     error.message);
   lua_pushstring(L, self->text);
@@ -61,7 +61,8 @@ static int parse_checkpoint_json(lua_State *L) {
   const char *text = luaL_checklstring(L, 1, &bytes);
   etude_lua_json *self = etude_lua_push_json_owner(L);
   etude_error error;
-  const etude_status status = etude_json_parse(&error, text, bytes, MOST_VALUES, &self->root);
+  const etude_status status =
+      etude_json_parse(&error, text, bytes, ETUDE_LUA_MAX_JSON_VALUES, &self->root);
   if (status == ETUDE_ERR_MEMORY) etude_lua_raise(L, "the checkpoint's state %s", error.message);
   if (status) {
     lua_pushnil(L);

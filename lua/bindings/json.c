@@ -49,20 +49,35 @@ void etude_lua_push_json(lua_State *L, json_t *value, bool keeps_null) {
   }
 }
 
+static int give_problem(lua_State *L) {
+  lua_pushnil(L);
+  lua_insert(L, -2);
+  return 2;
+}
+
 static int decode(lua_State *L) {
   size_t bytes = 0;
   const char *text = luaL_checklstring(L, 1, &bytes);
+  const size_t most_values = (size_t)luaL_optinteger(L, 2, ETUDE_LUA_MAX_JSON_VALUES);
+  etude_error excess;
+  if (etude_json_check_values(&excess, text, bytes, most_values)) {
+    lua_pushfstring(L, "it %s", excess.message);
+    return give_problem(L);
+  }
+
   etude_lua_json *owner = etude_lua_push_json_owner(L);
-  json_error_t error;
+  json_error_t error = {0};
   const size_t flags = JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES;
   owner->root = json_loadb(text, bytes, flags, &error);
-  if (!owner->root) {
-    lua_pushnil(L);
-    lua_pushstring(L, error.text);
-    return 2;
+  if (owner->root) {
+    etude_lua_push_json(L, owner->root, true);
+    return 1;
   }
-  etude_lua_push_json(L, owner->root, true);
-  return 1;
+  if (json_error_code(&error) == json_error_stack_overflow)
+    lua_pushfstring(L, "it is nested more than %d deep", ETUDE_MAX_JSON_DEPTH);
+  else
+    lua_pushstring(L, error.text);
+  return give_problem(L);
 }
 
 void etude_lua_open_json(lua_State *L) {

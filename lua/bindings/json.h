@@ -5,6 +5,8 @@
 #include "bindings/binding.h"
 #include "formats/bounded_json.h"
 
+enum { ETUDE_LUA_MAX_JSON_VALUES = 1 << 23 };
+
 /** Owns what Jansson has made, while Lua may raise. */
 typedef struct etude_lua_json {
   json_t *root;

@@ -79,8 +79,9 @@ function errors.suggest(name, known)
   end
   local best, best_distance = nil, math.max(1, #name // 3) + 1
   for _, candidate in ipairs(known) do
-    local distance = errors.edit_distance(name:lower(), candidate:lower())
-    if distance < best_distance then
+    local may_be_close = #candidate - #name < best_distance -- one from a file may be very long
+    local distance = may_be_close and errors.edit_distance(name:lower(), candidate:lower())
+    if distance and distance < best_distance then
       best, best_distance = candidate, distance
     end
   end

@@ -63,12 +63,7 @@ end
 ---@param tokenizer etude.Tokenizer
 ---@param path string
 local function check_added_tokens(tokenizer, path)
-  local file <close> = assert(io.open(path, "rb"))
-  local listed = native.decode_json(file:read("a"))
-  if type(listed) ~= "table" then
-    errors.fail("%s must hold a JSON object", path)
-  end
-  for token, id in pairs(listed) do
+  for token, id in pairs(require("etude.pretrained.config").read(path).values) do
     if tokenizer:token_to_id(tostring(token)) ~= id then
       errors.fail("%s: the token '%s' is supported only through a tokenizer.json", path, token)
     end

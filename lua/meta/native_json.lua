@@ -6,9 +6,10 @@ local native = {}
 
 ---Objects and arrays become tables, and null a light userdata. A repeated key is refused.
 ---@param text string
+---@param most_values? integer 2^23 by default.
 ---@return any value
 ---@return string? problem
-function native.decode_json(text) end
+function native.decode_json(text, most_values) end
 
 ---Makes missing folders. `path` appears whole, or stays as it was.
 ---@param path string

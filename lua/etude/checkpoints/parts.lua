@@ -100,9 +100,12 @@ function parts.open(opened, path)
   local all, listing = OpenParts(), opened:metadata()[parts.KEY]
   all:list(opened)
   local folder = listing and (native.real_path(path) or ""):match("^.*/")
+  local is_listed = {}
   for name in (listing or ""):gmatch("[^/]+") do
     local damage = not folder and "only a file can have parts"
+      or is_listed[name] and "it is listed twice"
       or open_part(all, folder .. name, listing)
+    is_listed[name] = true
     if damage then
       local _ <close> = all
       return nil, ("%s: the checkpoint is damaged: its part %s: %s"):format(path, name, damage)

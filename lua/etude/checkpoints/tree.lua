@@ -9,7 +9,7 @@ local tables = require("etude.tables")
 
 local tree = {}
 
-local MAX_DEPTH = 64
+local MAX_DEPTH, MOST_VALUES = 64, 1 << 23
 local is_tensor = native.functions.is_tensor
 
 ---@param text string
@@ -30,6 +30,7 @@ end
 ---@field keys (string|integer)[] The way from the root to the value in hand.
 ---@field tensors etude.NamedTensor[]
 ---@field taken table<string, boolean>
+---@field values integer So far. A table that is held in several places counts in each.
 local Encoder = {}
 Encoder.__index = Encoder
 
@@ -66,6 +67,10 @@ end
 function Encoder:child(parent, key)
   local keys = self.keys
   keys[#keys + 1] = key
+  self.values = self.values + 1
+  if self.values > MOST_VALUES then
+    self:refuse(("is past the limit of %d values; keep large data in tensors"):format(MOST_VALUES))
+  end
   local encoded = self:value(parent[key])
   keys[#keys] = nil
   return encoded
@@ -126,7 +131,7 @@ end
 ---@return etude.NamedTensor[] tensors
 function tree.encode(root)
   local encoder =
-    setmetatable({ keys = {}, tensors = {}, taken = { __metadata__ = true } }, Encoder)
+    setmetatable({ keys = {}, tensors = {}, taken = { __metadata__ = true }, values = 0 }, Encoder)
   return native.write_checkpoint_json(encoder:table(root)), encoder.tensors
 end
 

@@ -62,7 +62,9 @@ end
 function Chain:_add(given, nesting)
   if type(given) == "function" then
     table.insert(self.steps, given)
-  elseif tables.is_list(given) and nesting < MAX_NESTING then
+  elseif tables.is_list(given) and nesting >= MAX_NESTING then
+    errors.fail("a list of transforms contains itself, or is nested more than %d deep", MAX_NESTING)
+  elseif tables.is_list(given) then
     for _, item in ipairs(given) do
       self:_add(item, nesting + 1)
     end

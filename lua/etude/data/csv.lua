@@ -25,6 +25,23 @@ csv.OPTIONS = {
   first_line = option.integer({ min = 1, doc = "Where the table starts, below any titles." }),
 }
 
+---So that finding each of many columns takes no pass over all the others.
+---@type table<etude.Records, { count: integer, places: table<string, integer|false> }>
+local headers = setmetatable({}, { __mode = "k" })
+
+---@param records etude.Records
+---@return { count: integer, places: table<string, integer|false> } header False for a repeated name.
+local function header_of(records)
+  if not headers[records] then
+    local names, places = records:names(), {}
+    for place, name in ipairs(names) do
+      places[name] = places[name] == nil and place
+    end
+    headers[records] = { count = #names, places = places }
+  end
+  return headers[records]
+end
+
 ---The place of a column from 1, given its name or its number, which may count from -1 at the end.
 ---@param path string For messages.
 ---@param records etude.Records
@@ -32,9 +49,9 @@ csv.OPTIONS = {
 ---@return integer
 function csv.find_column(path, records, column)
   if type(column) == "string" then
-    return records:find(column)
+    return header_of(records).places[column] or records:find(column)
   end
-  local count = #records:names()
+  local count = header_of(records).count
   if column == 0 or math.abs(column) > count then
     errors.fail("%s: there is no column %d; they run from 1 to %d", path, column, count)
   end

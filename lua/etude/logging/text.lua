@@ -1,5 +1,6 @@
 ---Users' names and values as text that stays text, wherever it is written.
 local native = require("etude.native")
+local revisits = require("etude.revisits")
 local tables = require("etude.tables")
 
 local text = {}
@@ -69,6 +70,13 @@ function text.file_name(given)
   return safe:find("^%.?%.?$") and "_" .. safe or safe
 end
 
+---Without the spaces at its ends. The usual patterns for that take quadratic time.
+---@param given string
+---@return string
+function text.trimmed(given)
+  return given:match("%S.*%S") or given:match("%S") or ""
+end
+
 ---Cuts text short between two characters.
 ---@param given string Valid UTF-8.
 ---@param bytes integer
@@ -128,6 +136,8 @@ end
 ---@class etude.JsonWriter
 ---@field non_finite table<string, string>
 ---@field open table<table, boolean> The tables that are being written.
+---@field may_visit? etude.Revisits
+---@field is_tangled? boolean There are too many paths, so only the outermost table is written.
 
 ---@param writer etude.JsonWriter
 ---@param value any
@@ -143,7 +153,13 @@ local function encode(writer, value, depth)
     return value == nil and "null" or tostring(value)
   elseif native.functions.is_tensor(value) then
     return encode(writer, value:totable(), depth)
-  elseif not is_plain_table(value) or writer.open[value] or depth > DEEPEST then
+  elseif not is_plain_table(value) then
+    return text.quoted(describe_object(value))
+  end
+
+  writer.may_visit = writer.may_visit or revisits.counter()
+  writer.is_tangled = writer.is_tangled or not writer.may_visit(value)
+  if writer.open[value] or depth > (writer.is_tangled and 1 or DEEPEST) then
     return text.quoted(describe_object(value))
   end
 
@@ -171,7 +187,9 @@ text.NON_FINITE = { nan = '"nan"', inf = '"inf"', ["-inf"] = '"-inf"' }
 ---@param non_finite? table<string, string>
 ---@return string
 function text.json(value, non_finite)
-  return encode({ non_finite = non_finite or text.NON_FINITE, open = {} }, value, 1)
+  local writer = { non_finite = non_finite or text.NON_FINITE, open = {} } ---@type etude.JsonWriter
+  local json = encode(writer, value, 1)
+  return writer.is_tangled and encode(writer, value, 1) or json
 end
 
 ---Any value for a person to read: a string as it is, and a table as JSON.

@@ -1,9 +1,13 @@
 ---Finds the modules, parameters and buffers inside a module, under their dotted names.
 local errors = require("etude.errors")
 local native = require("etude.native")
+local revisits = require("etude.revisits")
 local tables = require("etude.tables")
 
 local members = {}
+
+local DEEPEST = 4096
+local ADVICE = "give such data a metatable, which keeps the search for layers out of it"
 
 ---Counts the surgeries on any model, so that whoever holds a list of members knows to look again.
 members.revision = 0
@@ -29,13 +33,14 @@ local roles = setmetatable({}, { __mode = "k" })
 ---@type { left: integer, message: string }?
 local allowance
 
----For the rest of a block, making more parameters and buffers than this is an error.
----@param count integer
+---For the rest of a block, making far more parameters and buffers than are stored is an error, so
+---that a damaged size builds no million layers. Surgery may make and drop a few.
+---@param stored table<string, any> The tensors of a file, by name.
 ---@param message string
 ---@return table guard For a <close> variable.
-function members.at_most(count, message)
+function members.in_proportion_to(stored, message)
   local outer = allowance
-  allowance = { left = count, message = message }
+  allowance = { left = 8 * #tables.sorted_keys(stored) + 64, message = message }
   return setmetatable({}, {
     __close = function()
       allowance = outer
@@ -134,13 +139,19 @@ end
 ---@return etude.Member[]
 function members.list(root, shallow)
   local found, seen, open = {}, {}, {}
+  local may_visit = revisits.counter()
 
-  local function search(holder, prefix, depth)
+  local function search(holder, prefix, depth, nesting)
+    if nesting > DEEPEST then
+      errors.fail("the tables of a module are nested more than %d deep; %s", DEEPEST, ADVICE)
+    end
     open[holder] = true
     for _, key in ipairs(keys_of(holder)) do
       local value = rawget(holder, key)
       local role = role_in(holder, key)
-      if (role or is_plain_table(value)) and not open[value] then
+      if (role == "module" or is_plain_table(value)) and not may_visit(value) then
+        revisits.refuse("a module", ADVICE)
+      elseif (role or is_plain_table(value)) and not open[value] then
         local name = prefix .. (math.type(key) == "integer" and key - 1 or tostring(key))
         if role then
           local identity = role == "module" and value or native.identity(value)
@@ -156,14 +167,14 @@ function members.list(root, shallow)
           seen[identity] = true
         end
         if not role or (role == "module" and not shallow) then
-          search(value, name .. ".", role and depth + 1 or depth)
+          search(value, name .. ".", role and depth + 1 or depth, nesting + 1)
         end
       end
     end
     open[holder] = nil
   end
 
-  search(root, "", 1)
+  search(root, "", 1, 0)
   return found
 end
 

@@ -4,6 +4,7 @@ local Source = require("etude.pretrained.source")
 local Stored = require("etude.pretrained.stored")
 local errors = require("etude.errors")
 local etude = require("etude")
+local members = require("etude.nn.members")
 local processors = require("etude.pretrained.processors")
 local slots = require("etude.pretrained.slots")
 local tables = require("etude.tables")
@@ -109,6 +110,10 @@ local function build_and_load(source, format, options, has_new_head)
     options = options,
     has_new_head = has_new_head,
   }
+  local misfit = ("the tensors of '%s' do not fit the model, which needs far more"):format(
+    source.name
+  )
+  local _ <close> = members.in_proportion_to(stored.entries, misfit)
   local model, emptied, new = slots.build(format.family, options, function(name)
     return weights.is_new(loading, name)
   end)

@@ -65,7 +65,7 @@ local function read_json(path)
   ---@cast file -nil
   local size = file:seek("end") or 0
   if size > MOST_JSON_BYTES then
-    errors.fail("%s is over the limit of %d MB", path, MOST_JSON_BYTES >> 20)
+    errors.fail("%s is over the limit of %d MiB", path, MOST_JSON_BYTES >> 20)
   end
   file:seek("set")
   return ((file:read("a") or ""):gsub("^\xEF\xBB\xBF", ""))
@@ -108,7 +108,8 @@ local function manifest_json(manifest)
   local stored = tables.merge(manifest, { format = FORMAT, version = VERSION })
   local encoded, json = pcall(native.write_checkpoint_json, stored)
   if not encoded then
-    errors.fail("save_model: classes and preprocessing must be plain data, with text in UTF-8")
+    local needed = "classes and preprocessing must be plain data, with text in UTF-8"
+    errors.fail("save_model: %s (%s)", needed, json)
   end
   return json
 end

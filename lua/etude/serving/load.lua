@@ -38,13 +38,13 @@ function TracedModel.loss()
   errors.fail("a traced model only predicts; to train further, load a checkpoint in its recipe")
 end
 
----A damaged size must not have us build a million layers. Surgery may make and drop a few tensors.
 ---@param path string
 ---@param contents etude.FolderContents
 ---@return any
 local function untrained(path, contents)
-  local manifest, most = contents.manifest, 8 * #tables.sorted_keys(contents.tensors) + 64
-  local _ <close> = members.at_most(most, path .. ": the options do not fit the weights")
+  local manifest = contents.manifest
+  local _ <close> =
+    members.in_proportion_to(contents.tensors, path .. ": the options do not fit the weights")
   local model = etude.models[manifest.family](manifest.options)
   etude.surgery.replay(model, manifest.surgery or {})
   return model

@@ -3,9 +3,11 @@
 local address = require("etude.store.address")
 local errors = require("etude.errors")
 local tables = require("etude.tables")
+local trimmed = require("etude.logging.text").trimmed
 
 local aws = {}
 
+local LARGEST_FILE_BYTES = 16 << 20
 local USUAL_REGION = "us-east-1"
 local OTHER_SOURCES =
   { "credential_process", "role_arn", "sso_session", "sso_start_url", "web_identity_token_file" }
@@ -14,7 +16,7 @@ local OTHER_SOURCES =
 ---@return string? value Of the first that is set.
 local function variable(...)
   for _, name in ipairs({ ... }) do
-    local value = (os.getenv(name) or ""):match("^%s*(.-)%s*$")
+    local value = trimmed(os.getenv(name) or "")
     if value ~= "" then
       return value
     end
@@ -30,13 +32,17 @@ local function read_sections(path_variable, name)
   local home = variable("HOME") or "/nonexistent"
   local path = (variable(path_variable) or ("~/.aws/" .. name)):gsub("^~", { ["~"] = home })
   local file <close> = io.open(path, "rb")
-  local text = (file and file:read("a") or ""):gsub("^\xEF\xBB\xBF", "")
+  local text = file and file:read(LARGEST_FILE_BYTES + 1) or ""
+  if #text > LARGEST_FILE_BYTES then
+    errors.fail("%s is larger than the limit of %d MiB", path, LARGEST_FILE_BYTES >> 20)
+  end
   local sections, current, parent = { [""] = {} }, "", nil
-  for line in text:gmatch("[^\r\n]+") do
-    local title = line:match("^%s*%[%s*(.-)%s*%]")
-    local indent, key, value = line:match("^(%s*)([%w_]+)%s*[=:]%s*(.-)%s*$")
+  for line in text:gsub("^\xEF\xBB\xBF", ""):gmatch("[^\r\n]+") do
+    local title = line:match("^%s*%[(.-)%]")
+    local indent, key, value = line:match("^(%s*)([%w_]+)%s*[=:](.*)")
+    value = value and trimmed(value)
     if title then
-      title = title:gsub("%s+", " ")
+      title = trimmed(title):gsub("%s+", " ")
       sections[title] = sections[title] or {}
       current, parent = title, nil
     elseif key and parent and indent ~= "" then

@@ -35,9 +35,12 @@ local function spell(value, where, depth)
     return ("%q"):format(value)
   elseif type(value) == "boolean" or type(value) == "number" and value - value == 0 then
     return tostring(type(value) == "number" and math.tointeger(value) or value)
-  elseif type(value) ~= "table" or getmetatable(value) or depth > MAX_DEPTH then
+  elseif type(value) ~= "table" or getmetatable(value) then
     local format = "%s is stored with the model, so it must be plain data, but is %s"
     errors.fail(format, where, errors.describe(value))
+  elseif depth > MAX_DEPTH then
+    local format = "%s must be plain data, but contains itself, or is nested more than %d deep"
+    errors.fail(format, where, MAX_DEPTH)
   end
   local items, is_list = {}, tables.is_list(value)
   for index, key in ipairs(tables.sorted_keys(value)) do

@@ -179,7 +179,8 @@ local function replace(model, policies, options)
 
   local function search(root, generation)
     if generation > MAX_GENERATIONS then
-      errors.fail("surgery.replace does not end: each replacement holds a new module to replace")
+      local problem = "each replacement holds a new module to replace, more than %d deep"
+      errors.fail("surgery.replace does not end: " .. problem, MAX_GENERATIONS)
     end
     visited[root] = true
     for _, module in ipairs(root:modules()) do
@@ -197,7 +198,7 @@ local function replace(model, policies, options)
     end
   end
 
-  search(model, 1)
+  search(model, 0)
   warn_of_broken(model, ties)
   if count == 0 and not history.is_running() then
     errors.warn("surgery.replace has changed nothing in %s", model.class_name)

@@ -4,6 +4,7 @@ local Time = require("etude.time")
 local class = require("etude.class")
 local errors = require("etude.errors")
 local native = require("etude.native")
+local revisits = require("etude.revisits")
 local tables = require("etude.tables")
 
 local listener_state = {}
@@ -39,35 +40,41 @@ local function is_plain_table(value)
   return type(value) == "table" and not getmetatable(value)
 end
 
+---@class etude.Capturing
+---@field skipped table<any, boolean> The tables that are being captured, and the model's modules.
+---@field may_visit etude.Revisits
+
 local capture
 
 ---@param holder table
----@param skipped table<any, boolean> The tables that are being captured, and the model's modules.
+---@param walk etude.Capturing
 ---@param top? boolean
 ---@return table
-local function capture_fields(holder, skipped, top)
+local function capture_fields(holder, walk, top)
   local saved = {}
-  skipped[holder] = true
+  walk.skipped[holder] = true
   for key, value in next, holder do
     if is_saved_key(key) and not (top and NEVER_SAVED[key]) then
-      saved[key] = capture(value, skipped)
+      saved[key] = capture(value, walk)
     end
   end
-  skipped[holder] = nil
+  walk.skipped[holder] = nil
   return saved
 end
 
 ---@param value any
----@param skipped table<any, boolean>
+---@param walk etude.Capturing
 ---@return any
-function capture(value, skipped)
+function capture(value, walk)
   local kind = type(value)
   if kind == "number" or kind == "string" or kind == "boolean" or is_live_tensor(value) then
     return value
-  elseif kind ~= "table" or skipped[value] then
+  elseif kind == "table" and not walk.may_visit(value) then
+    revisits.refuse("a listener", "a field whose name starts with _ is not saved")
+  elseif kind ~= "table" or walk.skipped[value] then
     return nil
   elseif is_plain_table(value) then
-    return capture_fields(value, skipped)
+    return capture_fields(value, walk)
   elseif getmetatable(value) == Time then
     return { [KIND] = "time", value = value.value, unit = value.unit }
   elseif has_weights(value) then
@@ -94,7 +101,11 @@ function listener_state.take(object, model)
   if object.state_dict then
     return object:state_dict()
   end
-  return capture_fields(object, modules_of(model), true)
+  return capture_fields(
+    object,
+    { skipped = modules_of(model), may_visit = revisits.counter() },
+    true
+  )
 end
 
 local restore_fields

@@ -140,7 +140,7 @@ describe("a checkpoint file", function()
       ["contradicts its summary"] = '{"w":{"$tensor":"w"},"timestamp":{"batch":4}}',
       ["malformed number"] = '[{"$float":"00"}]',
       ["malformed key"] = '{"$pairs":[true,1]}',
-      ["not valid JSON"] = ("["):rep(100000),
+      ["nested more than 2048 deep"] = ("["):rep(100000),
     }) do
       forge("1", state)
       assert.matches(message, select(2, read()), 1, true)

@@ -6,6 +6,7 @@ local tables = require("etude.tables")
 local json = { null = native.decode_json("null") }
 
 local MOST_DEPTH = 200
+local ANY_COUNT = math.maxinteger -- of values: whatever has been written must be readable
 local MARK = "\0number " -- starts a string that stands for a number which Jansson would refuse
 local SPECIAL = { NaN = 0 / 0, Infinity = math.huge, ["-Infinity"] = -math.huge }
 local ESCAPES = {
@@ -53,9 +54,9 @@ end
 ---@param text string
 ---@return any
 function json.decode(text)
-  local value, problem = native.decode_json(text)
+  local value, problem = native.decode_json(text, ANY_COUNT)
   if problem then
-    value, problem = native.decode_json(mark_numbers(text))
+    value, problem = native.decode_json(mark_numbers(text), ANY_COUNT)
     value = unmarked(value)
   end
   if problem then
@@ -104,9 +105,10 @@ local function encode(value, depth)
     return spelt(value)
   elseif type(value) == "boolean" or value == json.null then
     return value == json.null and "null" or tostring(value)
-  elseif type(value) ~= "table" or own and own ~= OBJECT or depth > MOST_DEPTH then
-    local found = depth > MOST_DEPTH and "a table within itself" or errors.describe(value)
-    errors.fail("JSON cannot hold %s", found)
+  elseif type(value) ~= "table" or own and own ~= OBJECT then
+    errors.fail("JSON cannot hold %s", errors.describe(value))
+  elseif depth > MOST_DEPTH then
+    errors.fail("JSON cannot hold a table within itself, or within more than %d others", MOST_DEPTH)
   end
 
   local parts = {}

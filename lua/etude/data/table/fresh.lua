@@ -176,7 +176,7 @@ function fresh.read(path, options)
   local names, declared = {}, {}
   for column, place in ipairs(places) do
     names[column], declared[column] = all_names[place], categorical[place]
-    records:find(names[column]) -- refuses a name that two columns have
+    csv.find_column(path, records, names[column]) -- refuses a name that two columns have
   end
 
   local sheet, missing = Sheet(path, names), tables.merge(options.missing or csv.MISSING)

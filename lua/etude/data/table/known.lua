@@ -1,5 +1,6 @@
 ---Reads a table whose columns an earlier one has settled.
 local Sheet = require("etude.data.table.sheet")
+local csv = require("etude.data.csv")
 local errors = require("etude.errors")
 local native = require("etude.native")
 local spelling = require("etude.data.table.spelling")
@@ -80,7 +81,11 @@ local function find_places(path, records, names, preprocessing)
     if position and position == target then
       errors.fail("%s: the target's column, %d, is missing", path, target)
     end
-    places[index] = records:find(position and position > target and tostring(position - 1) or name)
+    places[index] = csv.find_column(
+      path,
+      records,
+      position and position > target and tostring(position - 1) or name
+    )
   end
   return places
 end

@@ -3,10 +3,11 @@ local Columns = require("etude.data.text.columns")
 local errors = require("etude.errors")
 local files = require("etude.data.text.files")
 local labels = require("etude.data.text.labels")
+local trimmed = require("etude.logging.text").trimmed
 
 local labelled_file = {}
 
-local SENTENCE = "%S+ %S+ %S+ %S"
+local SENTENCE = "%S %S+ %S+ %S"
 local ROWS_A_CLASS_TO_SUSPECT_A_LONE_ONE = 10
 
 ---@param path string
@@ -52,7 +53,7 @@ function labelled_file.write(path, reading, writer)
     is_missing[tostring(cell)] = true
   end
   for cells, line in columns:rows(places) do
-    local cell = cells.target:match("^%s*(.*%S)") or ""
+    local cell = trimmed(cells.target)
     if is_missing[cell] then
       unlabelled = unlabelled + 1
     else
