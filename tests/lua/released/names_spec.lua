@@ -58,12 +58,14 @@ describe("the public names", function()
       "etude.Trainer option run_name",
       "etude.algorithms.LabelSmoothing option smoothing = 0.1",
       "etude.dist.barrier",
+      "etude.functional.smooth_labels option smoothing = 0.1",
       "module:zero_grad",
       "tensor:cumprod",
     }, names.not_among(today, changed))
     assert.are.same({
       "etude.algorithms.LabelSmoothing option smoothing = 0.2",
       "etude.dist.fence",
+      "etude.functional.smooth_labels option smoothing = 0.2",
     }, names.not_among(changed, today))
   end)
 end)
