@@ -17,17 +17,23 @@ local function listed(set)
   return table.concat(tables.sorted_keys(set), ", ")
 end
 
+---@class etude.cli.ShardTotals
+---@field bytes integer
+---@field stored_bytes? integer Unless the index leaves it out.
+---@field compressions table<string, boolean>
+---@field hashes table<string, boolean>
+
 ---@param index etude.MDSIndex
 ---@param shards integer
----@return { bytes: integer, stored_bytes?: integer, compressions: table, hashes: table }
+---@return etude.cli.ShardTotals
 local function add_up(index, shards)
-  ---@type { bytes: integer, stored_bytes?: integer, compressions: table, hashes: table }
+  ---@type etude.cli.ShardTotals
   local total = { bytes = 0, stored_bytes = 0, compressions = {}, hashes = {} }
   for number = 1, shards do
     local shard = index:shard(number)
     total.bytes = total.bytes + shard.bytes
     local is_stated = total.stored_bytes and shard.stored_bytes
-    total.stored_bytes = is_stated and total.stored_bytes + shard.stored_bytes
+    total.stored_bytes = is_stated and total.stored_bytes + shard.stored_bytes or nil
     total.compressions[shard.compression or "none"] = true
     for _, name in ipairs(shard.hashes[1] and shard.hashes or { "none" }) do
       total.hashes[name] = true
