@@ -1,7 +1,7 @@
 #include "checkpoint/writer.h"
 
+#include "base/background.h"
 #include "checkpoint/folder.h"
-#include "formats/background.h"
 #include "formats/output_file.h"
 
 #include <stdatomic.h>

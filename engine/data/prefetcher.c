@@ -1,17 +1,15 @@
 /* Batch b goes to slot b % slot_count. Threads claim batches in order and fill them unlocked. */
 #include "data/prefetcher.h"
 
+#include "base/background.h"
+
 #include <inttypes.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
-#include <time.h>
 
 enum {
   RING_BYTES = 2 << 20, /* small batches get more slots, so that threads wake less often */
   MAX_SPARE_SLOTS = 64,
   FIELD_ALIGNMENT = 64,
-  LONGEST_WAIT_SECONDS = 1000000000,
 };
 
 typedef struct slot {
@@ -113,14 +111,9 @@ static void *serve(void *argument) {
 
 /* If the system refuses a thread, the others or the consumer do its share. */
 static void start_threads(etude_prefetcher *self, int64_t count) {
-  /* Threads inherit the mask, and signals are for the host's own threads. */
-  sigset_t all;
-  sigset_t previous;
-  (void)sigfillset(&all);
-  (void)pthread_sigmask(SIG_SETMASK, &all, &previous);
-  for (; self->running < count; self->running++)
-    if (pthread_create(&self->threads[self->running], NULL, serve, self) != 0) break;
-  (void)pthread_sigmask(SIG_SETMASK, &previous, NULL);
+  while (self->running < count &&
+         etude_start_background(&self->threads[self->running], serve, self))
+    self->running++;
 }
 
 /* Besides the slot that is lent, each thread has one to fill and one that is ready. */
@@ -156,13 +149,9 @@ static bool allocate_ring(etude_prefetcher *self, int64_t threads, int64_t batch
 }
 
 static void init_locks(etude_prefetcher *self) {
-  pthread_condattr_t monotonic;
-  (void)pthread_condattr_init(&monotonic);
-  (void)pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
   (void)pthread_mutex_init(&self->lock, NULL);
-  (void)pthread_cond_init(&self->has_room, &monotonic);
-  (void)pthread_cond_init(&self->has_batch, &monotonic);
-  (void)pthread_condattr_destroy(&monotonic);
+  (void)pthread_cond_init(&self->has_room, NULL);
+  etude_init_timed_condition(&self->has_batch);
 }
 
 static etude_status check_request(etude_error *error, const etude_source *source,
@@ -215,18 +204,9 @@ etude_status etude_prefetcher_open(const etude_allocator *allocator, etude_error
   return ETUDE_OK;
 }
 
-static struct timespec deadline_after(double seconds) {
-  const int64_t second = 1000000000;
-  struct timespec now = {0};
-  (void)clock_gettime(CLOCK_MONOTONIC, &now);
-  if (seconds > LONGEST_WAIT_SECONDS) seconds = LONGEST_WAIT_SECONDS;
-  const int64_t ahead = now.tv_nsec + (int64_t)(seconds * (double)second);
-  return (struct timespec){.tv_sec = now.tv_sec + ahead / second, .tv_nsec = ahead % second};
-}
-
 /* Gives back the batch that was lent. Returns whether the next one came in time. */
 static bool await_batch(etude_prefetcher *self, const slot *wanted, double seconds) {
-  const struct timespec deadline = deadline_after(seconds);
+  const struct timespec deadline = etude_deadline_after(seconds);
   (void)pthread_mutex_lock(&self->lock);
   if (self->first_needed < self->next_lent) slot_of(self, self->first_needed++)->filled = false;
   /* Each waking takes a core from the compute threads, so let the ring drain by half first. */

@@ -1,22 +1,16 @@
 /* Waiting for other ranks, and finding out who has failed. */
+#include "base/clock.h"
 #include "tensor/context.h"
-#include "train/clock.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
-enum { NAP_NANOSECONDS = 200000, MOST_NAMED = 8 };
+enum { MOST_NAMED = 8 };
 
 /* In seconds. */
-static const double BEFORE_LISTENING = 0.001, BEFORE_NAPPING = 0.05;
+static const double BEFORE_LISTENING = 0.001;
 static const double FOR_A_LAST_PIECE = 0.1; /* that a rank may have sent before it failed */
 static const double FOR_A_RIVAL = 0.3, FOR_A_ROLL_CALL = 1, FOR_LEAVING = 3;
-
-static void nap(void) {
-  (void)nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-}
 
 static bool has_said(const etude_ranks *ranks, int rank, etude_notice_kind kind) {
   return ranks->heard[rank] >> kind & 1;
@@ -58,7 +52,7 @@ static bool listen_for(etude_ranks *ranks, etude_notice_kind kind, int wanted, i
   const double deadline = etude_seconds_now() + seconds;
   for (listen(ranks); count_that_said(ranks, end, kind) < wanted; listen(ranks)) {
     if (etude_seconds_now() > deadline) return false;
-    nap();
+    etude_nap();
   }
   return true;
 }
@@ -138,10 +132,7 @@ static etude_status await(etude_context *ctx, etude_communicator *communicator, 
     if (now - sound_at > FOR_A_LAST_PIECE) return etude_ranks_check(ctx);
     if (now - moved_at > BEFORE_LISTENING) listen(ranks);
     if (now - moved_at > ranks->timeout && !ranks->is_broken) return name_the_absent(ctx, occasion);
-    if (now - moved_at > BEFORE_NAPPING)
-      nap();
-    else
-      (void)sched_yield();
+    etude_pause_polling(now - moved_at);
   }
 }
 

@@ -1,5 +1,4 @@
 target_sources(etude_engine PRIVATE
-  background.c
   bounded_json.c
   checksum.c
   codecs.c

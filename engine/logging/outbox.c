@@ -1,6 +1,6 @@
 #include "logging/outbox.h"
 
-#include "formats/background.h"
+#include "base/background.h"
 
 #include <errno.h>
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 #include "stores/errand.h"
 
-#include "formats/background.h"
+#include "base/background.h"
 #include "formats/os_error.h"
 
 #include <fcntl.h>

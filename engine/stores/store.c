@@ -1,7 +1,7 @@
 #include "stores/store.h"
 
+#include "base/clock.h"
 #include "base/random.h"
-#include "formats/background.h"
 #include "formats/os_error.h"
 
 #include <errno.h>
@@ -119,9 +119,9 @@ etude_status etude_store_gather(etude_store *store, etude_store_call *call, cons
 }
 
 bool etude_store_pause(const etude_store_call *call, double seconds) {
-  const double end = etude_monotonic_seconds() + seconds;
+  const double end = etude_seconds_now() + seconds;
   while (!(call->cancelled && atomic_load(call->cancelled))) {
-    const double left = end - etude_monotonic_seconds();
+    const double left = end - etude_seconds_now();
     if (left <= 0) return true;
     (void)poll(NULL, 0, (int)fmin(ceil(left * 1000), NAP_MILLISECONDS));
   }
@@ -132,7 +132,7 @@ bool etude_store_back_off(const etude_store *store, const etude_store_call *call
                           double least_seconds) {
   if (call->is_optional || attempt >= store->patience.retries) return false;
   /* Readers that failed together should not come back together. */
-  const uint64_t bits = etude_hash((uint64_t)(etude_monotonic_seconds() * 1e9), 0);
+  const uint64_t bits = etude_hash((uint64_t)(etude_seconds_now() * 1e9), 0);
   const double pause =
       ldexp(store->patience.pause_seconds, attempt) * (1 + etude_bits_to_uniform(bits) / 2);
   return etude_store_pause(call, fmin(fmax(pause, least_seconds), LONGEST_PAUSE_SECONDS));

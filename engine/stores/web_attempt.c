@@ -1,7 +1,7 @@
 #include "stores/web_attempt.h"
 
+#include "base/clock.h"
 #include "corpus/content_hash.h"
-#include "formats/background.h"
 #include "stores/signature.h"
 #include "stores/xml.h"
 
@@ -134,7 +134,7 @@ static int watch(void *user, curl_off_t down_total, curl_off_t down, curl_off_t 
   (void)down_total;
   (void)up_total;
   attempt *self = user;
-  const double now = etude_monotonic_seconds();
+  const double now = etude_seconds_now();
   if (down + up >= self->next_stride) {
     self->next_stride = down + up + ETUDE_WEB_STRIDE_BYTES;
     self->deadline = now + self->transfer->store->base.patience.timeout_seconds;

@@ -1,6 +1,6 @@
 #include "streaming/fetch.h"
 
-#include "formats/background.h"
+#include "base/clock.h"
 #include "formats/checksum.h"
 #include "formats/os_error.h"
 
@@ -216,7 +216,7 @@ static etude_status fetch_into_cache(const etude_stream_set *set, const etude_se
                                      etude_open_shard *out) {
   const etude_cache cache = etude_cache_of(set);
   const etude_mds_index *index = shard->stream->index;
-  const double deadline = etude_monotonic_seconds() + index->store->patience.timeout_seconds;
+  const double deadline = etude_seconds_now() + index->store->patience.timeout_seconds;
   do {
     etude_claim claim;
     ETUDE_TRY(open_cached(set, shard, call->error, out));
@@ -228,7 +228,7 @@ static etude_status fetch_into_cache(const etude_stream_set *set, const etude_se
       fetching->result = claim.result;
       return ETUDE_OK;
     }
-  } while (etude_store_pause(call, LOOK_SECONDS) && etude_monotonic_seconds() < deadline);
+  } while (etude_store_pause(call, LOOK_SECONDS) && etude_seconds_now() < deadline);
   /* The other reader may have been stopped, so this one does without the cache. */
   return etude_download_shard(index, shard->entry, set->settings.hash, call, out);
 }

@@ -1,6 +1,6 @@
 #include "streaming/peek.h"
 
-#include "formats/background.h"
+#include "base/background.h"
 #include "mds/shard.h"
 
 typedef struct team {

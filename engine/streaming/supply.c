@@ -1,6 +1,6 @@
 #include "streaming/supply.h"
 
-#include "formats/background.h"
+#include "base/background.h"
 #include "streaming/supply_state.h"
 
 static const double BRIEF_SECONDS = 0.5;

@@ -1,5 +1,5 @@
 /* Which shard a supply fetches next, and what it may push out of the cache for it. */
-#include "formats/background.h"
+#include "base/background.h"
 #include "streaming/supply_state.h"
 
 enum { NO_SHARD = -1 };

@@ -5,7 +5,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 const char *const etude_unit_names[ETUDE_UNIT_COUNT + 1] = {
     "ep", "ba", "sp", "tok", "iter", "sec", "dur", NULL,
@@ -111,10 +110,4 @@ bool etude_interval_passed(etude_time interval, const etude_timestamp *before,
   const int64_t length = (int64_t)interval.value;
   return length > 0 && (int64_t)etude_timestamp_in(before, interval.unit) / length !=
                            (int64_t)etude_timestamp_in(after, interval.unit) / length;
-}
-
-double etude_seconds_now(void) {
-  struct timespec now = {0};
-  (void)clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }

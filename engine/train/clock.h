@@ -61,7 +61,4 @@ void etude_timestamp_add_iteration(etude_timestamp *timestamp);
 bool etude_interval_passed(etude_time interval, const etude_timestamp *before,
                            const etude_timestamp *after);
 
-/** A clock that never goes back. */
-double etude_seconds_now(void);
-
 #endif

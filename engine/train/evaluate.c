@@ -1,4 +1,5 @@
 /* Passes without gradients: evaluation, alone or when due in a fit, and prediction. */
+#include "base/clock.h"
 #include "train/parts.h"
 
 typedef struct pass_events {

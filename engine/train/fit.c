@@ -1,6 +1,7 @@
 /* A fit, cut into steps so that a host can keep its own loop. What to do next follows from the
  * clock and the progress alone, so a run restored at any checkpoint event goes on as if it had not
  * stopped. */
+#include "base/clock.h"
 #include "train/parts.h"
 
 static etude_status check_fit(etude_loop *loop) {

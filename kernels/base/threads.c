@@ -1,13 +1,12 @@
 /* No lock is ever held, so a worker that loses its core delays only a part that it has begun. */
 #include "base/threads.h"
 
-#include <pthread.h>
+#include "base/background.h"
+
 #include <semaphore.h>
-#include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <time.h>
 
 enum {
   SPIN_NANOSECONDS = 150000, /* outlasts the gaps between the jobs of one step */
@@ -56,12 +55,6 @@ static bool job_is_done(etude_threads *pool) {
   return atomic_load(&pool->unfinished) == 0;
 }
 
-static int64_t nanoseconds(void) {
-  struct timespec now = {0};
-  (void)clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 static void relax(void) {
 #if defined(__x86_64__) || defined(__i386__)
   __builtin_ia32_pause();
@@ -73,13 +66,13 @@ static void relax(void) {
 static bool spin_until(condition *holds, etude_threads *pool) {
   if (holds(pool)) return true;
   if (!pool->spins) return false;
-  const int64_t deadline = nanoseconds() + SPIN_NANOSECONDS;
+  const int64_t deadline = etude_nanoseconds_now() + SPIN_NANOSECONDS;
   do {
     for (int spin = 0; spin < SPINS_PER_CLOCK_READING; spin++) {
       relax();
       if (holds(pool)) return true;
     }
-  } while (nanoseconds() < deadline);
+  } while (etude_nanoseconds_now() < deadline);
   return false;
 }
 
@@ -126,18 +119,11 @@ static void *serve(void *argument) {
 /* If the system refuses a thread, those that we have do its share. */
 static void start_workers(etude_threads *pool) {
   pool->spins = pool->count <= etude_usable_cores();
-
-  /* Threads inherit the mask, and signals are for the host's own threads. */
-  sigset_t all;
-  sigset_t previous;
-  (void)sigfillset(&all);
-  (void)pthread_sigmask(SIG_SETMASK, &all, &previous);
   for (; pool->running < pool->count - 1; pool->running++) {
     worker *next = &pool->workers[pool->running];
     *next = (worker){.pool = pool, .number = pool->running + 1};
-    if (pthread_create(&next->thread, NULL, serve, next) != 0) break;
+    if (!etude_start_background(&next->thread, serve, next)) break;
   }
-  (void)pthread_sigmask(SIG_SETMASK, &previous, NULL);
   pool->started = true;
 }
 

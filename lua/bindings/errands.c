@@ -1,8 +1,8 @@
 /* Writes to stores, in the background. An errand has the methods of a checkpoint's writer. */
 #include "bindings/streaming.h"
 
+#include "base/clock.h"
 #include "bindings/safetensors.h"
-#include "formats/background.h"
 #include "stores/errand.h"
 
 static const char *const ERRAND_TYPE = "etude.Errand";
@@ -30,7 +30,7 @@ static int start_errand(lua_State *L) {
   etude_store *store = etude_lua_check_store(L, STORE);
   luaL_checktype(L, STEPS, LUA_TTABLE);
   luaL_checktype(L, EARLIER, LUA_TTABLE);
-  const double deadline = etude_monotonic_seconds() + etude_lua_check_real(L, TIMEOUT);
+  const double deadline = etude_seconds_now() + etude_lua_check_real(L, TIMEOUT);
   lua_settop(L, TIMEOUT);
   errand_handle *self = lua_newuserdatauv(L, sizeof *self, 1);
   *self = (errand_handle){.deadline = deadline};
@@ -54,7 +54,7 @@ static int start_errand(lua_State *L) {
 
 static int errand_is_settled(lua_State *L) {
   const errand_handle *self = luaL_checkudata(L, 1, ERRAND_TYPE);
-  const double left = self->deadline - etude_monotonic_seconds();
+  const double left = self->deadline - etude_seconds_now();
   const double seconds = etude_lua_optional_real(L, 2, 0);
   lua_pushboolean(L, !self->errand || etude_errand_wait(self->errand, fmin(seconds, left)) ||
                          seconds >= left);
@@ -66,7 +66,7 @@ static int errand_finish(lua_State *L) {
   if (self->errand) {
     etude_error error = {""};
     if (self->has_started &&
-        etude_errand_wait(self->errand, self->deadline - etude_monotonic_seconds())) {
+        etude_errand_wait(self->errand, self->deadline - etude_seconds_now())) {
       const char *failure = etude_errand_failure(self->errand);
       etude_explain(&error, "%s", failure ? failure : "");
     } else {

@@ -1,6 +1,7 @@
 /* The parts of log formats that would be slow in Lua. */
 #include "bindings/binding.h"
 
+#include "base/clock.h"
 #include "formats/crc32.h"
 #include "logging/digest.h"
 #include "logging/encoding.h"
@@ -165,19 +166,16 @@ static int log_elements(lua_State *L) {
   return 1;
 }
 
-static int push_clock(lua_State *L, clockid_t clock) {
+static int log_date(lua_State *L) {
   struct timespec now;
-  (void)clock_gettime(clock, &now);
+  (void)clock_gettime(CLOCK_REALTIME, &now);
   lua_pushnumber(L, (double)now.tv_sec + (double)now.tv_nsec * 1e-9);
   return 1;
 }
 
-static int log_date(lua_State *L) {
-  return push_clock(L, CLOCK_REALTIME);
-}
-
 static int log_clock(lua_State *L) {
-  return push_clock(L, CLOCK_MONOTONIC);
+  lua_pushnumber(L, etude_seconds_now());
+  return 1;
 }
 
 void etude_lua_open_log_formats(lua_State *L) {

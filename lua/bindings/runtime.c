@@ -1,7 +1,7 @@
 /* The context as a whole: its device, its seed, its tape and its figures. */
+#include "base/clock.h"
 #include "bindings/binding.h"
 #include "bindings/fields.h"
-#include "train/clock.h"
 
 #include <limits.h>
 

@@ -1,6 +1,6 @@
 /* The times of launches, for the profiler. */
+#include "base/clock.h"
 #include "bindings/binding.h"
-#include "train/clock.h"
 
 static int time_launches(lua_State *L) {
   etude_lua_context(L)->timing.clock = lua_toboolean(L, 1) ? etude_seconds_now : NULL;

@@ -1,5 +1,6 @@
 #include "process.h"
 
+#include "base/clock.h"
 #include "signals.h"
 
 #include <errno.h>
@@ -84,7 +85,7 @@ static int pass_signals_on(pid_t child, const sigset_t *awaited, int *status) {
     if (first && !etude_is_echo(first_at)) (void)kill(child, SIGTERM);
     if (first) continue;
     first = number;
-    first_at = etude_milliseconds_now();
+    first_at = etude_nanoseconds_now();
     (void)kill(child, SIGUSR1);
   }
   return first;

@@ -1,34 +1,29 @@
 #include "signals.h"
 
+#include "base/clock.h"
+
 #include <lauxlib.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
-#include <time.h>
 
 /* `timeout` and others signal both the process and its group. That is one request, not two. */
-enum { ECHO_MILLISECONDS = 250 };
+enum { ECHO_NANOSECONDS = 250000000 };
 
 /* NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): a handler has no other way. */
 static atomic_int held, pending;
 static atomic_llong pending_since;
 /* NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables) */
 
-int64_t etude_milliseconds_now(void) {
-  struct timespec now;
-  (void)clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 bool etude_is_echo(int64_t first_at) {
-  return etude_milliseconds_now() - first_at < ECHO_MILLISECONDS;
+  return etude_nanoseconds_now() - first_at < ECHO_NANOSECONDS;
 }
 
 static void on_signal(int number) {
   if (atomic_load(&pending)) {
     if (etude_is_echo(atomic_load(&pending_since))) return;
   } else if (atomic_load(&held)) {
-    atomic_store(&pending_since, etude_milliseconds_now());
+    atomic_store(&pending_since, etude_nanoseconds_now());
     atomic_store(&pending, number);
     return;
   }

@@ -9,9 +9,7 @@
 /** Installs the handlers, and sets hold_signals and pending_signal in the table on the stack. */
 void etude_open_signals(lua_State *L);
 
-int64_t etude_milliseconds_now(void);
-
-/** Whether a signal that comes now only repeats the one that came then. */
+/** Whether a signal that comes now only repeats the one that came at this etude_nanoseconds_now. */
 bool etude_is_echo(int64_t first_at);
 
 #endif

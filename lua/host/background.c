@@ -1,7 +1,7 @@
 /* The host's side of training in the background. */
 #include "host/background.h"
 
-#include "formats/background.h"
+#include "base/background.h"
 
 #include <math.h>
 

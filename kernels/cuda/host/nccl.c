@@ -4,18 +4,14 @@
  * The communicator is non-blocking, or a lost rank could hold this one for ever. So any call may
  * answer ncclInProgress, and go on in a thread of NCCL's. Until that has ended, no other call is
  * allowed but an abort, and the collective is not yet in its stream. */
+#include "base/clock.h"
 #include "cuda/host/device.h"
 #include "cuda/host/nccl_library.h"
 
-#include <sched.h>
-#include <time.h>
-
 /* Above the default of 0, since other ranks wait for these kernels. */
 enum { STREAM_PRIORITY = -1 };
-enum { NAP_NANOSECONDS = 200000 };
 
-/* In seconds. */
-static const double BEFORE_NAPPING = 0.05, FOR_CLOSING = 10;
+static const double CLOSING_SECONDS = 10;
 
 typedef struct communicator {
   etude_communicator base;
@@ -31,12 +27,6 @@ typedef struct communicator {
   size_t started, joined, finished;
 } communicator;
 
-static double seconds_now(void) {
-  struct timespec now = {0};
-  (void)clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
-
 static ncclResult_t state_of(const communicator *self) {
   ncclResult_t state = ncclSuccess;
   const ncclResult_t result = self->nccl.CommGetAsyncError(self->ranks, &state);
@@ -45,15 +35,12 @@ static ncclResult_t state_of(const communicator *self) {
 
 /* Takes a call's answer, and returns its final one, or ncclInProgress if the time is up. */
 static ncclResult_t outcome_of(const communicator *self, ncclResult_t result, double seconds) {
-  const double start = seconds_now();
+  const double start = etude_seconds_now();
   while (result == ncclInProgress) {
     result = state_of(self);
-    const double waited = seconds_now() - start;
+    const double waited = etude_seconds_now() - start;
     if (result != ncclInProgress || waited > seconds) break;
-    if (waited > BEFORE_NAPPING)
-      (void)nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-    else
-      (void)sched_yield();
+    etude_pause_polling(waited);
   }
   return result;
 }
@@ -167,7 +154,7 @@ static void give_up(etude_communicator *base) {
 
 /* An abort could cut off what other ranks have yet to receive, so it comes second. */
 static void disconnect(communicator *self) {
-  const double seconds = *self->timeout < FOR_CLOSING ? *self->timeout : FOR_CLOSING;
+  const double seconds = *self->timeout < CLOSING_SECONDS ? *self->timeout : CLOSING_SECONDS;
   if (self->started == 0 && state_of(self) == ncclSuccess &&
       outcome_of(self, self->nccl.CommFinalize(self->ranks), seconds) == ncclSuccess)
     (void)self->nccl.CommDestroy(self->ranks);

@@ -1,8 +1,8 @@
 /* Timing launches on a device that runs nothing until it is made to. */
+#include "base/clock.h"
 #include "ops/ops.h"
 #include "support/cmocka.h"
 #include "support/deferred_backend.h"
-#include "train/clock.h"
 
 #include <string.h>
 

@@ -1,10 +1,9 @@
-#include "formats/background.h"
+#include "base/background.h"
 
 #include <math.h>
 #include <signal.h>
-#include <stdint.h>
 
-enum { LONGEST_WAIT_SECONDS = 1000000000, NANOSECONDS = 1000000000 };
+enum { LONGEST_WAIT_SECONDS = 1000000000 };
 
 bool etude_start_background(pthread_t *thread, void *(*run)(void *), void *argument) {
   sigset_t all;
@@ -24,15 +23,8 @@ void etude_init_timed_condition(pthread_cond_t *condition) {
   (void)pthread_condattr_destroy(&monotonic);
 }
 
-double etude_monotonic_seconds(void) {
-  const struct timespec now = etude_deadline_after(0);
-  return (double)now.tv_sec + (double)now.tv_nsec / NANOSECONDS;
-}
-
 struct timespec etude_deadline_after(double seconds) {
-  struct timespec now;
-  (void)clock_gettime(CLOCK_MONOTONIC, &now);
   const double bounded = fmin(fmax(seconds, 0), LONGEST_WAIT_SECONDS);
-  const int64_t ahead = now.tv_nsec + (int64_t)(bounded * NANOSECONDS);
-  return (struct timespec){now.tv_sec + ahead / NANOSECONDS, ahead % NANOSECONDS};
+  const int64_t end = etude_nanoseconds_now() + (int64_t)(bounded * ETUDE_NANOSECONDS_A_SECOND);
+  return (struct timespec){end / ETUDE_NANOSECONDS_A_SECOND, end % ETUDE_NANOSECONDS_A_SECOND};
 }
