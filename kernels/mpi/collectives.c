@@ -4,6 +4,7 @@
 #include "mpi/collectives.h"
 
 #include "base/allocator.h"
+#include "base/conversions.h"
 
 #include <string.h>
 
@@ -32,27 +33,16 @@ etude_status etude_mpi_check(etude_error *error, int result, const char *functio
   return etude_fail(error, ETUDE_ERR_DEVICE, "%s failed: %s", function, text);
 }
 
-static float widened(uint16_t half) {
-  const uint32_t bits = (uint32_t)half << 16;
-  float value = 0;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-/* The sum of two such numbers has nothing in its low bits that could round a NaN away. */
-static uint16_t narrowed(float sum) {
-  uint32_t bits = 0;
-  memcpy(&bits, &sum, sizeof bits);
-  return (uint16_t)((bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
-}
-
 /* NOLINTNEXTLINE(readability-non-const-parameter): MPI sets the signature. */
 static void add_bfloat16(void *terms, void *totals, int *count, MPI_Datatype *type) {
   (void)type;
   const uint16_t *term = terms;
   uint16_t *total = totals;
-  for (int i = 0, end = *count; i < end; i++)
-    total[i] = narrowed(widened(total[i]) + widened(term[i]));
+  for (int i = 0, end = *count; i < end; i++) {
+    /* A NaN here comes from two bfloat16, so its low bits are clear. */
+    const float sum = etude_bfloat16_to_float(total[i]) + etude_bfloat16_to_float(term[i]);
+    total[i] = (uint16_t)etude_nearest_bfloat16(sum);
+  }
 }
 
 static MPI_Datatype type_of(etude_dtype dtype) {

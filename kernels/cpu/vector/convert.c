@@ -1,6 +1,6 @@
 #include "cpu/vector/convert.h"
 
-#include <math.h>
+#include "base/conversions.h"
 
 /* Defines a converter from an expression of `value`, in a loop that the compiler vectorises. */
 #define CONVERTER(name, to_type, from_type, expression)                                            \
@@ -10,30 +10,6 @@
       ((to_type *)to)[i] = (to_type)(expression); /* NOLINT(bugprone-macro-parentheses) */         \
     }                                                                                              \
   }
-
-ETUDE_INLINE uint32_t bits_of(float value) {
-  uint32_t bits = 0;
-  memcpy(&bits, &value, sizeof bits);
-  return bits;
-}
-
-ETUDE_INLINE float float_of(uint32_t bits) {
-  float value = 0;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
-ETUDE_INLINE int64_t truncated(double value) {
-  if (fabs(value) < 0x1p63) return (int64_t)value;
-  if (isnan(value)) return 0;
-  return value > 0 ? INT64_MAX : INT64_MIN;
-}
-
-ETUDE_INLINE uint32_t bfloat16_of(float value) {
-  const uint32_t bits = bits_of(value);
-  const uint32_t nearest = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
-  return (bits & INT32_MAX) > 0x7F800000 ? 0x7FC0 : nearest;
-}
 
 #ifdef __F16C__
 enum { HALVES = 8 };
@@ -58,48 +34,26 @@ static void float16_from_float(void *restrict to, const void *restrict from, int
   for (; i < count; i++) halves[i] = _cvtss_sh(values[i], _MM_FROUND_TO_NEAREST_INT);
 }
 #else
-/* The difference between the biases of the two exponents, in float32's place. */
-enum { REBIAS = (127 - 15) << 23 };
-
-ETUDE_INLINE float widened_float16(uint32_t half) {
-  const uint32_t size = half & 0x7FFF;
-  uint32_t bits = (size << 13) + REBIAS;
-  if (size >= 0x7C00) bits += REBIAS;
-  if (size < 0x400) bits = bits_of((float)size * 0x1p-24F);
-  return float_of(bits | (half & 0x8000) << 16);
-}
-
-ETUDE_INLINE uint32_t float16_of(float value) {
-  if (isnan(value)) return 0x7E00;
-  const float size = fabsf(value);
-  const uint32_t bits = bits_of(size);
-  uint32_t half = (bits - REBIAS + 0xFFF + (bits >> 13 & 1)) >> 13;
-  /* Next to 1/2, float32's spacing is that of float16's subnormals, so the sum rounds. */
-  if (size < 0x1p-14F) half = bits_of(size + 0.5F) - bits_of(0.5F);
-  if (size >= 65520) half = 0x7C00;
-  return half | (bits_of(value) >> 16 & 0x8000);
-}
-
-CONVERTER(float_from_float16, float, uint16_t, widened_float16(value))
-CONVERTER(float16_from_float, uint16_t, float, float16_of(value))
+CONVERTER(float_from_float16, float, uint16_t, etude_float16_to_float(value))
+CONVERTER(float16_from_float, uint16_t, float, etude_float_to_float16(value))
 #endif
 
 CONVERTER(float_from_byte, float, uint8_t, value)
 CONVERTER(float_from_int32, float, int32_t, value)
 CONVERTER(float_from_int64, float, int64_t, (double)value)
-CONVERTER(float_from_bfloat16, float, uint16_t, float_of((uint32_t)value << 16))
+CONVERTER(float_from_bfloat16, float, uint16_t, etude_bfloat16_to_float(value))
 CONVERTER(float_from_double, float, double, value)
 
 CONVERTER(bool_from_float, uint8_t, float, value != 0)
-CONVERTER(byte_from_float, uint8_t, float, truncated(value))
-CONVERTER(int32_from_float, int32_t, float, truncated(value))
-CONVERTER(int64_from_float, int64_t, float, truncated(value))
-CONVERTER(bfloat16_from_float, uint16_t, float, bfloat16_of(value))
+CONVERTER(byte_from_float, uint8_t, float, etude_real_to_integer(value))
+CONVERTER(int32_from_float, int32_t, float, etude_real_to_integer(value))
+CONVERTER(int64_from_float, int64_t, float, etude_real_to_integer(value))
+CONVERTER(bfloat16_from_float, uint16_t, float, etude_float_to_bfloat16(value))
 CONVERTER(double_from_float, double, float, value)
 
 CONVERTER(int64_from_byte, int64_t, uint8_t, value)
 CONVERTER(int64_from_int32, int64_t, int32_t, value)
-CONVERTER(int64_from_double, int64_t, double, truncated(value))
+CONVERTER(int64_from_double, int64_t, double, etude_real_to_integer(value))
 
 CONVERTER(bool_from_int64, uint8_t, int64_t, value != 0)
 CONVERTER(byte_from_int64, uint8_t, int64_t, value)
