@@ -21,6 +21,11 @@ ETUDE_PORTABLE float etude_bits_to_uniform(uint64_t bits) {
   return (float)(int32_t)(bits >> 40) * 0x1p-24F;
 }
 
+/** Uniform draws are multiples of 2^-24, so this float32 divides them just where `share` does. */
+ETUDE_PORTABLE float etude_uniform_threshold(double share) {
+  return (float)(ceil(share * 0x1p24) * 0x1p-24);
+}
+
 /** Standard normal, by Box and Muller from two 24-bit fields. */
 ETUDE_PORTABLE double etude_bits_to_normal(uint64_t bits) {
   const double radius = sqrt(-2 * log(1.0 - etude_bits_to_uniform(bits)));

@@ -63,16 +63,11 @@ static const etude_backend_functions functions = {
     .launch = launch,
 };
 
-static int default_threads(void) {
-  const int cores = etude_usable_cores();
-  return cores < ETUDE_MAX_THREADS ? cores : ETUDE_MAX_THREADS;
-}
-
 etude_status etude_cpu_open(const etude_backend_options *options, etude_backend **out) {
   const etude_instruction_set *set = NULL;
   ETUDE_TRY(etude_choose_instruction_set(options->error, options->instruction_set, &set));
 
-  const int threads = options->threads ? options->threads : default_threads();
+  const int threads = options->threads ? options->threads : etude_usable_cores();
   etude_cpu cpu = {.allocator = options->allocator, .error = options->error};
   ETUDE_TRY(etude_threads_open(options->allocator, options->error, threads, &cpu.threads));
 

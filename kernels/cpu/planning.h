@@ -44,6 +44,11 @@ static inline size_t etude_padded_bytes(int64_t count, size_t item_bytes) {
   return etude_round_up((size_t)count * item_bytes, ETUDE_CACHE_LINE);
 }
 
+/** Likewise for floats, and counted in floats. */
+static inline int64_t etude_padded_floats(int64_t count) {
+  return (int64_t)(etude_padded_bytes(count, sizeof(float)) / sizeof(float));
+}
+
 static inline int64_t etude_least(int64_t a, int64_t b) {
   return a < b ? a : b;
 }

@@ -201,7 +201,6 @@ etude_status etude_onednn_plan_conv(etude_cpu *cpu, etude_stage *stage) {
   if (!streams) return ETUDE_OK;
   stage->begin = pack_weights;
   stage->stream = stream_conv;
-  stage->rows = sizes.batch;
-  stage->sliced_in[0] = stage->sliced_out[0] = true;
+  etude_stage_slice(stage, sizes.batch, ETUDE_FIRST, ETUDE_FIRST);
   return ETUDE_OK;
 }

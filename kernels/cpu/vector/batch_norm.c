@@ -1,4 +1,4 @@
-/* The element-wise parts of batch normalisation. */
+/* Batch normalisation, apart from its sums, which are in channel_sums.c. */
 #include "cpu/vector/features.h"
 #include "cpu/vector/lanes.h"
 #include "cpu/vector/planners.h"

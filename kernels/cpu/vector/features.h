@@ -18,8 +18,7 @@ static inline feature_lines lines_of(const etude_layout *x, int64_t most_pixels)
   int64_t width = channels;
   while (width < NARROWEST || (width % LANES != 0 && width <= WIDEST_TO_FILL)) width *= 2;
   width = etude_least(width, most_pixels * channels);
-  const int64_t padded = (int64_t)(etude_padded_bytes(width, sizeof(float)) / sizeof(float));
-  return (feature_lines){channels, etude_numel(x) / x->shape[0], width, padded};
+  return (feature_lines){channels, etude_numel(x) / x->shape[0], width, etude_padded_floats(width)};
 }
 
 /** Copies the first pixel of a line to the others. */

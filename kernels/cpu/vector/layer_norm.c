@@ -96,12 +96,8 @@ typedef struct column_sums {
   double *totals;
 } column_sums;
 
-static int64_t padded_width(int64_t width) {
-  return (int64_t)(etude_padded_bytes(width, sizeof(float)) / sizeof(float));
-}
-
 static column_sums column_sums_of(const etude_stage_call *call, int lane) {
-  const int64_t padded = padded_width(width_of(call));
+  const int64_t padded = etude_padded_floats(width_of(call));
   double *totals = etude_lane_partial(call, lane);
   return (column_sums){padded, (float *)(totals + 2 * padded), totals};
 }
@@ -213,7 +209,8 @@ etude_status ETUDE_ISA_NAME(plan_layer_norm)(etude_cpu *cpu, etude_stage *stage)
   etude_stage_slice(stage, shape[0], ~(1U << GRAD_WEIGHT), 1U << DX);
   stage->stream = stream_backward;
   if (task->outputs > SUM_DY_Z) {
-    stage->partial_bytes = 2 * (size_t)padded_width(shape[1]) * (sizeof(double) + sizeof(float));
+    stage->partial_bytes =
+        2 * (size_t)etude_padded_floats(shape[1]) * (sizeof(double) + sizeof(float));
     stage->finish = finish_backward;
   }
   return ETUDE_OK;

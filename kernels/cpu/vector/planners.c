@@ -1,7 +1,6 @@
 #include "cpu/vector/planners.h"
 
 #include "cpu/indexing.h"
-#include "cpu/vector/products/products.h"
 
 static etude_stage_planner *const planners[ETUDE_KERNEL_COUNT] = {
     [ETUDE_KERNEL_MAP] = ETUDE_ISA_NAME(plan_map),
@@ -12,10 +11,10 @@ static etude_stage_planner *const planners[ETUDE_KERNEL_COUNT] = {
     [ETUDE_KERNEL_GATHER] = etude_plan_gather,
     [ETUDE_KERNEL_SCATTER_ADD] = etude_plan_scatter_add,
     [ETUDE_KERNEL_ONE_HOT] = etude_plan_one_hot,
-    [ETUDE_KERNEL_MATMUL] = ETUDE_ISA_NAME(plan_matmul),
-    [ETUDE_KERNEL_CONV] = ETUDE_ISA_NAME(plan_conv),
-    [ETUDE_KERNEL_CONV_INPUT_GRAD] = ETUDE_ISA_NAME(plan_conv_input_grad),
-    [ETUDE_KERNEL_CONV_WEIGHT_GRAD] = ETUDE_ISA_NAME(plan_conv_weight_grad),
+    [ETUDE_KERNEL_MATMUL] = ETUDE_ISA_NAME(plan_product),
+    [ETUDE_KERNEL_CONV] = ETUDE_ISA_NAME(plan_product),
+    [ETUDE_KERNEL_CONV_INPUT_GRAD] = ETUDE_ISA_NAME(plan_product),
+    [ETUDE_KERNEL_CONV_WEIGHT_GRAD] = ETUDE_ISA_NAME(plan_product),
     [ETUDE_KERNEL_MAX_POOL] = ETUDE_ISA_NAME(plan_pooling),
     [ETUDE_KERNEL_MAX_POOL_GRAD] = ETUDE_ISA_NAME(plan_pooling),
     [ETUDE_KERNEL_AVG_POOL] = ETUDE_ISA_NAME(plan_pooling),

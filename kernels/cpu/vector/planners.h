@@ -19,6 +19,7 @@ etude_stage_planner ETUDE_ISA_NAME(plan_integer_sum);
 etude_stage_planner ETUDE_ISA_NAME(plan_arg_reduce);
 etude_stage_planner ETUDE_ISA_NAME(plan_random);
 etude_stage_planner ETUDE_ISA_NAME(plan_dropout);
+etude_stage_planner ETUDE_ISA_NAME(plan_product); /* matmul, and the three of a convolution */
 etude_stage_planner ETUDE_ISA_NAME(plan_pooling);
 etude_stage_planner ETUDE_ISA_NAME(plan_channel_sums);
 etude_stage_planner ETUDE_ISA_NAME(plan_batch_norm);

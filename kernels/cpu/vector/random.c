@@ -83,8 +83,7 @@ static void drop_patch(const void *context, const etude_patch *patch) {
   const etude_nest *nest = call->stage->state;
   const int64_t *numbering = nest->strides[1];
   const double p = call->arguments.scalars[2].real;
-  /* Draws are multiples of 2^-24, so this float32 divides them just where p does. */
-  const float threshold = (float)(ceil(p * 0x1p24) * 0x1p-24);
+  const float threshold = etude_uniform_threshold(p);
   const float scale = (float)(1 / (1 - p));
 
   for (int64_t line = 0; line < patch->lines; line++) {

@@ -113,8 +113,7 @@ ETUDE_INLINE floats blend(const float *first, const float *second, float fractio
 
 /* A scratch line has room for a vector more than an output line. */
 static int64_t scratch_floats(const resizing *plan) {
-  const int64_t count = plan->width.outputs * plan->channels + LANES;
-  return (int64_t)(etude_padded_bytes(count, sizeof(float)) / sizeof(float));
+  return etude_padded_floats(plan->width.outputs * plan->channels + LANES);
 }
 
 /* Stores whole vectors, which is quicker: the next pixel overwrites what spills into it. */

@@ -19,8 +19,7 @@ struct dropping {
 };
 
 inline dropping dropping_of(uint64_t key, uint64_t first, double share) {
-  const float nearest = float(share);
-  return {key, first, nearest < share ? nextafterf(nearest, 2) : nearest, 1 / (1 - share)};
+  return {key, first, etude_uniform_threshold(share), 1 / (1 - share)};
 }
 
 } // namespace etude_cuda

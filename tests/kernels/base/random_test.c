@@ -29,6 +29,17 @@ static void stays_in_range_for_the_most_extreme_bits(void **state) {
   assert_int_equal(etude_bits_below(UINT64_MAX, UINT64_MAX), UINT64_MAX - 1);
 }
 
+/* The float32 nearest to each of the last three shares is below it, and would keep a draw too many.
+ */
+static void a_threshold_is_the_first_draw_that_reaches_its_share(void **state) {
+  (void)state;
+  assert_true(etude_uniform_threshold(0) == 0);
+  assert_true(etude_uniform_threshold(0.5) == 0.5F);
+  assert_true(etude_uniform_threshold(1e-300) == 0x1p-24F);
+  assert_true(etude_uniform_threshold(0.5 + 1e-12) == 0.5F + 0x1p-24F);
+  assert_true(etude_uniform_threshold(0.9) == 15099495 * 0x1p-24F);
+}
+
 static void draws_uniforms_with_the_right_moments(void **state) {
   (void)state;
   double sum = 0;
@@ -72,6 +83,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(gives_the_published_outputs_of_splitmix64),
       cmocka_unit_test(stays_in_range_for_the_most_extreme_bits),
+      cmocka_unit_test(a_threshold_is_the_first_draw_that_reaches_its_share),
       cmocka_unit_test(draws_uniforms_with_the_right_moments),
       cmocka_unit_test(draws_normals_with_the_right_moments),
       cmocka_unit_test(draws_each_integer_equally_often),

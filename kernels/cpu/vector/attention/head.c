@@ -1,6 +1,7 @@
 /* Finds a head's operands, and moves their rows to and from scratch memory. */
 #include "cpu/vector/attention/head.h"
 
+#include "base/random.h"
 #include "cpu/vector/lanes.h"
 #include "cpu/vector/products/pack.h"
 
@@ -17,8 +18,7 @@ static attention_dropout dropout_of(const etude_scalar *scalars, int64_t weights
   return (attention_dropout){
       .key = scalars[RANDOM_KEY].bits,
       .first = scalars[FIRST_ELEMENT].bits + (uint64_t)weights_before,
-      /* Draws are multiples of 2^-24, so this float32 divides them just where p does. */
-      .threshold = (float)(ceil(p * 0x1p24) * 0x1p-24),
+      .threshold = etude_uniform_threshold(p),
       .gain = p < 1 ? (float)(1 / (1 - p)) : 0,
   };
 }

@@ -1,9 +1,9 @@
 /* Which kernel does a matmul or convolution. The choice rests on shapes and the instruction set
  * alone, never on timing, so that it is the same in every run. */
 #include "cpu/onednn/onednn.h"
+#include "cpu/vector/planners.h"
 #include "cpu/vector/products/kernels.h"
 #include "cpu/vector/products/multiply.h"
-#include "cpu/vector/products/products.h"
 #include "cpu/vector/products/winograd/transforms.h"
 
 enum {
@@ -114,7 +114,7 @@ static etude_stage_planner *conv_planner(const etude_task *task) {
   return ETUDE_ISA_NAME(plan_direct_conv);
 }
 
-static etude_status plan_product(etude_cpu *cpu, etude_stage *stage) {
+etude_status ETUDE_ISA_NAME(plan_product)(etude_cpu *cpu, etude_stage *stage) {
   const etude_task *task = stage->task;
   const etude_dtype dtype = task->out[0].layout.dtype;
   /* These are left to the reference. */
@@ -129,20 +129,4 @@ static etude_status plan_product(etude_cpu *cpu, etude_stage *stage) {
   }
   if (dtype != ETUDE_FLOAT32) return ETUDE_OK; /* planned again, widened */
   return (matmul ? matmul_planner(task) : conv_planner(task))(cpu, stage);
-}
-
-etude_status ETUDE_ISA_NAME(plan_matmul)(etude_cpu *cpu, etude_stage *stage) {
-  return plan_product(cpu, stage);
-}
-
-etude_status ETUDE_ISA_NAME(plan_conv)(etude_cpu *cpu, etude_stage *stage) {
-  return plan_product(cpu, stage);
-}
-
-etude_status ETUDE_ISA_NAME(plan_conv_input_grad)(etude_cpu *cpu, etude_stage *stage) {
-  return plan_product(cpu, stage);
-}
-
-etude_status ETUDE_ISA_NAME(plan_conv_weight_grad)(etude_cpu *cpu, etude_stage *stage) {
-  return plan_product(cpu, stage);
 }

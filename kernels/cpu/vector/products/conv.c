@@ -250,7 +250,6 @@ etude_status ETUDE_ISA_NAME(plan_direct_conv)(etude_cpu *cpu, etude_stage *stage
 
   stage->begin = pack_weights;
   stage->stream = stream;
-  stage->rows = sizes.batch;
-  stage->sliced_in[0] = stage->sliced_out[0] = true;
+  etude_stage_slice(stage, sizes.batch, ETUDE_FIRST, ETUDE_FIRST);
   return ETUDE_OK;
 }

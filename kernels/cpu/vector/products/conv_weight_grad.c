@@ -152,7 +152,6 @@ etude_status ETUDE_ISA_NAME(plan_direct_weight_grad)(etude_cpu *cpu, etude_stage
   stage->partial_bytes = all_bytes;
   stage->stream = stream;
   stage->finish = finish;
-  stage->rows = sizes.batch;
-  stage->sliced_in[0] = stage->sliced_in[1] = true;
+  etude_stage_slice(stage, sizes.batch, ETUDE_FIRST_TWO, ETUDE_NONE);
   return ETUDE_OK;
 }

@@ -175,7 +175,7 @@ etude_status ETUDE_ISA_NAME(plan_depthwise)(etude_cpu *cpu, etude_stage *stage) 
       .height = tap_axis_of(sizes.height, flipped),
       .width = tap_axis_of(sizes.width, flipped),
       .channels = sizes.groups,
-      .padded = (int64_t)(float_bytes(sizes.groups) / sizeof(float)),
+      .padded = etude_padded_floats(sizes.groups),
       .taps = sizes.height.taps * sizes.width.taps,
   };
   const size_t weight_bytes = float_bytes((plan.taps + 1) * plan.padded);
