@@ -7,16 +7,6 @@
 
 static const etude_attributes plain = {0};
 
-static void check(program *p, double tolerance) {
-  check_program(p, tolerance);
-  free_program(p);
-}
-
-static etude_layout typed(etude_layout layout, etude_dtype dtype) {
-  layout.dtype = dtype;
-  return layout;
-}
-
 typedef struct attending {
   etude_dtype dtype;
   int64_t queries, keys, width;
@@ -54,7 +44,7 @@ static void check_attention(attending sizes, double tolerance) {
     p->scalars[i][1].real = sizes.has_extras ? 0.2 : 0;
     p->scalars[i][2].bits = 99;
   }
-  check(p, tolerance);
+  check_and_free(p, tolerance);
 }
 
 static void attention_spans_tiles_of_queries(void **state) {
@@ -80,7 +70,7 @@ static void sorting_merges_runs_and_keeps_equals_in_order(void **state) {
       add_task(p, ETUDE_KERNEL_ARGSORT, by, OPERANDS(whole), OPERANDS(blank(p, order)));
       add_task(p, ETUDE_KERNEL_ARGSORT, by, OPERANDS(real), OPERANDS(blank(p, order)));
     }
-    check(p, 0);
+    check_and_free(p, 0);
   }
 }
 
@@ -94,7 +84,7 @@ static void scans_cross_threads(void **state) {
       add_task(p, ETUDE_KERNEL_SCAN, by, OPERANDS(real), OPERANDS(blank(p, real.layout)));
       add_task(p, ETUDE_KERNEL_SCAN, by, OPERANDS(whole), OPERANDS(blank(p, whole.layout)));
     }
-    check(p, 1e-6);
+    check_and_free(p, 1e-6);
   }
 }
 
@@ -109,7 +99,7 @@ static void norms_cross_threads(void **state) {
   add_task(p, ETUDE_KERNEL_LAYER_NORM_GRAD, plain,
            OPERANDS(uniform(p, x.layout, -1, 1), x, absent, mean, scale),
            OPERANDS(blank(p, x.layout), blank(p, FLOATS(2051))));
-  check(p, 1e-5);
+  check_and_free(p, 1e-5);
 }
 
 static void long_reductions_are_split(void **state) {
@@ -125,7 +115,7 @@ static void long_reductions_are_split(void **state) {
   add_reduce(p, ETUDE_REDUCE_MEAN, FLOATS(2, 1), x);
   add_reduce(p, ETUDE_REDUCE_MIN, FLOATS(1, 2), viewed(x, FLOATS(40003, 2)));
   add_reduce(p, ETUDE_REDUCE_MEAN, FLOATS(1, 2), viewed(x, FLOATS(40003, 2)));
-  check(p, 1e-6);
+  check_and_free(p, 1e-6);
 }
 
 static etude_operand matrix(program *p, etude_dtype dtype, int64_t rows, int64_t columns,
@@ -143,7 +133,7 @@ static void check_products(etude_dtype dtype, const int64_t sizes[3], double tol
     add_task(p, ETUDE_KERNEL_MATMUL, plain, OPERANDS(a, b, by_columns ? absent : bias),
              OPERANDS(blank(p, ROW_MAJOR(dtype, sizes[0], sizes[2]))));
   }
-  check(p, tolerance);
+  check_and_free(p, tolerance);
 }
 
 static void products_take_either_order(void **state) {
@@ -158,7 +148,7 @@ static void long_batches_of_products_are_split(void **state) {
   const etude_operand a = uniform(p, FLOATS(70000, 1, 2), -1, 1);
   add_task(p, ETUDE_KERNEL_MATMUL, plain, OPERANDS(a, viewed(a, FLOATS(70000, 2, 1))),
            OPERANDS(blank(p, FLOATS(70000, 1, 1))));
-  check(p, 1e-6);
+  check_and_free(p, 1e-6);
 }
 
 static void large_odd_products_are_padded(void **state) {
@@ -178,7 +168,7 @@ static void check_convolution(etude_dtype dtype, etude_attributes by, double tol
   add_task(p, ETUDE_KERNEL_CONV_INPUT_GRAD, by, OPERANDS(dy, w), OPERANDS(blank(p, x.layout)));
   add_task(p, ETUDE_KERNEL_CONV_WEIGHT_GRAD, by, OPERANDS(dy, x),
            OPERANDS(blank(p, w.layout), blank(p, bias.layout)));
-  check(p, tolerance);
+  check_and_free(p, tolerance);
 }
 
 static void convolutions_tell_height_from_width(void **state) {
@@ -212,7 +202,7 @@ static void labels_and_their_faults_agree(void **state) {
                                      OPERANDS(blank(p, etude_row_major(ETUDE_INT64, 0, NULL))));
     scalars[0].integer = CLASSES;
     scalars[1].integer = IGNORED;
-    check(p, 1e-2);
+    check_and_free(p, 1e-2);
   }
 }
 
@@ -247,7 +237,7 @@ static void updates_share_launches_and_stop_at_a_fault(void **state) {
     for (int i = 0; i < (int)ETUDE_COUNT_OF(sizes); i++)
       add_update(p, (etude_kernel)(ETUDE_KERNEL_SGD + i / 2), (etude_attributes){.variant = i % 2},
                  gradients[i]);
-    check(p, 2e-6);
+    check_and_free(p, 2e-6);
   }
 }
 
@@ -266,7 +256,7 @@ static void running_moments_keep_their_order(void **state) {
     scalars[0].real = 0.4;
     scalars[1].real = 1.1;
   }
-  check(p, 1e-6);
+  check_and_free(p, 1e-6);
 }
 
 /* Two strands take turns, and one reads a transient again after another step. */
@@ -286,7 +276,7 @@ static void chains_interleave_and_reuse_their_steps(void **state) {
   const etude_operand chosen = add_map(p, ETUDE_MAP_WHERE, wide, OPERANDS(less, sum, bias));
   add_map(p, ETUDE_MAP_ABS, narrow, OPERANDS(add_map(p, ETUDE_MAP_COPY, narrow, OPERANDS(chosen))));
   assert_int_equal(groups_on(p, shared_gpu()), 1);
-  check(p, 1e-2);
+  check_and_free(p, 1e-2);
 }
 
 int main(int count, char **arguments) {

@@ -25,6 +25,11 @@ size_t bytes_of(const etude_layout *layout) {
   return (size_t)etude_numel(layout) * etude_dtype_bytes(layout->dtype);
 }
 
+etude_layout typed(etude_layout layout, etude_dtype dtype) {
+  layout.dtype = dtype;
+  return layout;
+}
+
 void *rubbish(size_t bytes, size_t alignment) {
   void *memory = NULL;
   assert_int_equal(posix_memalign(&memory, alignment, bytes ? bytes : 1), 0);

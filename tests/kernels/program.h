@@ -32,6 +32,7 @@ program *new_program(void);
 void free_program(program *self);
 
 size_t bytes_of(const etude_layout *layout);
+etude_layout typed(etude_layout layout, etude_dtype dtype);
 /** The host's memory, to be freed. */
 void *rubbish(size_t bytes, size_t alignment);
 
@@ -65,5 +66,6 @@ int groups_on(const program *self, etude_backend *backend);
 /** Holds every instruction set to the reference, on 1 to 3 threads, and groups to their tasks'
  *  bits. If ETUDE_DEVICE is "gpu", it holds that instead. Returns the CPU's number of groups. */
 int check_program(const program *self, double tolerance);
+int check_and_free(program *self, double tolerance);
 
 #endif

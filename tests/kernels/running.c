@@ -176,6 +176,16 @@ static void assert_same_fault(etude_fault actual, etude_fault expected) {
   assert_int_equal(actual.limit, expected.limit);
 }
 
+static bool is_close(etude_dtype dtype, const void *actual, const void *expected, int64_t i,
+                     double tolerance) {
+  if (!etude_dtype_is_float(dtype))
+    return etude_load_integer(dtype, actual, i) == etude_load_integer(dtype, expected, i);
+  const double got = etude_load_real(dtype, actual, i);
+  const double want = etude_load_real(dtype, expected, i);
+  if (isnan(want)) return isnan(got);
+  return isinf(want) ? got == want : fabs(got - want) <= tolerance * (1 + fabs(want));
+}
+
 static void assert_close(const program *self, const outcome *actual, const outcome *expected,
                          double tolerance, const etude_backend *backend) {
   assert_same_fault(actual->fault, expected->fault);
@@ -184,16 +194,10 @@ static void assert_close(const program *self, const outcome *actual, const outco
     if (memcmp(actual->data[buffer], expected->data[buffer], bytes_of(layout)) == 0) continue;
     const int64_t count = etude_numel(layout);
     for (int64_t i = 0; i < count; i++) {
+      if (is_close(layout->dtype, actual->data[buffer], expected->data[buffer], i, tolerance))
+        continue;
       const double got = etude_load_real(layout->dtype, actual->data[buffer], i);
       const double want = etude_load_real(layout->dtype, expected->data[buffer], i);
-      const bool is_near = isfinite(want) && fabs(got - want) <= tolerance * (1 + fabs(want));
-      if (etude_dtype_is_float(layout->dtype) &&
-          (got == want || is_near || (isnan(got) && isnan(want))))
-        continue;
-      if (!etude_dtype_is_float(layout->dtype) &&
-          etude_load_integer(layout->dtype, actual->data[buffer], i) ==
-              etude_load_integer(layout->dtype, expected->data[buffer], i))
-        continue;
       fail_msg("%s on %d threads: buffer %d, %s, has %.9g for %.9g at %d", backend->instruction_set,
                backend->threads, buffer, etude_describe(layout).text, got, want, (int)i);
     }
@@ -262,5 +266,11 @@ int check_program(const program *self, double tolerance) {
   backend = open_cpu(NULL, 1);
   const int groups = groups_on(self, backend);
   backend->functions->close(backend);
+  return groups;
+}
+
+int check_and_free(program *self, double tolerance) {
+  const int groups = check_program(self, tolerance);
+  free_program(self);
   return groups;
 }

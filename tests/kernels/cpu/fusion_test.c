@@ -3,12 +3,6 @@
 
 static const etude_attributes plain = {0};
 
-static int groups_of(program *self, double tolerance) {
-  const int groups = check_program(self, tolerance);
-  free_program(self);
-  return groups;
-}
-
 static int first_group_of(program *self, int threads) {
   etude_backend *cpu = open_cpu(NULL, threads);
   const int count = cpu->functions->fuse(cpu, self->tasks, self->task_count);
@@ -40,7 +34,7 @@ static void a_chain_with_branches_and_sums_is_one_group(void **state) {
     add_reduce(p, ETUDE_REDUCE_MAX, FLOATS(1, 1), y);
     add_reduce(p, ETUDE_REDUCE_SUM, FLOATS(1, 1), x);
     add_map(p, ETUDE_MAP_GELU, shape, OPERANDS(y));
-    assert_int_equal(groups_of(p, 1e-5), 1);
+    assert_int_equal(check_and_free(p, 1e-5), 1);
   }
 }
 
@@ -95,7 +89,7 @@ static void a_training_step_is_cut_only_at_its_sums(void **state) {
   for (size_t i = 0; i < ETUDE_COUNT_OF(channels); i++) {
     program *p = new_program();
     add_normalised_classifier(p, 11, channels[i], 13);
-    assert_int_equal(groups_of(p, 1e-5), 3);
+    assert_int_equal(check_and_free(p, 1e-5), 3);
   }
 }
 
@@ -104,7 +98,7 @@ static void bands_stream_with_whole_images(void **state) {
   (void)state;
   program *p = new_program();
   add_normalised_classifier(p, 6, 20, 36);
-  assert_int_equal(groups_of(p, 1e-5), 3);
+  assert_int_equal(check_and_free(p, 1e-5), 3);
 }
 
 static void one_image_streams_in_bands(void **state) {
@@ -121,7 +115,7 @@ static void one_image_streams_in_bands(void **state) {
            OPERANDS(y));
   add_task(p, ETUDE_KERNEL_MOMENTS, plain, OPERANDS(y),
            OPERANDS(blank(p, statistic), blank(p, statistic)));
-  assert_int_equal(groups_of(p, 1e-5), 1);
+  assert_int_equal(check_and_free(p, 1e-5), 1);
 }
 
 static void sequences_stream_with_their_flattened_views(void **state) {
@@ -135,7 +129,7 @@ static void sequences_stream_with_their_flattened_views(void **state) {
            OPERANDS(viewed(x, y.layout), uniform(p, FLOATS(24, 24), -1, 1)), OPERANDS(y));
   add_reduce(p, ETUDE_REDUCE_SUM, FLOATS(1, 24), y);
   add_map(p, ETUDE_MAP_ADD, sequences, OPERANDS(viewed(y, sequences), x));
-  assert_int_equal(groups_of(p, 1e-5), 1);
+  assert_int_equal(check_and_free(p, 1e-5), 1);
 }
 
 static void products_stream_with_their_neighbours(void **state) {
@@ -152,7 +146,7 @@ static void products_stream_with_their_neighbours(void **state) {
            OPERANDS(blank(p, FLOATS(23, 7))));
   add_task(p, ETUDE_KERNEL_CONV_WEIGHT_GRAD, by, OPERANDS(active, x),
            OPERANDS(blank(p, filters.layout)));
-  assert_int_equal(groups_of(p, 1e-4), 1);
+  assert_int_equal(check_and_free(p, 1e-4), 1);
 }
 
 static program *head_behind_images(int64_t side) {
@@ -187,14 +181,14 @@ static void a_reader_of_other_rows_is_declined(void **state) {
     program *p = new_program();
     const etude_operand view = viewed(start_with_square(p), views[i]);
     add_map(p, ETUDE_MAP_ABS, FLOATS(views[i].shape[0], views[i].shape[1]), OPERANDS(view));
-    assert_int_equal(groups_of(p, 0), 2);
+    assert_int_equal(check_and_free(p, 0), 2);
   }
 
   program *p = new_program();
   const etude_operand table = start_with_square(p);
   const etude_operand index = uniform(p, ROW_MAJOR(ETUDE_INT64, 8, 8), 0, 8);
   add_task(p, ETUDE_KERNEL_GATHER, plain, OPERANDS(table, index), OPERANDS(blank(p, table.layout)));
-  assert_int_equal(groups_of(p, 0), 2);
+  assert_int_equal(check_and_free(p, 0), 2);
 }
 
 static void a_reader_of_a_sum_over_rows_is_declined(void **state) {

@@ -4,13 +4,6 @@
 
 static const double EPS = 1e-5;
 
-/* Returns the number of groups. */
-static int check(program *p, double tolerance) {
-  const int groups = check_program(p, tolerance);
-  free_program(p);
-  return groups;
-}
-
 /* A norm, whose input this returns, between two element-wise tasks. Without `groups`, it is a layer
  * norm. */
 static etude_operand add_norm(program *p, etude_attributes by, etude_operand x,
@@ -38,7 +31,7 @@ static int check_norm_and_gradient(etude_attributes by, etude_layout layout, dou
   add_task(p, by.groups ? ETUDE_KERNEL_GROUP_NORM_GRAD : ETUDE_KERNEL_LAYER_NORM_GRAD, by,
            OPERANDS(uniform(p, layout, -1, 1), x, weight, moments[0], moments[1]),
            OPERANDS(blank(p, layout), blank(p, channels), blank(p, channels)));
-  return check(p, tolerance);
+  return check_and_free(p, tolerance);
 }
 
 static void layer_norms_fuse_and_keep_their_bits(void **state) {
@@ -70,7 +63,7 @@ static void norms_keep_their_digits_under_a_large_mean(void **state) {
     const etude_layout layout = by.groups ? IMAGE(2, 6, 40, 31) : FLOATS(7, 771);
     etude_operand moments[2];
     add_norm(p, by, uniform(p, layout, 99999, 100001), absent, moments);
-    check(p, 3e-6);
+    check_and_free(p, 3e-6);
   }
 }
 
@@ -85,7 +78,7 @@ static int check_resize(etude_interpolation mode, etude_layout x, int64_t height
   const etude_operand dy = add_map(p, ETUDE_MAP_NEG, resized, OPERANDS(y));
   if (etude_dtype_is_float(x.dtype))
     add_task(p, ETUDE_KERNEL_RESIZE_GRAD, by, OPERANDS(dy), OPERANDS(blank(p, x)));
-  return check(p, tolerance);
+  return check_and_free(p, tolerance);
 }
 
 static void resizing_fuses_and_keeps_its_bits(void **state) {

@@ -6,16 +6,6 @@
 
 static const etude_attributes plain = {0};
 
-static void check(program *p, double tolerance) {
-  check_program(p, tolerance);
-  free_program(p);
-}
-
-static etude_layout typed(etude_layout layout, etude_dtype dtype) {
-  layout.dtype = dtype;
-  return layout;
-}
-
 static int inputs_of(etude_map_function function) {
   if (function == ETUDE_MAP_CLAMP || function == ETUDE_MAP_WHERE ||
       function == ETUDE_MAP_LEAKY_RELU_GRAD)
@@ -41,7 +31,7 @@ static void check_function(etude_map_function function, etude_dtype dtype, doubl
   const bool compares = function >= ETUDE_MAP_EQ && function <= ETUDE_MAP_LE;
   add_map(p, function, typed(shape, compares ? ETUDE_BOOL : dtype), inputs_of(function), in);
   p->scalars[0][2].real = 1.5;
-  check(p, tolerance);
+  check_and_free(p, tolerance);
 }
 
 static void every_function_agrees_at_the_edges(void **state) {
@@ -72,7 +62,7 @@ static void copies_convert_and_transpose_exactly(void **state) {
       alternate.strides[3] = 2;
       add_task(p, ETUDE_KERNEL_MAP, plain, OPERANDS(x), OPERANDS(viewed(y, alternate)));
     }
-    check(p, 0);
+    check_and_free(p, 0);
   }
 }
 
@@ -94,7 +84,7 @@ static void reductions_agree_over_every_set_of_axes(void **state) {
         add_task(p, ETUDE_KERNEL_ARG_REDUCE, along, OPERANDS(x),
                  OPERANDS(blank(p, etude_row_major(ETUDE_INT64, 4, shape))));
       }
-      check(p, 1e-5);
+      check_and_free(p, 1e-5);
     }
   }
 }
@@ -109,7 +99,7 @@ static void sums_survive_length_and_a_large_mean(void **state) {
            OPERANDS(blank(p, FLOATS(5)), blank(p, FLOATS(5))));
   add_reduce(p, ETUDE_REDUCE_SUM, FLOATS(1, 1, 1, 1), x);
   add_reduce(p, ETUDE_REDUCE_SUM, FLOATS(4, 1, 1, 1), x);
-  check(p, 3e-7);
+  check_and_free(p, 3e-7);
 }
 
 static void integer_sums_are_exact_and_join_their_comparison(void **state) {
@@ -125,7 +115,7 @@ static void integer_sums_are_exact_and_join_their_comparison(void **state) {
   add_reduce(p, ETUDE_REDUCE_SUM, total, transposed(x));
   add_reduce(p, ETUDE_REDUCE_MAX, total, x);
   add_reduce(p, ETUDE_REDUCE_SUM, ROW_MAJOR(ETUDE_INT64, 1, 7), x);
-  check(p, 0);
+  check_and_free(p, 0);
 }
 
 static void pooling_agrees_with_and_without_overlap(void **state) {
@@ -146,7 +136,7 @@ static void pooling_agrees_with_and_without_overlap(void **state) {
       add_task(p, ETUDE_KERNEL_AVG_POOL, by, OPERANDS(x), OPERANDS(blank(p, dy.layout)));
       add_task(p, ETUDE_KERNEL_AVG_POOL_GRAD, by, OPERANDS(dy), OPERANDS(blank(p, x.layout)));
     }
-    check(p, 1e-6);
+    check_and_free(p, 1e-6);
   }
 }
 
@@ -170,7 +160,7 @@ static void softmax_and_dense_targets_agree(void **state) {
     const etude_operand dloss = broadcast(uniform(p, FLOATS(1), 1, 2), &out[0].layout);
     add_task(p, ETUDE_KERNEL_CROSS_ENTROPY_GRAD, plain,
              OPERANDS(dloss, x, target, weight, out[1], out[2]), OPERANDS(blank(p, x.layout)));
-    check(p, 5e-6);
+    check_and_free(p, 5e-6);
   }
 }
 
@@ -189,7 +179,7 @@ static void gathers_and_scatters_agree_by_line_and_by_element(void **state) {
                OPERANDS(blank(p, x.layout)));
     }
   }
-  check(p, 2e-5);
+  check_and_free(p, 2e-5);
 }
 
 static void random_streams_are_those_of_the_reference(void **state) {
@@ -205,7 +195,7 @@ static void random_streams_are_those_of_the_reference(void **state) {
     p->scalars[i][2].real = 0.3;
     p->scalars[i][3].real = 2;
   }
-  check(p, 1e-6);
+  check_and_free(p, 1e-6);
 }
 
 int main(void) {
