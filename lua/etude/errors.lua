@@ -3,6 +3,8 @@ local native = require("etude.native")
 
 local errors = {}
 
+local NAMES_SHOWN = 8
+
 ---Raises a formatted message, at the innermost line that is not Etude's own.
 ---@param format string
 ---@param ... any
@@ -44,6 +46,24 @@ function errors.describe(value)
     return "a " .. type(value)
   end
   return tostring(value)
+end
+
+---The message of a caught error without its file and line, for passing on inside another.
+---@param raised any
+---@return string
+function errors.cause(raised)
+  return (tostring(raised):gsub("^[^\n]-:%d+: ", ""))
+end
+
+---The first few names, and how many others there are.
+---@param names string[]
+---@return string
+function errors.listing(names)
+  local shown = table.concat(names, ", ", 1, math.min(#names, NAMES_SHOWN))
+  if #names > NAMES_SHOWN then
+    return ("%s and %d more"):format(shown, #names - NAMES_SHOWN)
+  end
+  return #names > 0 and shown or "none"
 end
 
 ---Counts insertions, deletions, replacements and swaps of neighbours.

@@ -134,11 +134,7 @@ end
 function Folder:set_aside(name, damage)
   local renamed, problem = pcall(self._rename, self, name, name .. ".damaged")
   if not renamed then
-    errors.fail(
-      "%s; it cannot be set aside: %s",
-      damage,
-      (tostring(problem):gsub("^[^\n]-:%d+: ", ""))
-    )
+    errors.fail("%s; it cannot be set aside: %s", damage, errors.cause(problem))
   end
   self.has_set_aside = true
   errors.warn("%s; it is set aside as %s.damaged", damage, name)

@@ -38,11 +38,7 @@ end
 local function attempt(path, action, ...)
   local done, problem = pcall(action, ...)
   if not done then
-    errors.fail(
-      "cannot load %s: %s",
-      address.shown(path),
-      (tostring(problem):gsub("^[^\n]-:%d+: ", ""))
-    )
+    errors.fail("cannot load %s: %s", address.shown(path), errors.cause(problem))
   end
 end
 

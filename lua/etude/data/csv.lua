@@ -12,6 +12,17 @@ csv.ENCODING = option.choice({
   doc = "Left out, it is told from the bytes.",
 })
 
+---@param doc? string
+---@return etude.Option
+function csv.column(doc)
+  return option.custom("a column's name or number", function(value)
+    if type(value) == "number" then
+      return math.tointeger(value)
+    end
+    return type(value) == "string" and value or nil
+  end, { doc = doc })
+end
+
 ---Merge it into a schema. `native.open_records` takes the resolved options as they are.
 ---@type etude.Schema
 csv.OPTIONS = {

@@ -13,20 +13,12 @@ local token_rows = require("etude.data.text.token_rows")
 
 local OWNER = "data.LabelledText"
 
----@param doc string
----@return etude.Option
-local function column(doc)
-  return option.custom("a column's name or number", function(value)
-    return type(value) == "string" and value or math.type(value) and math.tointeger(value)
-  end, { doc = doc })
-end
-
 ---The options that decide what goes into the token file.
 local READING = tables.merge(csv.OPTIONS, {
   format = option.choice({ choices = { "table", "jsonl" }, doc = "By default the file's ending." }),
-  text = column("By default text or sentence, or the only other column."),
-  pair = column("A second text."),
-  target = column("By default label, target or class, or of two the more repetitive."),
+  text = csv.column("By default text or sentence, or the only other column."),
+  pair = csv.column("A second text."),
+  target = csv.column("By default label, target or class, or of two the more repetitive."),
   task = option.choice({
     choices = { "classification", "regression" },
     doc = "A regression's target is one float, not scaled.",

@@ -12,15 +12,6 @@ local spelling = require("etude.data.table.spelling")
 local split = require("etude.data.table.split")
 local tables = require("etude.tables")
 
----@param value any
----@return string|integer|nil
-local function as_column(value)
-  if type(value) == "number" then
-    return math.tointeger(value)
-  end
-  return type(value) == "string" and value or nil
-end
-
 ---@param doc string
 ---@return etude.Option
 local function columns_option(doc)
@@ -28,14 +19,14 @@ local function columns_option(doc)
     local list = tables.is_list(value) and value or { value }
     local columns = {}
     for _, column in ipairs(list) do
-      columns[#columns + 1] = as_column(column)
+      columns[#columns + 1] = csv.column().accept(column)
     end
     return #columns == #list and columns or nil
   end, { doc = doc })
 end
 
 local SCHEMA = tables.merge(csv.OPTIONS, {
-  target = option.custom("a column's name or number", as_column, { doc = "What to predict." }),
+  target = csv.column("What to predict."),
   columns = columns_option("The inputs; all the others unless given."),
   ignore = columns_option("Columns to leave out."),
   categorical = columns_option("Columns of categories, even if these are numbers."),

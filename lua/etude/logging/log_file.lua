@@ -81,7 +81,7 @@ local function keep_earlier(owner, path, reason, remote)
   if not copied then
     os.remove(copy_path)
     local refusal = "%s logger: %s %s, and no copy of it can be kept (%s); move it away"
-    local cause = tostring(problem):gsub("^[^\n]-:%d+: ", "")
+    local cause = errors.cause(problem)
     errors.fail(refusal, owner.class_name, path, reason, cause)
   end
   owner:_warn("earlier", STARTS_AGAIN, path, reason, copy_path)

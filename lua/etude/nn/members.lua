@@ -1,6 +1,7 @@
 ---Finds the modules, parameters and buffers inside a module, under their dotted names.
 local errors = require("etude.errors")
 local native = require("etude.native")
+local on_close = require("etude.on_close")
 local revisits = require("etude.revisits")
 local tables = require("etude.tables")
 
@@ -41,11 +42,9 @@ local allowance
 function members.in_proportion_to(stored, message)
   local outer = allowance
   allowance = { left = 8 * #tables.sorted_keys(stored) + 64, message = message }
-  return setmetatable({}, {
-    __close = function()
-      allowance = outer
-    end,
-  })
+  return on_close(function()
+    allowance = outer
+  end)
 end
 
 ---Gives the role to the tensor itself, which nobody else may use.
@@ -85,12 +84,6 @@ function members.role_of(value)
   return roles[value]
 end
 
----@param value any
----@return boolean
-local function is_plain_table(value)
-  return type(value) == "table" and not getmetatable(value)
-end
-
 ---A module's positions come first, then its fields in the order of their first assignment.
 ---@param holder table
 ---@return any[]
@@ -99,7 +92,7 @@ local function keys_of(holder)
   if not order then
     local relevant = {}
     for key, value in pairs(holder) do
-      relevant[key] = (is_plain_table(value) or members.role_of(value)) and true or nil
+      relevant[key] = (tables.is_plain(value) or members.role_of(value)) and true or nil
     end
     return tables.sorted_keys(relevant)
   end
@@ -149,9 +142,9 @@ function members.list(root, shallow)
     for _, key in ipairs(keys_of(holder)) do
       local value = rawget(holder, key)
       local role = role_in(holder, key)
-      if (role == "module" or is_plain_table(value)) and not may_visit(value) then
+      if (role == "module" or tables.is_plain(value)) and not may_visit(value) then
         revisits.refuse("a module", ADVICE)
-      elseif (role or is_plain_table(value)) and not open[value] then
+      elseif (role or tables.is_plain(value)) and not open[value] then
         local name = prefix .. (math.type(key) == "integer" and key - 1 or tostring(key))
         if role then
           local identity = role == "module" and value or native.identity(value)

@@ -11,8 +11,6 @@ local LOAD_OPTIONS = {
   strict = option.boolean({ default = true, doc = "Refuse missing and unexpected names." }),
 }
 
-local NAMES_SHOWN = 8
-
 ---The parameters and buffers by name. They share the module's storage: clone them for a snapshot.
 ---@param module etude.Module
 ---@return table<string, etude.Tensor>
@@ -52,16 +50,6 @@ local function names_not_in(named, others)
   return names
 end
 
----@param names string[]
----@return string
-local function listing(names)
-  local shown = table.concat(names, ", ", 1, math.min(#names, NAMES_SHOWN))
-  if #names > NAMES_SHOWN then
-    return ("%s and %d more"):format(shown, #names - NAMES_SHOWN)
-  end
-  return #names > 0 and shown or "none"
-end
-
 ---@param name string
 ---@param own etude.Tensor
 ---@param given any
@@ -92,8 +80,8 @@ function weights.load_state_dict(module, given, options)
   if strict and #missing + #unexpected > 0 then
     errors.fail(
       "load_state_dict: the names do not match; missing: %s; unexpected: %s",
-      listing(missing),
-      listing(unexpected)
+      errors.listing(missing),
+      errors.listing(unexpected)
     )
   end
 

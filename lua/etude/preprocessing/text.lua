@@ -1,6 +1,7 @@
 ---Makes batches of new texts, encoded as those that a model was trained on.
 local Columns = require("etude.data.text.columns")
 local class = require("etude.class")
+local csv = require("etude.data.csv")
 local errors = require("etude.errors")
 local files = require("etude.data.text.files")
 local native = require("etude.native")
@@ -13,18 +14,15 @@ local LINES_TO_JUDGE = 20
 
 local SOURCES = option.list({ required = true })
 local BATCH_SIZE = option.integer({ required = true, min = 1 })
-local COLUMN = option.custom("a column's name or number", function(value)
-  return (type(value) == "string" or math.type(value) == "integer") and value or nil
-end)
 
 ---All but the length tell how the training file was saved. Its columns are numbers if it had no header.
 local SCHEMA = {
   kind = option.choice({ choices = { "text" }, required = true }),
   version = option.integer({ default = VERSION, min = 1, max = VERSION }),
   max_length = option.integer({ required = true, min = 1 }),
-  text = COLUMN,
-  pair = COLUMN,
-  target = COLUMN,
+  text = csv.column(),
+  pair = csv.column(),
+  target = csv.column(),
   width = option.integer({ min = 1 }),
   extension = option.string(),
   delimiter = option.string(),

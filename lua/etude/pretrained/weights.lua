@@ -7,7 +7,6 @@ local text = require("etude.logging.text")
 
 local weights = {}
 
-local NAMES_SHOWN = 8
 local FLOAT_TYPES = { float16 = true, bfloat16 = true, float32 = true, float64 = true }
 
 ---How one library stores one family. Names are as that library writes them today.
@@ -99,9 +98,7 @@ local function refuse_problems(loading, problems)
   for _, kind in ipairs({ "missing", "unexpected", "misshapen" }) do
     local names = problems[kind]
     if #names > 0 then
-      local shown = text.one_line(table.concat(names, ", ", 1, math.min(#names, NAMES_SHOWN)))
-      local more = #names > NAMES_SHOWN and (" and %d more"):format(#names - NAMES_SHOWN) or ""
-      lines[#lines + 1] = ("%s: %s%s"):format(kind, shown, more)
+      lines[#lines + 1] = ("%s: %s"):format(kind, text.one_line(errors.listing(names)))
     end
   end
   if #lines > 0 then

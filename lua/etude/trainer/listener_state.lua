@@ -34,12 +34,6 @@ local function is_live_tensor(value)
   return native.functions.is_tensor(value) and pcall(value.dim, value)
 end
 
----@param value any
----@return boolean
-local function is_plain_table(value)
-  return type(value) == "table" and not getmetatable(value)
-end
-
 ---@class etude.Capturing
 ---@field skipped table<any, boolean> The tables that are being captured, and the model's modules.
 ---@field may_visit etude.Revisits
@@ -73,7 +67,7 @@ function capture(value, walk)
     revisits.refuse("a listener", "a field whose name starts with _ is not saved")
   elseif kind ~= "table" or walk.skipped[value] then
     return nil
-  elseif is_plain_table(value) then
+  elseif tables.is_plain(value) then
     return capture_fields(value, walk)
   elseif getmetatable(value) == Time then
     return { [KIND] = "time", value = value.value, unit = value.unit }
@@ -138,7 +132,7 @@ local function restored(own, saved, open, name)
     end
     return own
   end
-  return restore_fields(is_plain_table(own) and own or {}, saved, open)
+  return restore_fields(tables.is_plain(own) and own or {}, saved, open)
 end
 
 ---In place, so that functions and objects stay, and so do others' references to the tables.
@@ -154,7 +148,7 @@ function restore_fields(holder, saved, open, top)
     local was_removed = saved[key] == nil and is_saved_key(key) and not (top and NEVER_SAVED[key])
     if
       was_removed
-      and (is_simple or is_live_tensor(value) or is_plain_table(value) and not open[value])
+      and (is_simple or is_live_tensor(value) or tables.is_plain(value) and not open[value])
     then
       holder[key] = nil
     end

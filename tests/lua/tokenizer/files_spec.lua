@@ -66,7 +66,7 @@ describe("a tokenizer's files", function()
   suite.it_with_tokenizers("may be vocab.json with merges.txt", function()
     folder:write("vocab.json", '{"a": 0, "b": 1, "ab": 2, "<|endoftext|>": 3}')
     folder:write("merges.txt", "#version: 0.2\na b\n")
-    folder:write("added_tokens.json", '{"<x>": 4}')
+    folder:write("added_tokens.json", '\u{FEFF}{"<x>": 4}') -- as Notepad may save it
     assert.error_matches(function()
       Tokenizer.from_pretrained(folder.path)
     end, "the token '<x>' is supported only through a tokenizer.json")

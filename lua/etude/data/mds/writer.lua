@@ -170,7 +170,7 @@ function Writer:_encode(sample)
   for index, column in ipairs(self._columns) do
     local encoded, cell = pcall(column.encode, sample[column.name])
     if not encoded then
-      local problem = tostring(cell):gsub("^[^\n]-:%d+: ", "")
+      local problem = errors.cause(cell)
       errors.fail("%s: sample %d, column '%s': %s", OWNER, self.samples + 1, column.name, problem)
     elseif #cell > LARGEST_SHARD_BYTES - #self._config_text then
       errors.fail("%s: sample %d is past the limit of 4 GiB", OWNER, self.samples + 1)
