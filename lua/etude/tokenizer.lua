@@ -4,38 +4,56 @@ local errors = require("etude.errors")
 local native = require("etude.native")
 local option = require("etude.option")
 
+---Turns text into token ids, which count from 0, and back.
 ---@class etude.Tokenizer: etude.Object
 ---@field vocab_size integer One more than the largest id.
----@field bos_id? integer
----@field eos_id? integer
----@field unk_id? integer
----@field pad_id? integer
----@field mask_id? integer
----@field cls_id? integer
----@field sep_id? integer
+---@field bos_id? integer The token with that role, if there is one.
+---@field eos_id? integer The token with that role, if there is one.
+---@field unk_id? integer The token with that role, if there is one.
+---@field pad_id? integer The token with that role, if there is one.
+---@field mask_id? integer The token with that role, if there is one.
+---@field cls_id? integer The token with that role, if there is one.
+---@field sep_id? integer The token with that role, if there is one.
 ---@field private _native etude.NativeTokenizer
 local Tokenizer = class.new("Tokenizer")
 
 local BYTES_OPTIONS = {
-  special_tokens = option.strings({ default = {} }),
+  special_tokens = option.strings({ default = {}, doc = "They get the ids from 256." }),
 }
 local TRAIN_OPTIONS = {
-  vocab_size = option.integer({ required = true, min = 1 }),
-  special_tokens = option.strings({ default = { "<|endoftext|>" } }),
-  min_frequency = option.integer({ default = 2, min = 0 }),
-  encoding = option.string(),
+  vocab_size = option.integer({
+    required = true,
+    min = 1,
+    doc = "The most tokens, with the 256 bytes and the special ones.",
+  }),
+  special_tokens = option.strings({
+    default = { "<|endoftext|>" },
+    doc = "They get the first ids, and are left out of the text.",
+  }),
+  min_frequency = option.integer({ default = 2, min = 0, doc = "Rarer pairs are not merged." }),
+  encoding = option.string({ doc = "Of the files; by default told from the bytes." }),
 }
-local PRETRAINED_OPTIONS = { revision = option.string() }
+local PRETRAINED_OPTIONS = { revision = option.string({ doc = "A branch, a tag or a commit." }) }
 local ENCODE_OPTIONS = {
-  pair = option.string(),
-  add_special_tokens = option.boolean({ default = true }),
-  split_special_tokens = option.boolean({ default = false }),
-  max_length = option.integer({ min = 1 }),
+  pair = option.string({ doc = "A second text." }),
+  add_special_tokens = option.boolean({
+    default = true,
+    doc = "Put the template's ids, such as [CLS], round the text.",
+  }),
+  split_special_tokens = option.boolean({
+    default = false,
+    doc = "Read special tokens as plain text, for text that you do not trust.",
+  }),
+  max_length = option.integer({
+    min = 1,
+    doc = "The most ids, with the template's. The longer text is cut first.",
+  }),
 }
-local DECODER_OPTIONS = { skip_special_tokens = option.boolean({ default = false }) }
+local DECODER_OPTIONS =
+  { skip_special_tokens = option.boolean({ default = false, doc = "Leave them out." }) }
 local DECODE_OPTIONS = {
   skip_special_tokens = DECODER_OPTIONS.skip_special_tokens,
-  raw = option.boolean({ default = false }),
+  raw = option.boolean({ default = false, doc = "Keep bytes that are not UTF-8." }),
 }
 
 ---@param owner string
@@ -70,6 +88,7 @@ local function check_added_tokens(tokenizer, path)
   end
 end
 
+---Reads the source's tokenizer.json, or else vocab.json with merges.txt, or vocab.txt.
 ---@param source string A Hugging Face model's name, or a folder.
 ---@param options? { revision?: string }
 ---@return etude.Tokenizer
@@ -156,6 +175,7 @@ end
 ---@field split_special_tokens? boolean Whether a special token in the text is read as plain text.
 ---@field max_length? integer The longer text loses its end until all fits.
 
+---The ids of a text.
 ---@param text string
 ---@param options? etude.EncodeOptions
 ---@return integer[] ids
@@ -170,7 +190,7 @@ function Tokenizer:encode(text, options)
   return self._native:encode(text, chosen.pair, bare, literal, chosen.max_length)
 end
 
----Bytes that are not UTF-8 become U+FFFD, unless `raw` is set.
+---The text of a row of ids. An id that no token has is an error.
 ---@param ids integer[]|etude.Tensor
 ---@param options? { skip_special_tokens?: boolean, raw?: boolean }
 ---@return string
@@ -199,12 +219,14 @@ function Tokenizer:decoder(options)
   end
 end
 
+---Looks a token up.
 ---@param token string As the vocabulary spells it.
 ---@return integer?
 function Tokenizer:token_to_id(token)
   return self._native:token_to_id(token)
 end
 
+---Looks an id up.
 ---@param id integer
 ---@return string?
 function Tokenizer:id_to_token(id)

@@ -29,7 +29,11 @@ local DESCRIPTION = {
 ---@overload fun(transform: any, channels?: integer): etude.Chain
 local Chain = class.new("Chain")
 
-Chain.CHANNELS = option.custom("1 or 3", DESCRIPTION.channels.accept)
+Chain.CHANNELS = option.custom(
+  "1 or 3",
+  DESCRIPTION.channels.accept,
+  { doc = "1 for grey. By default a preprocessing's, or 3." }
+)
 
 ---@param name string A transform's.
 ---@return etude.Schema

@@ -74,6 +74,7 @@ local function rebuilt(path, contents)
   return model
 end
 
+---The model of a model folder, in eval mode.
 ---@param path string
 ---@param options? { program?: boolean }
 ---@return etude.Model

@@ -96,6 +96,7 @@ local function perform(model, operation)
   end)
 end
 
+---Defines a surgery that models remember and checkpoints replay.
 ---@param name string
 ---@param schema? etude.Schema Its values must be plain data.
 ---@param body etude.SurgeryBody Returns how many modules it has changed, and with 0 perhaps why.

@@ -153,6 +153,7 @@ local function warn_of_broken(model, ties)
   end
 end
 
+---Offers each module to the policy for its class, and returns how many have changed.
 ---@param model etude.Module It is never replaced itself.
 ---@param policies table<any, etude.Policy> By class, or by a class's name. Subclasses match too.
 ---@param options? { recurse_on_replacements?: boolean }

@@ -103,7 +103,7 @@ local function blocks_of(lines)
       if tag then
         described = TAGS[tag] and TAGS[tag](block, rest, described) or { text = "" }
       else
-        described.text = (described.text .. " " .. comment):gsub("^ ", "")
+        described.text = (described.text .. " " .. comment):match("^ ?(.-) ?$")
       end
     end
   end

@@ -135,8 +135,10 @@ end
 local function item(group, note)
   local first = group[1]
   local method = first.class and METHODS[first.name]
-  local head = method and ("[`%s(options?)`](%s)"):format(first.key, method.link) or usage(group)
-  return ("- %s\n  %s"):format(head, table.concat({ description(first), note }, " "))
+  if method then
+    return ("- [`%s`](%s): %s"):format(first.key, method.link, description(first))
+  end
+  return ("- %s\n  %s"):format(usage(group), table.concat({ description(first), note }, " "))
 end
 
 ---@param group etude.reference.Entry[]
