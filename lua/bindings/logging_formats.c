@@ -16,6 +16,7 @@ enum { NAMES_ON_STACK = 64 };
 
 typedef struct entry {
   const char *name; /* its table keeps it alive */
+  size_t bytes;
   lua_Integer place;
 } entry;
 
@@ -29,8 +30,12 @@ static int log_number(lua_State *L) {
   return 1;
 }
 
+/* A name may hold a zero byte. */
 static int compare_names(const void *a, const void *b) {
-  return strcmp(((const entry *)a)->name, ((const entry *)b)->name);
+  const entry *first = a, *second = b;
+  const size_t shared = first->bytes < second->bytes ? first->bytes : second->bytes;
+  const int order = memcmp(first->name, second->name, shared);
+  return order ? order : (first->bytes > shared) - (second->bytes > shared);
 }
 
 /* In the order of their bytes, whatever the locale. Returns nothing if a key is no string. */
@@ -49,7 +54,7 @@ static int log_names(lua_State *L) {
   int found = 0;
   for (lua_pushnil(L); found < count && lua_next(L, MAP); found++) {
     lua_copy(L, -2, -1);
-    entries[found] = (entry){lua_tostring(L, -1), found + 1};
+    entries[found] = (entry){lua_tostring(L, -1), lua_rawlen(L, -1), found + 1};
     lua_rawseti(L, FOUND, found + 1);
   }
   qsort(entries, (size_t)found, sizeof(entry), compare_names);

@@ -1,4 +1,6 @@
 ---Small helpers for tables.
+local native = require("etude.native")
+
 local tables = {}
 
 ---Whether it is a table, and no object: it has no metatable.
@@ -9,11 +11,15 @@ function tables.is_plain(value)
 end
 
 ---The keys in a fixed order. That of `pairs` differs from one process to the next, so it must never
----decide the order in which tensors are made.
+---decide the order in which tensors are made. Names go by their bytes, whatever the locale.
 ---@generic K
 ---@param map table<K, any>
 ---@return K[]
 function tables.sorted_keys(map)
+  local names = tables.is_plain(map) and native.log_names(map)
+  if names then
+    return names
+  end
   local keys = {}
   for key in pairs(map) do
     keys[#keys + 1] = key

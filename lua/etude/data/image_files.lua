@@ -1,6 +1,7 @@
 ---Finds the images below a folder, and reports the bad ones.
 local errors = require("etude.errors")
 local native = require("etude.native")
+local tables = require("etude.tables")
 
 local MAX_NAMED = 10
 
@@ -10,23 +11,6 @@ for extension in ("avif bmp gif heic heif jfif jpe jpeg jpg png tif tiff webp"):
 end
 
 local files = {}
-
----@param a string
----@param b string
----@return boolean
-local function by_bytes(a, b)
-  local position = 1
-  while position <= #a and a:byte(position) == b:byte(position) do
-    position = position + 1
-  end
-  return (a:byte(position) or -1) < (b:byte(position) or -1)
-end
-
----Lua's own order follows the host's locale, which must not number the classes.
----@param names string[]
-local function sort(names)
-  table.sort(names, os.setlocale(nil, "collate") ~= "C" and by_bytes or nil)
-end
 
 ---@param name string
 ---@return boolean
@@ -46,15 +30,14 @@ end
 ---@return string[] files Names, in order.
 ---@return string[] folders
 function files.list(folder)
-  local names, folders = {}, {}
-  for name, kind in pairs(native.folder_entries(folder)) do
+  local entries, names, folders = native.folder_entries(folder), {}, {}
+  for _, name in ipairs(tables.sorted_keys(entries)) do
+    local kind = entries[name]
     if not is_hidden(name) and kind ~= "other" then
       local is_folder = kind ~= "file" and native.folder_identity(files.join(folder, name))
       table.insert(is_folder and folders or names, name)
     end
   end
-  sort(names)
-  sort(folders)
   return names, folders
 end
 

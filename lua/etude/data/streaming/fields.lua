@@ -1,6 +1,5 @@
 ---Which columns of the streams become the fields of a sample.
 local errors = require("etude.errors")
-local native = require("etude.native")
 local tables = require("etude.tables")
 
 local fields = {}
@@ -60,7 +59,7 @@ end
 ---@return etude.StreamField[]
 function fields.choose(list, given)
   local wanted, chosen = wanted_columns(given, list[1].facts.schemas[1]), {}
-  for place, name in ipairs(assert(native.log_names(wanted))) do
+  for place, name in ipairs(tables.sorted_keys(wanted)) do
     chosen[place] = { name = name, column = wanted[name] }
   end
   for _, stream in ipairs(list) do

@@ -1,5 +1,6 @@
 ---The names of categories: their order, and which are probably one, typed in two ways.
 local native = require("etude.native")
+local tables = require("etude.tables")
 
 local spelling = {}
 
@@ -31,7 +32,7 @@ end
 ---@param set table<string, any>
 ---@return string[]
 function spelling.sorted(set)
-  local names = assert(native.log_names(set))
+  local names = tables.sorted_keys(set)
   for _, name in ipairs(names) do
     if not name:find("^%-?[1-9]%d*$") and name ~= "0" then
       return names

@@ -26,9 +26,7 @@ local function spelt(value)
     return ("%q"):format(value)
   end
   local parts = {}
-  -- Names go in the order of their bytes, so that no locale has a say.
-  local keys = tables.is_list(value) and tables.sorted_keys(value) or native.log_names(value)
-  for index, key in ipairs(assert(keys)) do
+  for index, key in ipairs(tables.sorted_keys(value)) do
     parts[index] = ("%s=%s"):format(key, spelt(value[key]))
   end
   return "{" .. table.concat(parts, ",") .. "}"

@@ -27,8 +27,7 @@ end
 ---@param found string[]
 local function list(folder, found)
   local entries = native.folder_entries(folder)
-  local names = assert(native.log_names(entries)) -- in the order of their bytes, in any locale
-  for _, name in ipairs(names) do
+  for _, name in ipairs(tables.sorted_keys(entries)) do
     local path = folder .. "/" .. name
     if name:find("^[^.]") and entries[name] == "folder" then
       list(path, found)
