@@ -94,11 +94,15 @@ typedef struct gathering {
   etude_error *error;
   size_t most;
   etude_bytes *out;
+  const etude_store_reading *reading;
 } gathering;
 
 static etude_status gather(void *user, const void *data, size_t bytes) {
   const gathering *self = user;
-  if (bytes > self->most - self->out->count)
+  const etude_store_reading *reading = self->reading;
+  const int64_t announced =
+      reading->bytes == ETUDE_TO_THE_END ? reading->object_bytes - reading->first : 0;
+  if (bytes > self->most - self->out->count || (announced > 0 && (size_t)announced > self->most))
     return etude_fail(self->error, ETUDE_ERR_DATA, "it has more than the %zu bytes expected",
                       self->most);
   if (!ETUDE_RESERVE(self->allocator, self->out, bytes))
@@ -110,8 +114,9 @@ static etude_status gather(void *user, const void *data, size_t bytes) {
 
 etude_status etude_store_gather(etude_store *store, etude_store_call *call, const char *name,
                                 etude_store_reading *reading, size_t most, etude_bytes *out) {
-  gathering self = {store->allocator, call->error, most, out};
+  gathering self = {store->allocator, call->error, most, out, NULL};
   etude_store_reading own = {reading->first, reading->bytes, gather, &self, -1, 0};
+  self.reading = &own;
   const etude_status status = etude_store_read(store, call, name, &own);
   reading->object_bytes = own.object_bytes;
   reading->edition = own.edition;

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_REDIRECTS = 5, RECEIVE_BYTES = 256 << 10 };
+enum { RECEIVE_BYTES = 256 << 10 };
 
 bool etude_url_append(char url[ETUDE_URL_BYTES], const char *text, const char *kept) {
   size_t used = strlen(url);
@@ -81,7 +81,7 @@ static etude_status persist(etude_web_transfer *transfer, etude_connection *conn
     const int64_t taken_before = transfer->taken;
     etude_web_outlook outlook;
     const etude_status status = etude_web_attempt(transfer, connection, &outlook);
-    if (outlook.is_redirected && redirects++ < MOST_REDIRECTS) continue;
+    if (outlook.is_redirected && redirects++ < ETUDE_WEB_MOST_REDIRECTS) continue;
     if (!status || !outlook.may_pass) return status;
     /* A large object may break off many times, as long as each attempt gets somewhere. */
     if (transfer->taken - taken_before >= ETUDE_WEB_STRIDE_BYTES) failures = 0;

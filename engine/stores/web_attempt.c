@@ -95,7 +95,8 @@ static etude_status take_for_reply(attempt *self, const char *data, size_t bytes
   etude_bytes *reply = self->transfer->request->reply;
   etude_error *error = self->transfer->call->error;
   if (reply->count + bytes > LARGEST_REPLY_BYTES)
-    return etude_fail(error, ETUDE_ERR_DATA, "the server's answer is too long");
+    return etude_fail(error, ETUDE_ERR_DATA, "the server's answer is past the limit of %d MiB",
+                      LARGEST_REPLY_BYTES >> 20);
   if (!ETUDE_RESERVE(self->transfer->store->base.allocator, reply, bytes + 1))
     return etude_fail(error, ETUDE_ERR_MEMORY, "out of memory for the server's answer");
   memcpy(reply->items + reply->count, data, bytes);
@@ -224,7 +225,8 @@ static etude_status judge_redirect(attempt *self, const char *target, etude_web_
                       "the server redirects to %.*s://%.*s, which is contacted only if you name it",
                       (int)strcspn(target, ":"), target, other_length, other);
   memcpy(url, target, strlen(target) + 1);
-  return etude_fail(error, ETUDE_ERR_IO, "the server redirects too often");
+  return etude_fail(error, ETUDE_ERR_IO, "the server redirects more than %d times",
+                    ETUDE_WEB_MOST_REDIRECTS);
 }
 
 /* Of a server's own words only such a code is repeated, since the rest may quote the request. */

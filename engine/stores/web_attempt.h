@@ -5,6 +5,7 @@
 #include "stores/web.h"
 
 enum { ETUDE_WEB_STRIDE_BYTES = 1 << 20 }; /* each of which has the timeout to travel */
+enum { ETUDE_WEB_MOST_REDIRECTS = 5 };
 
 /** What lasts from one attempt to the next. */
 typedef struct etude_web_transfer {
