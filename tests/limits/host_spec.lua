@@ -1,0 +1,1 @@
+require("limits.support.areas").test("host")
