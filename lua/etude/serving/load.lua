@@ -5,6 +5,7 @@ local folder = require("etude.serving.folder")
 local members = require("etude.nn.members")
 local native = require("etude.native")
 local tables = require("etude.tables")
+local weights = require("etude.nn.weights")
 local option = etude.option
 
 local OPTIONS = {
@@ -55,16 +56,15 @@ end
 ---@return any
 local function rebuilt(path, contents)
   local model, left = untrained(path, contents), tables.merge(contents.tensors)
-  for _, named in ipairs({ model:named_parameters(), (model:named_buffers()) }) do
-    for name, tensor in named do
-      local given = left[name]
-      if not given or not tables.same_sizes(given:shape(), tensor:shape()) then
-        local shown = given and given:describe() or "missing"
-        errors.fail("%s: '%s' must be %s, but is %s", path, name, tensor:describe(), shown)
-      end
-      tensor:detach():copy_(given)
-      left[name] = nil
+  for _, weight in ipairs(weights.list(model)) do
+    local name, tensor = weight.name, weight.tensor
+    local given = left[name]
+    if not given or not tables.same_sizes(given:shape(), tensor:shape()) then
+      local shown = given and given:describe() or "missing"
+      errors.fail("%s: '%s' must be %s, but is %s", path, name, tensor:describe(), shown)
     end
+    tensor:detach():copy_(given)
+    left[name] = nil
   end
   for _, name in ipairs(tables.sorted_keys(left)) do
     if not name:find("^constant%.%d+$") then
