@@ -88,7 +88,7 @@ end
 ---@param lines string[]
 ---@return table<integer, etude.reference.Block> blocks By the number of the line after each.
 local function blocks_of(lines)
-  local blocks, block, described = {}, nil, nil
+  local blocks, block, described = {}, nil, {}
   for number, line in ipairs(lines) do
     local comment = line:match("^%s*%-%-%-(.*)$")
     if block and (not comment or block.alias) then
@@ -163,12 +163,16 @@ function Annotations:of_member(name, key)
     return nil
   end
   local field, stub = class.fields[key], self.stubs[name .. ":" .. key]
+  if field or stub then
+    return field, stub
+  end
   for _, parent in ipairs(class.parents) do
-    if not field and not stub then
-      field, stub = self:of_member(parent, key)
+    local inherited, inherited_stub = self:of_member(parent, key)
+    if inherited or inherited_stub then
+      return inherited, inherited_stub
     end
   end
-  return field, stub
+  return nil
 end
 
 ---@param spelt string A class, an alias or a table such as { axis?: integer }.

@@ -104,7 +104,10 @@ function Walk:annotate(entry, holder_class, is_method)
   if declared then
     entry.signature = as_called(declared, is_method)
   elseif block then
-    local takes_holder = is_method and not stub and debug.getlocal(body, 1) ~= "self"
+    local takes_holder = is_method
+      and body ~= nil
+      and not stub
+      and debug.getlocal(body, 1) ~= "self"
     entry.signature = as_called(block, takes_holder)
   elseif field and not body then
     entry.type = field.type .. (field.is_optional and "?" or "")

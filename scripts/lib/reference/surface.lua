@@ -11,8 +11,8 @@ local surface = {}
 ---@field class? string The annotation with its fields. A namespace's is its name by default.
 ---@field internal? string Members to leave out, between spaces.
 ---@field only? string Or else those to list.
----@field methods? table Where its methods are. A namespace has all of its members itself.
----@field sample? fun(): any An instance, which must have each field that is not optional.
+---@field methods? any The class or the table that has its methods.
+---@field sample? any Calling it gives an instance, which must have each field that is not optional.
 
 ---Tables and classes below `etude`. A class has members only if it is here.
 ---@type table<string, etude.reference.Holder>
@@ -165,7 +165,8 @@ surface.SCHEMAS = {
     local like = etude.option.table({
       doc = "Another such data set, whose tokenizer, columns, task, length and classes are taken.",
     })
-    return tables.merge(probe.upvalue(etude.data.LabelledText.init, "SCHEMA"), { like = like })
+    local init = surface.OBJECTS.labelled.methods.init
+    return tables.merge(probe.upvalue(init, "SCHEMA"), { like = like })
   end,
   ["etude.functional.apply_gradient_clipping"] = just(etude.algorithms.GradientClipping.schema),
   ["etude.functional.augmix_image"] = just(etude.data.transform_options("AugMix")),
