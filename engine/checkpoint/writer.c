@@ -6,7 +6,6 @@
 
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* A thread that is stuck on a dead disk may outlive its owner, so it borrows nothing. */
 struct etude_writer {
@@ -34,11 +33,6 @@ static void release(etude_writer *self) {
 }
 
 static etude_status write_file(etude_writer *self) {
-  struct stat facts; /* renaming would replace even /dev/null */
-  if (stat(self->path, &facts) == 0 && !S_ISREG(facts.st_mode))
-    return etude_fail(&self->error, ETUDE_ERR_IO, "%s: cannot save it: this is %s", self->path,
-                      S_ISDIR(facts.st_mode) ? "a folder" : "not a regular file");
-
   etude_safetensors_seal(&self->image);
   etude_output_file file;
   ETUDE_TRY(etude_output_file_open(&self->error, self->path, &file));

@@ -1,6 +1,6 @@
 #include "corpus/token_file.h"
 
-#include "corpus/content_hash.h"
+#include "formats/content_hash.h"
 #include "formats/os_error.h"
 #include "formats/regular_file.h"
 

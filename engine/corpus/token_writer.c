@@ -1,7 +1,7 @@
 #include "corpus/token_writer.h"
 
-#include "corpus/content_hash.h"
 #include "corpus/token_file.h"
+#include "formats/content_hash.h"
 #include "formats/output_file.h"
 #include "formats/regular_file.h"
 

@@ -3,11 +3,13 @@ target_sources(etude_engine PRIVATE
   checksum.c
   codecs.c
   compression.c
+  content_hash.c
   crc32.c
   idx.c
   input_file.c
   os_error.c
   output_file.c
+  regular_file.c
   safetensors_read.c
   safetensors_types.c
   safetensors_write.c

@@ -1,14 +1,11 @@
 #include "formats/crc32.h"
-#include "formats/os_error.h"
+#include "formats/regular_file.h"
 #include "formats/safetensors.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { CHUNK_BYTES = 1 << 20 };
@@ -22,35 +19,23 @@ static etude_status out_of_memory(etude_error *error, const char *path) {
 
 static etude_status read_at(const etude_safetensors *file, etude_error *error, uint64_t start,
                             void *buffer, size_t bytes) {
-  if (file->contents && start + bytes > file->file_bytes)
-    return refuse(file, error, "the file is cut short after %" PRIu64 " bytes", file->file_bytes);
+  size_t got = 0;
   if (file->contents) {
-    memcpy(buffer, file->contents + start, bytes);
-    return ETUDE_OK;
+    got = start + bytes <= file->file_bytes ? bytes : file->file_bytes - start;
+    memcpy(buffer, file->contents + start, got);
+  } else {
+    const etude_regular_file stored = {.path = file->path, .descriptor = file->descriptor};
+    ETUDE_TRY(etude_regular_file_read(&stored, error, start, buffer, bytes, &got));
   }
-  for (size_t done = 0; done < bytes;) {
-    const ssize_t count =
-        pread(file->descriptor, (char *)buffer + done, bytes - done, (off_t)(start + done));
-    if (count == 0)
-      return refuse(file, error, "the file is cut short after %" PRIu64 " bytes", start + done);
-    if (count > 0)
-      done += (size_t)count;
-    else if (errno != EINTR)
-      return etude_fail_os(error, "read it", file->path);
-  }
-  return ETUDE_OK;
+  if (got == bytes) return ETUDE_OK;
+  return refuse(file, error, "the file is cut short after %" PRIu64 " bytes", start + got);
 }
 
-/* Opening does not block, since a pipe could keep us waiting for ever. */
-static etude_status open_regular_file(etude_safetensors *file, etude_error *error) {
-  struct stat facts;
-  file->descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file->descriptor < 0 || fstat(file->descriptor, &facts) != 0)
-    return etude_fail_os(error, "open it", file->path);
-  if (!S_ISREG(facts.st_mode))
-    return etude_fail(error, ETUDE_ERR_IO, "%s: this is %s", file->path,
-                      S_ISDIR(facts.st_mode) ? "a folder, not a file" : "not a regular file");
-  file->file_bytes = (uint64_t)facts.st_size;
+static etude_status open_stored(etude_safetensors *file, etude_error *error) {
+  etude_regular_file stored;
+  ETUDE_TRY(etude_regular_file_open(error, file->path, &stored));
+  file->descriptor = stored.descriptor;
+  file->file_bytes = stored.bytes;
   return ETUDE_OK;
 }
 
@@ -188,7 +173,7 @@ static etude_status check_places(etude_safetensors *file, etude_error *error) {
 }
 
 static etude_status open_into(etude_safetensors *file, etude_error *error) {
-  if (!file->contents) ETUDE_TRY(open_regular_file(file, error));
+  if (!file->contents) ETUDE_TRY(open_stored(file, error));
   ETUDE_TRY(read_header(file, error));
   ETUDE_TRY(read_entries(file, error));
   return check_places(file, error);

@@ -1,6 +1,6 @@
 #include "mds/index.h"
 
-#include "corpus/content_hash.h"
+#include "formats/content_hash.h"
 #include "mds/index_parts.h"
 
 #include <inttypes.h>

@@ -1,12 +1,9 @@
 #include "stores/errand.h"
 
 #include "base/background.h"
-#include "formats/os_error.h"
+#include "formats/regular_file.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 static const double FOLLOWING_SECONDS = 0.05; /* between looks at whether it is cancelled */
 
@@ -94,16 +91,11 @@ etude_status etude_errand_follow(etude_errand *errand, etude_error *error, etude
 }
 
 static etude_status send_file(etude_store *store, etude_store_call *call, const step *own) {
-  const int descriptor = open(own->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return etude_fail_os(call->error, "open it", own->path);
-  struct stat facts;
-  etude_status status = ETUDE_OK;
-  if (fstat(descriptor, &facts) == 0 && S_ISREG(facts.st_mode))
-    status = etude_store_write(store, call, own->name,
-                               &(etude_payload){NULL, descriptor, facts.st_size});
-  else
-    status = etude_fail(call->error, ETUDE_ERR_IO, "%s: it is not a regular file", own->path);
-  (void)close(descriptor);
+  etude_regular_file file;
+  ETUDE_TRY(etude_regular_file_open(call->error, own->path, &file));
+  const etude_payload payload = {NULL, file.descriptor, (int64_t)file.bytes};
+  const etude_status status = etude_store_write(store, call, own->name, &payload);
+  etude_regular_file_close(&file);
   return status;
 }
 

@@ -2,11 +2,11 @@
 #include "base/random.h"
 #include "formats/os_error.h"
 #include "formats/output_file.h"
+#include "formats/regular_file.h"
 #include "stores/store.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -50,21 +50,15 @@ static etude_status read_file(etude_store *store, etude_store_call *call, const 
                               etude_store_reading *reading) {
   char path[PATH_MAX];
   ETUDE_TRY(join(call->error, store->address, name, path));
-  const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe would block */
-  if (descriptor < 0) {
-    call->is_missing = errno == ENOENT || errno == ENOTDIR;
-    return etude_fail_os(call->error, "open it", path);
-  }
-  struct stat facts;
-  etude_status status = ETUDE_OK;
-  if (fstat(descriptor, &facts) != 0 || !S_ISREG(facts.st_mode)) {
-    status = etude_fail(call->error, ETUDE_ERR_IO, "it is not a regular file");
-  } else {
-    reading->object_bytes = facts.st_size;
-    reading->edition = etude_hash((uint64_t)facts.st_mtim.tv_sec, (uint64_t)facts.st_mtim.tv_nsec);
-    status = copy_out(store, call, &(etude_payload){NULL, descriptor, facts.st_size}, reading);
-  }
-  (void)close(descriptor);
+  etude_regular_file file;
+  etude_status status = etude_regular_file_open(call->error, path, &file);
+  call->is_missing = file.is_missing;
+  if (status) return status;
+  reading->object_bytes = (int64_t)file.bytes;
+  reading->edition = etude_hash((uint64_t)file.written.tv_sec, (uint64_t)file.written.tv_nsec);
+  status = copy_out(store, call, &(etude_payload){NULL, file.descriptor, reading->object_bytes},
+                    reading);
+  etude_regular_file_close(&file);
   return status;
 }
 
@@ -142,7 +136,7 @@ etude_status etude_open_folder_store(const etude_allocator *allocator, etude_err
   folder_store *self = etude_allocate(allocator, 1, sizeof *self + path_bytes);
   if (!self) return etude_fail(error, ETUDE_ERR_MEMORY, "out of memory for a store");
   memcpy(self->path, settings->address, path_bytes);
-  self->base = (etude_store){&functions, allocator, 1, self->path, true, settings->patience};
+  self->base = (etude_store){&functions, allocator, 1, self->path, settings->patience};
   self->base.patience.retries = 0; /* a file reads the same each time */
   *out = &self->base;
   return ETUDE_OK;

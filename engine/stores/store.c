@@ -2,12 +2,10 @@
 
 #include "base/clock.h"
 #include "base/random.h"
-#include "formats/os_error.h"
+#include "formats/regular_file.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { LONGEST_PAUSE_SECONDS = 60, NAP_MILLISECONDS = 20 };
 
@@ -149,12 +147,6 @@ etude_status etude_payload_read(const etude_payload *payload, etude_error *error
     memcpy(out, (const char *)payload->data + first, bytes);
     return ETUDE_OK;
   }
-  for (size_t done = 0; done < bytes;) {
-    const ssize_t got =
-        pread(payload->descriptor, (char *)out + done, bytes - done, first + (int64_t)done);
-    if (got == 0) return etude_fail(error, ETUDE_ERR_IO, "the file shrank while it was being sent");
-    if (got < 0 && errno != EINTR) return etude_fail_os(error, "read it", "the file to send");
-    if (got > 0) done += (size_t)got;
-  }
-  return ETUDE_OK;
+  const etude_regular_file file = {.path = "the file to send", .descriptor = payload->descriptor};
+  return etude_regular_file_read_all(&file, error, (uint64_t)first, out, bytes);
 }

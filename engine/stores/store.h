@@ -62,8 +62,7 @@ struct etude_store {
   const etude_store_functions *functions;
   const etude_allocator *allocator;
   int references;      /* 1 when new; changed only on the context's thread */
-  const char *address; /* for messages, so it holds no secret */
-  bool is_folder;      /* whose path is the address */
+  const char *address; /* for messages, so it holds no secret; a folder's is its path */
   etude_patience patience;
 };
 

@@ -139,7 +139,7 @@ etude_status etude_web_open(const etude_allocator *allocator, etude_error *error
     room += length;
   }
   self->settings = copy;
-  self->base = (etude_store){functions, allocator, 1, copy.address, false, copy.patience};
+  self->base = (etude_store){functions, allocator, 1, copy.address, copy.patience};
   (void)pthread_mutex_init(&self->lock, NULL);
   *out = &self->base;
   return ETUDE_OK;

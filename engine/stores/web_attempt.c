@@ -1,7 +1,7 @@
 #include "stores/web_attempt.h"
 
 #include "base/clock.h"
-#include "corpus/content_hash.h"
+#include "formats/content_hash.h"
 #include "stores/signature.h"
 #include "stores/xml.h"
 

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "formats/checksum.h"
 #include "formats/os_error.h"
+#include "formats/regular_file.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -164,9 +164,9 @@ static etude_status open_in_place(const etude_stream_set *set, etude_set_shard *
   char path[PATH_MAX + ETUDE_MOST_NAME_BYTES];
   (void)snprintf(path, sizeof path, "%s/%s", shard->stream->index->store->address,
                  shard->entry->plain.name);
-  const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) return etude_fail_os(error, "open it", path);
-  ETUDE_TRY(map(shard, error, descriptor, out));
+  etude_regular_file file;
+  ETUDE_TRY(etude_regular_file_open(error, path, &file));
+  ETUDE_TRY(map(shard, error, file.descriptor, out));
   if (atomic_load(&shard->is_checked)) return ETUDE_OK;
   const etude_status status = check_whole(shard->entry, set->settings.hash, error, &out->view);
   if (status) etude_close_shard(out);

@@ -1,8 +1,8 @@
 #include "streaming/stream_set.h"
 
 #include "base/random.h"
-#include "corpus/content_hash.h"
 #include "data/permutation.h"
+#include "formats/content_hash.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
 #include "bindings/data.h"
 #include "bindings/fields.h"
 #include "bindings/tokenizer.h"
-#include "corpus/content_hash.h"
 #include "corpus/corpus_source.h"
 #include "corpus/token_writer.h"
+#include "formats/content_hash.h"
 
 static const char *const WRITER_TYPE = "etude.TokenWriter";
 static const char *const FILE_TYPE = "etude.TokenFile";

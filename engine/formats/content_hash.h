@@ -1,7 +1,7 @@
 /* A 64-bit hash that tells changed or damaged data, but does not stand up to forgery.
  * Stored runs hold its results, so it must not change. */
-#ifndef ETUDE_CORPUS_CONTENT_HASH_H
-#define ETUDE_CORPUS_CONTENT_HASH_H
+#ifndef ETUDE_FORMATS_CONTENT_HASH_H
+#define ETUDE_FORMATS_CONTENT_HASH_H
 
 #include "base/allocator.h"
 #include "base/status.h"

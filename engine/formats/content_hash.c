@@ -1,4 +1,4 @@
-#include "corpus/content_hash.h"
+#include "formats/content_hash.h"
 
 #include "base/random.h"
 #include "formats/input_file.h"
