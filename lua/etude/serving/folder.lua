@@ -1,5 +1,6 @@
 ---The files of a model folder. docs/model-folders.md describes them.
 local Program = require("etude.program")
+local disk = require("etude.disk")
 local errors = require("etude.errors")
 local etude = require("etude")
 local hub = require("etude.hub")
@@ -56,25 +57,9 @@ local function copy_tensors(path, tensors)
 end
 
 ---@param path string
----@return string
-local function read_json(path)
-  local file <close>, problem = io.open(path, "rb")
-  if not file then
-    errors.fail("cannot read %s", problem)
-  end
-  ---@cast file -nil
-  local size = file:seek("end") or 0
-  if size > MOST_JSON_BYTES then
-    errors.fail("%s is over the limit of %d MiB", path, MOST_JSON_BYTES >> 20)
-  end
-  file:seek("set")
-  return ((file:read("a") or ""):gsub("^\xEF\xBB\xBF", ""))
-end
-
----@param path string
 ---@return etude.Manifest
 local function read_manifest(path)
-  local found, problem = native.parse_checkpoint_json(read_json(path))
+  local found, problem = native.parse_checkpoint_json(disk.read_text(path, MOST_JSON_BYTES))
   if problem then
     errors.fail("%s %s", path, problem)
   elseif type(found) ~= "table" or found.format ~= FORMAT or not math.type(found.version) then
@@ -187,7 +172,7 @@ function folder.read(path)
     errors.fail("the tokenizer in '%s' is not the one that the model was saved with", path)
   end
   local tensors, program_path = etude.load(path .. "/" .. WEIGHTS), path .. "/" .. PROGRAM
-  local program = Program(read_json(program_path), tensors, program_path)
+  local program = Program(disk.read_text(program_path, MOST_JSON_BYTES), tensors, program_path)
   check_weights(path .. "/" .. WEIGHTS, program)
   return { manifest = manifest, program = program, tensors = tensors, tokenizer = tokenizer }
 end

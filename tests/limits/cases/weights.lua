@@ -45,7 +45,7 @@ return {
   {
     what = "`etude.json` or `program.json`",
     limit = 256 << 20,
-    says = "etude.json is over the limit of 256 MiB",
+    says = "etude.json is larger than the limit of 256 MiB",
     at_limit = false,
     files = function(bytes, folder)
       inputs.sparse(folder, "model/etude.json", "{", bytes)
