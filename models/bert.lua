@@ -14,7 +14,7 @@ local OPTIONS = {
   vocab_size = option.integer({ default = 30522, min = 1, doc = "Token ids." }),
   max_position_embeddings = option.integer({ default = 512, min = 1, doc = "The longest input." }),
   type_vocab_size = option.integer({ default = 2, min = 1, doc = "Token types." }),
-  num_hidden_layers = option.integer({ default = 12, min = 1, doc = "Blocks." }),
+  num_hidden_layers = option.integer({ default = 12, min = 1, max = 10000, doc = "Blocks." }),
   hidden_size = option.integer({ default = 768, min = 1, doc = "The width." }),
   num_attention_heads = option.integer({ default = 12, min = 1, doc = "In each block." }),
   intermediate_size = option.integer({

@@ -21,7 +21,7 @@ local OPTIONS = {
   }),
   vocab_size = option.integer({ default = 50257, min = 1, doc = "Token ids." }),
   n_positions = option.integer({ default = 1024, min = 1, doc = "The longest input." }),
-  n_layer = option.integer({ min = 1, doc = "Blocks." }),
+  n_layer = option.integer({ min = 1, max = 10000, doc = "Blocks." }),
   n_embd = option.integer({ min = 1, doc = "The width." }),
   n_head = option.integer({ min = 1, doc = "Attention heads." }),
   n_inner = option.integer({ min = 1, doc = "The MLP's width; 4 n_embd by default." }),

@@ -7,7 +7,7 @@ local OPTIONS = classifier.with_options({
   image_size = option.integer({ default = 224, min = 1, doc = "The side, in pixels." }),
   patch_size = option.integer({ default = 16, min = 1, doc = "Likewise." }),
   width = option.integer({ default = 384, min = 1, doc = "Of a token." }),
-  depth = option.integer({ default = 12, min = 1, doc = "Blocks." }),
+  depth = option.integer({ default = 12, min = 1, max = 10000, doc = "Blocks." }),
   heads = option.integer({ default = 6, min = 1, doc = "Of the attention." }),
   mlp_width = option.integer({ min = 1, doc = "Four times the width by default." }),
   num_classes = option.integer({ default = 1000, min = 1, doc = "The outputs." }),

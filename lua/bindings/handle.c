@@ -85,8 +85,11 @@ static int tensor_keep(lua_State *L) {
   return 1;
 }
 
+/* A finalizer can interrupt a binding that has borrowed the tensor, so there it is left to the
+ * collector. Lua tells of a finalizer by refusing to count. */
 static int tensor_close(lua_State *L) {
   etude_handle *handle = luaL_checkudata(L, 1, ETUDE_TENSOR_TYPE);
+  if (lua_gc(L, LUA_GCCOUNT) < 0) return 0;
   etude_lua *self = etude_lua_self(L);
   etude_scope_disown(self, handle);
   etude_tensor_release(self->ctx, handle->tensor);

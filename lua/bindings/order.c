@@ -5,12 +5,12 @@ enum { X = 1, AXIS, DESCENDING };
 
 /* The axis is the last unless given, and the options may stand in its place. */
 static int argsort(lua_State *L) {
-  etude_tensor *x = etude_lua_check_tensor(L, X);
   if (lua_gettop(L) == AXIS && lua_istable(L, AXIS)) {
     lua_pushnil(L);
     lua_insert(L, AXIS);
   }
   etude_lua_spread_options(L, DESCENDING, (const char *[]){"descending", NULL});
+  etude_tensor *x = etude_lua_check_tensor(L, X);
   if (lua_isnil(L, AXIS)) {
     lua_pushinteger(L, -1);
     lua_replace(L, AXIS);

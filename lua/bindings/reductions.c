@@ -5,13 +5,12 @@ enum { X = 1, AXES, KEEPDIM, CORRECTION };
 
 /* Lets the options stand in place of the axes. */
 static etude_tensor *check_call(lua_State *L, const char *const *options) {
-  etude_tensor *x = etude_lua_check_tensor(L, X);
   if (lua_gettop(L) == AXES && lua_istable(L, AXES) && lua_rawlen(L, AXES) == 0) {
     lua_pushnil(L);
     lua_insert(L, AXES);
   }
   etude_lua_spread_options(L, KEEPDIM, options);
-  return x;
+  return etude_lua_check_tensor(L, X); /* only now: the options' __index may have closed it */
 }
 
 static unsigned check_axes(lua_State *L, const etude_tensor *x) {

@@ -4,7 +4,7 @@ local ranks = require("etude.cli.ranks")
 local failure = {}
 
 local DONE, FAILED, BAD_USAGE = 0, 1, 2
-local MOST_FRAMES = 8
+local MOST_FRAMES, MOST_LEVELS = 8, 200
 local TRACEBACK = "\nstack traceback:"
 
 ---@class etude.cli.Failure
@@ -82,6 +82,36 @@ local function with_frames(message, frames)
   return message .. TRACEBACK .. "\n  " .. table.concat(frames, "\n  ")
 end
 
+---The outermost of the library's frames that the user's innermost line has called.
+---@return debuginfo? entry
+---@return debuginfo? caller
+local function find_entry()
+  local entry = nil
+  for level = 1, MOST_LEVELS do
+    local frame = debug.getinfo(level, "Slnf")
+    if not frame or frame.currentline > 0 and not frame.source:find("^=%[etude%] ") then
+      return entry, frame
+    end
+    entry = frame
+  end
+end
+
+---Lua's own errors, such as "attempt to index a nil value", name our line. Where they come from a
+---wrong argument that no check foresaw, the user needs to know which of their calls it was.
+---@param message string
+---@return string
+local function at_users_call(message)
+  local entry, caller = find_entry()
+  if not (entry and caller and entry.name) then
+    return message
+  end
+  local place, cause = ("%s:%d"):format(caller.short_src, caller.currentline), "a wrong argument"
+  if entry.namewhat == "field" and debug.getlocal(entry.func, 1) == "self" then
+    cause = ("a dot for the colon of object:%s()"):format(entry.name)
+  end
+  return ("%s: %s failed, perhaps through %s\n%s"):format(place, entry.name, cause, message)
+end
+
 ---A message handler for xpcall.
 ---@param raised any
 ---@return etude.cli.Failure
@@ -97,6 +127,9 @@ function failure.capture(raised)
   -- An error that has crossed the trainer's loop carries the stack as it was at the time.
   local text = as_text(raised)
   local message, traceback = text:match("^(.-)" .. TRACEBACK .. "(.*)$")
+  if not traceback and text:find("^%[etude%] ") then
+    text = at_users_call(text)
+  end
   local frames = user_frames(traceback or debug.traceback("", 2))
   return new_failure(with_frames(message or text, frames), FAILED)
 end

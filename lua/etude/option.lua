@@ -33,6 +33,16 @@ local option = {}
 
 local BOUNDS = { min = "at least", max = "at most", above = "above", below = "below" }
 
+---@param spec any
+---@return etude.OptionSpec
+local function checked_spec(spec)
+  if spec and type(spec) ~= "table" then
+    local problem = "an option is declared with a table, such as { default = 1 }, but got %s"
+    errors.fail(problem, errors.describe(spec))
+  end
+  return spec or {}
+end
+
 ---An option of a kind of your own.
 ---@param expected string Completes "must be ...".
 ---@param accept fun(value: any): any Returns the value to use, or nil for a wrong one.
@@ -45,7 +55,7 @@ function option.custom(expected, accept, spec, extra_fields)
   for _, field in ipairs(known) do
     is_known[field] = true
   end
-  for _, field in ipairs(tables.sorted_keys(spec or {})) do
+  for _, field in ipairs(tables.sorted_keys(checked_spec(spec))) do
     if not is_known[field] then
       errors.unknown("this kind of option", "field", field, known)
     end
@@ -85,14 +95,14 @@ end
 ---@param spec? etude.OptionSpec
 ---@return etude.Option
 function option.number(spec)
-  return bounded("a number", tonumber, spec or {})
+  return bounded("a number", tonumber, checked_spec(spec))
 end
 
 ---A whole number.
 ---@param spec? etude.OptionSpec
 ---@return etude.Option
 function option.integer(spec)
-  return bounded("an integer", math.tointeger, spec or {})
+  return bounded("an integer", math.tointeger, checked_spec(spec))
 end
 
 ---@param expected string
@@ -167,7 +177,7 @@ end
 ---@param spec etude.OptionSpec
 ---@return etude.Option
 function option.choice(spec)
-  local choices = spec.choices or errors.fail("option.choice needs a list of choices")
+  local choices = checked_spec(spec).choices or errors.fail("option.choice needs a list of choices")
   ---@cast choices string[]
   return option.custom("one of '" .. table.concat(choices, "', '") .. "'", function(value)
     for _, choice in ipairs(choices) do

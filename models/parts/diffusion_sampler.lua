@@ -7,6 +7,7 @@ local LABELS = option.list_of(option.integer())
 local SAMPLE_OPTIONS = {
   steps = option.integer({
     min = 1,
+    max = 1000000,
     doc = "Calls of the network: 50, or the model's steps if fewer.",
   }),
   eta = option.number({

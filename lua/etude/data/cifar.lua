@@ -9,7 +9,7 @@ local MOST_NAMES_BYTES = 1 << 20
 
 local SPLIT = option.choice({ required = true, choices = { "train", "test" } })
 local SCHEMA = {
-  folder = option.string({ doc = "Where the archive was unpacked." }),
+  folder = disk.folder_option({ doc = "Where the archive was unpacked." }),
   transform = option.any({ doc = "As for ImageFolder." }),
 }
 

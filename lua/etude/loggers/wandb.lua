@@ -1,5 +1,6 @@
 local LogFile = require("etude.logging.log_file")
 local destination = require("etude.logging.destination")
+local disk = require("etude.disk")
 local etude = require("etude")
 local images = require("etude.logging.images")
 local native = require("etude.native")
@@ -14,7 +15,7 @@ local option, number, NON_FINITE = etude.option, native.log_number, records.NON_
 local MEDIA_SECONDS, COPY_SECONDS = 5, 60
 
 local INIT_SCHEMA = {
-  dir = option.string({ doc = "Holds the folder wandb. By default WANDB_DIR, or here." }),
+  dir = disk.folder_option({ doc = "Holds the folder wandb. By default WANDB_DIR, or here." }),
   id = option.string({ doc = "The run's id. By default, a new one." }),
   job_type = option.string({ doc = "The kind of run." }),
   notes = option.string({ doc = "A description." }),
