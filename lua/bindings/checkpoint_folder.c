@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -57,6 +58,7 @@ static int folder_entries(lua_State *L) {
     errno = 0;
     const struct dirent *entry = readdir(self->listing); /* NOLINT(concurrency-mt-unsafe): ours */
     if (!entry) return errno ? raise_os(L, "list this folder", path) : 1;
+    if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0) continue;
     struct stat facts;
     if (fstatat(dirfd(self->listing), entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0) continue;
     lua_pushstring(L, kind_of(facts.st_mode));

@@ -81,6 +81,7 @@ function native.write_checkpoint_json(value) end
 ---@return string? problem Completes "the text ...".
 function native.parse_checkpoint_json(text) end
 
+---Without . and .., so that a walk never leaves the folder.
 ---@param path string
 ---@return table<string, "file"|"folder"|"link"|"other">
 function native.folder_entries(path) end

@@ -54,7 +54,6 @@ end
 ---@return table<string, string> kinds
 function files.list(folder)
   local entries = files.exists(folder .. "/.") and native.folder_entries(folder) or {}
-  entries["."], entries[".."] = nil, nil
   return tables.sorted_keys(entries), entries
 end
 

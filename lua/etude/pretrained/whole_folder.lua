@@ -14,7 +14,6 @@ local whole_folder = {}
 ---@return string[]
 local function names_in(folder)
   local entries = disk.is_folder(folder) and native.folder_entries(folder) or {}
-  entries["."], entries[".."] = nil, nil
   return tables.sorted_keys(entries)
 end
 

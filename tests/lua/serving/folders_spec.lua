@@ -127,10 +127,7 @@ describe("a model folder", function()
     table.sort(found)
     assert.are.same(files, found)
     local entries = native.folder_entries(root.path)
-    assert.are.same(
-      { ["."] = "folder", [".."] = "folder", link = "link", model = "folder" },
-      entries
-    )
+    assert.are.same({ link = "link", model = "folder" }, entries)
   end)
 
   it("never takes the place of another's files", function()
