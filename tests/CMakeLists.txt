@@ -46,3 +46,6 @@ if(ETUDE_SANITIZE MATCHES "address")
                   OUTPUT_STRIP_TRAILING_WHITESPACE)
   set_tests_properties(lua/stock_interpreter PROPERTIES ENVIRONMENT LD_PRELOAD=${libasan}:${libcxx})
 endif()
+
+# With --long it trains for half an hour.
+set_tests_properties(soak/soak_spec PROPERTIES TIMEOUT 2400)
