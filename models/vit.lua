@@ -5,7 +5,7 @@ local nn, option = etude.nn, etude.option
 
 local OPTIONS = classifier.with_options({
   image_size = option.integer({ default = 224, min = 1, doc = "The side, in pixels." }),
-  patch_size = option.integer({ default = 16, min = 1, doc = "Likewise." }),
+  patch_size = option.integer({ default = 16, min = 1, doc = "The side of a patch." }),
   width = option.integer({ default = 384, min = 1, doc = "Of a token." }),
   depth = option.integer({ default = 12, min = 1, max = 10000, doc = "Blocks." }),
   heads = option.integer({ default = 6, min = 1, doc = "Of the attention." }),
