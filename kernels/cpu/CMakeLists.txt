@@ -16,7 +16,8 @@ function(etude_instruction_set name lanes)
 endfunction()
 
 etude_instruction_set(baseline 4)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+# A fuzzer of parsers has no use for fast kernels, which are slow to compile with its counters.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT ETUDE_SANITIZE MATCHES "fuzzer")
   set(avx2 -mavx2 -mfma -mf16c)
   etude_instruction_set(avx2 8 ${avx2})
   etude_instruction_set(avx512 16 ${avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq)

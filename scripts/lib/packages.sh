@@ -12,6 +12,7 @@
     dpkg-dev file groff-base iproute2 "${MPI_PACKAGES[@]}")
   LONG_TEST_PACKAGES=(git make luarocks)
   ARM_PACKAGES=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)
+  FUZZ_PACKAGES=(clang libclang-rt-dev llvm)
   LINT_PACKAGES=(git jq clang-format clang-tidy libomp-dev lua-check shellcheck)
 }
 
@@ -72,7 +73,7 @@ is_present() {
     qemu-user) has_command qemu-aarch64 ;;
     python3-venv) python3 -c 'import ensurepip, venv' ;;
     # Other systems do without these, or ship them inside other packages.
-    ca-certificates | dataset-fashion-mnist | dpkg-dev | libomp-dev)
+    ca-certificates | dataset-fashion-mnist | dpkg-dev | libomp-dev | libclang-rt-dev | llvm)
       ! has_apt || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1") == installed ]]
       ;;
     locales) ! has_apt || [[ -e /usr/share/i18n/locales/de_DE ]] ;;
