@@ -1,10 +1,11 @@
----`etude inspect`: describes a safetensors file, a checkpoint or a data set, and verifies it.
+---`etude inspect`: describes weights, a checkpoint, a model folder or a data set, and verifies it.
 local engine = require("etude.cli.engine")
 local facts = require("etude.cli.facts")
 local failure = require("etude.cli.failure")
 local units = require("etude.cli.units")
 
-local inspect = { summary = "Describe and verify a checkpoint, a safetensors file or a data set." }
+local inspect =
+  { summary = "Describe and verify a checkpoint, weights, a model folder or a data set." }
 
 local WIDEST_COLUMN = 60
 
@@ -13,7 +14,7 @@ local print_fact, shown = facts.print, facts.shown
 ---@param parser table
 function inspect.declare(parser)
   parser
-    :argument("file", "A file, the folder of an MDS data set, or the URL of either.")
+    :argument("file", "A file or an MDS data set, by path or URL, or a model folder.")
     :argname("FILE")
   parser:flag("--quick", "Read only the index of a data set.")
 end
@@ -104,6 +105,56 @@ local function inspect_file(path)
   print_tensors(entries)
 end
 
+---The field `name` of each step that has one.
+---@param steps any
+---@return string
+local function names_of(steps)
+  local names = {}
+  for _, step in ipairs(type(steps) == "table" and steps or {}) do
+    names[#names + 1] = type(step) == "table" and step.name and tostring(step.name) or nil
+  end
+  return table.concat(names, ", ")
+end
+
+---@param manifest etude.Manifest
+local function print_manifest(manifest)
+  print_fact("kind", "model folder")
+  print_fact("family", manifest.family or "none, so it loads as its program")
+  if manifest.surgery and manifest.surgery[1] then
+    print_fact("surgery", names_of(manifest.surgery))
+  end
+  if manifest.classes then
+    print_fact(
+      "classes",
+      ("%d: %s"):format(#manifest.classes, table.concat(manifest.classes, ", "))
+    )
+  end
+  local preprocessing = manifest.preprocessing or { kind = "none" }
+  local steps = names_of(preprocessing.transforms or preprocessing.columns)
+  print_fact("preprocessing", tostring(preprocessing.kind) .. (steps ~= "" and ": " .. steps or ""))
+end
+
+---@param path string
+local function inspect_model_folder(path)
+  local is_whole, contents = pcall(require("etude.serving.folder").read, path)
+  if not is_whole then
+    failure.fail(shown(contents))
+  end
+  local file <close> =
+    unless_damaged(require("etude.native").open_safetensors(path .. "/model.safetensors"))
+  local program, tokenizer = contents.program, contents.tokenizer
+
+  print_manifest(contents.manifest)
+  if tokenizer then
+    print_fact("tokenizer", units.count(tokenizer.vocab_size) .. " tokens")
+  end
+  print_fact("inputs", table.concat(program.inputs, ", "))
+  print_fact("outputs", table.concat(program.outputs, ", "))
+  local verified = unless_damaged(file:verify()) and "checksum, program" or "program"
+  print_fact("verified", verified .. (tokenizer and ", weights and tokenizer" or " and weights"))
+  print_tensors(file:entries())
+end
+
 ---@param options { file: string, quick?: boolean }
 ---@param host etude.cli.Host
 function inspect.execute(options, host)
@@ -113,6 +164,8 @@ function inspect.execute(options, host)
   local is_remote = address.is_remote(source)
   if is_remote and address.shown(source):find("%.safetensors$") then
     require("etude.checkpoints.remote").with_file(source, inspect_file)
+  elseif not is_remote and require("etude.serving.folder").is_ours(source) then
+    inspect_model_folder(source)
   elseif is_remote or source ~= "" and require("etude.native").real_path(source .. "/.") then
     local defaults = require("etude.trainer.defaults")
     defaults.progress_bar, defaults.terminal_columns = true, host.terminal_columns
