@@ -3,6 +3,9 @@ local native = require("etude.native")
 
 local tables = {}
 
+local MOST_UNFOLDED = 1 << 23
+local DEEPEST_COUNTED = 4096 -- whatever writes tables out refuses far less
+
 ---Whether it is a table, and no object: it has no metatable.
 ---@param value any
 ---@return boolean
@@ -59,6 +62,39 @@ function tables.deep_copy(value)
     copy[key] = tables.deep_copy(child)
   end
   return copy
+end
+
+---How many tables `value` comes to, if each counts in every place that holds it.
+---@param value table
+---@param counts table<table, number> Of those seen so far.
+---@param depth integer
+---@return number
+local function count_unfolded(value, counts, depth)
+  if not counts[value] and depth < DEEPEST_COUNTED then
+    local count = 1.0 -- a float, which cannot wrap around
+    counts[value] = count
+    for _, child in next, value do
+      if type(child) == "table" then
+        count = count + count_unfolded(child, counts, depth + 1)
+      end
+    end
+    counts[value] = count
+  end
+  return counts[value] or 1
+end
+
+---Call this before writing data out or copying it: 60 tables that each hold the next twice would
+---take for ever. Cycles and depth are left to the caller.
+---@param value any
+---@param subject string For the message.
+function tables.check_unfolded_size(value, subject)
+  if type(value) == "table" and count_unfolded(value, {}, 0) > MOST_UNFOLDED then
+    require("etude.errors").fail(
+      "%s has more than the limit of %d tables, counting each in every place that holds it",
+      subject,
+      MOST_UNFOLDED
+    )
+  end
 end
 
 ---Whether the keys are exactly 1 to n. An object with a metatable is no list.

@@ -209,12 +209,10 @@ function tree.decode(json, fetch)
   return result
 end
 
----A copy whose tables can be edited without touching the run.
 ---@param value any
----@param depth? integer
+---@param depth integer
 ---@return any
-function tree.copy(value, depth)
-  depth = depth or 0
+local function copy_of(value, depth)
   if type(value) ~= "table" then
     return value
   elseif depth >= MAX_DEPTH then
@@ -222,9 +220,17 @@ function tree.copy(value, depth)
   end
   local copy = {}
   for key, child in pairs(value) do
-    copy[key] = tree.copy(child, depth + 1)
+    copy[key] = copy_of(child, depth + 1)
   end
   return copy
+end
+
+---A copy whose tables can be edited without touching the run.
+---@param root table
+---@return table
+function tree.copy(root)
+  tables.check_unfolded_size(root, "the run's state")
+  return copy_of(root, 0)
 end
 
 return tree

@@ -41,6 +41,7 @@ end
 ---@param value any
 ---@return string
 function packing.pack(value)
+  tables.check_unfolded_size(value, "a table for other ranks")
   local pieces = {}
   add(pieces, value, 1)
   return table.concat(pieces)

@@ -91,6 +91,7 @@ end
 ---@return string
 local function manifest_json(manifest)
   local stored = tables.merge(manifest, { format = FORMAT, version = VERSION })
+  tables.check_unfolded_size(stored, "save_model: the model's description")
   local encoded, json = pcall(native.write_checkpoint_json, stored)
   if not encoded then
     local needed = "classes and preprocessing must be plain data, with text in UTF-8"

@@ -58,6 +58,7 @@ end
 ---@return etude.Operation
 local function new_operation(name, given)
   local options = option.resolve(name, definitions[name].schema, given)
+  tables.check_unfolded_size(options, "an option of " .. name)
   local key = name .. spell(options, name, 0)
   return { name = name, options = tables.deep_copy(options), key = key }
 end

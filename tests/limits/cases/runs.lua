@@ -86,6 +86,19 @@ return {
     end,
   },
   {
+    what = "Tables in a value for other ranks, a JSON cell, a surgery or a model folder",
+    limit = 1 << 23,
+    says = "more than the limit of 8388608 tables",
+    at_limit = false,
+    try = function()
+      local doubled = {}
+      for _ = 1, 22 do
+        doubled = { doubled, doubled }
+      end
+      packing.pack({ doubled, {} })
+    end,
+  },
+  {
     what = "Depth of a table that `loggers.JSONLines` writes",
     limit = 31,
     says = '["table"]',

@@ -1,4 +1,5 @@
 local command = require("support.command")
+local etude = require("etude")
 local tables = require("etude.tables")
 
 local function set_of(keys)
@@ -35,4 +36,54 @@ describe("sorted_keys", function()
     local _, stdout, stderr = command.run_source(source, { env = { LOCPATH = folder.path } })
     assert.are.equal("heads.B.weight heads.a.weight ", stdout, stderr)
   end)
+end)
+
+describe("tables that double at each level", function()
+  local folder = command.folder_for_each_test()
+
+  -- They unfold to 2^(levels + 1) - 1 tables.
+  local function doubling(levels)
+    local value = {}
+    for _ = 1, levels do
+      value = { value, value }
+    end
+    return value
+  end
+
+  it("pass up to the limit of 2^23, and no further", function()
+    tables.check_unfolded_size({ doubling(22) }, "it")
+    for _, value in ipairs({ { doubling(22), {} }, doubling(2000) }) do
+      assert.error_matches(function()
+        tables.check_unfolded_size(value, "it")
+      end, "it has more than the limit of 8388608 tables")
+    end
+  end)
+
+  local writers = {}
+
+  writers["a table for other ranks"] = require("etude.dist.packing").pack
+  writers["the run's state"] = require("etude.checkpoints.tree").copy
+
+  writers["a value for JSON"] = function(value)
+    etude.data.MDSWriter({ out = folder.path, columns = { cell = "json" } }):write({ cell = value })
+  end
+
+  writers["an option of spec_doubling"] = function(value)
+    local apply = etude.surgery.define("spec_doubling", { plan = etude.option.any() }, error)
+    apply(etude.nn.ReLU(), { plan = value })
+  end
+
+  writers["the model's description"] = function(value)
+    local preprocessing = { kind = "own", steps = value }
+    local options = { example = etude.ones({ 1, 2 }), preprocessing = preprocessing }
+    etude.save_model(folder.path .. "/model", etude.nn.ReLU(), options)
+  end
+
+  for subject, write in pairs(writers) do
+    it("are refused as " .. subject, function()
+      assert.error_matches(function()
+        write(doubling(60))
+      end, subject .. " has more than the limit")
+    end)
+  end
 end)

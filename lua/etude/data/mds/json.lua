@@ -129,6 +129,7 @@ end
 ---@param value any
 ---@return string
 function json.encode(value)
+  tables.check_unfolded_size(value, "a value for JSON")
   return encode(value, 0)
 end
 
