@@ -41,6 +41,13 @@ static void fill(lua_State *L, json_t *parent, int depth) {
   }
 }
 
+/* Raises, with the status that a host tells a lack of memory by. */
+static void check_memory(lua_State *L, etude_status status, const char *subject) {
+  if (status != ETUDE_ERR_MEMORY) return;
+  etude_error *error = &etude_lua_context(L)->error;
+  etude_lua_check(L, etude_fail(error, status, "%s does not fit in memory", subject));
+}
+
 static int write_checkpoint_json(lua_State *L) {
   luaL_checktype(L, 1, LUA_TTABLE);
   etude_lua_json *self = etude_lua_push_json_owner(L);
@@ -49,7 +56,10 @@ static int write_checkpoint_json(lua_State *L) {
   fill(L, self->root, 1);
 
   etude_error error;
-  if (etude_json_write(&error, self->root, JSON_SORT_KEYS, ETUDE_LUA_MAX_JSON_VALUES, &self->text))
+  const etude_status status =
+      etude_json_write(&error, self->root, JSON_SORT_KEYS, ETUDE_LUA_MAX_JSON_VALUES, &self->text);
+  check_memory(L, status, "cannot save the run: its state");
+  if (status)
     etude_lua_raise(L, "cannot save the run: its state %s; keep large data in tensors",
                     error.message);
   lua_pushstring(L, self->text);
@@ -63,7 +73,7 @@ static int parse_checkpoint_json(lua_State *L) {
   etude_error error;
   const etude_status status =
       etude_json_parse(&error, text, bytes, ETUDE_LUA_MAX_JSON_VALUES, &self->root);
-  if (status == ETUDE_ERR_MEMORY) etude_lua_raise(L, "the checkpoint's state %s", error.message);
+  check_memory(L, status, "the checkpoint's state");
   if (status) {
     lua_pushnil(L);
     lua_pushstring(L, error.message);

@@ -1,11 +1,9 @@
 /* The parts of log formats that would be slow in Lua. */
 #include "bindings/binding.h"
 
-#include "base/clock.h"
 #include "formats/crc32.h"
 #include "logging/digest.h"
 #include "logging/encoding.h"
-#include "tensor/transfer.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -165,8 +163,7 @@ static int log_deflate(lua_State *L) {
 static int log_elements(lua_State *L) {
   etude_tensor *x = etude_lua_check_tensor(L, 1);
   char *elements = lua_newuserdatauv(L, etude_tensor_bytes(x), 0);
-  etude_lua_before_run(L);
-  etude_lua_check(L, etude_to_host(etude_lua_context(L), x, elements));
+  etude_lua_download(L, x, elements);
   lua_pushlstring(L, elements, etude_tensor_bytes(x));
   return 1;
 }
@@ -178,24 +175,13 @@ static int log_date(lua_State *L) {
   return 1;
 }
 
-static int log_clock(lua_State *L) {
-  lua_pushnumber(L, etude_seconds_now());
-  return 1;
-}
-
 void etude_lua_open_log_formats(lua_State *L) {
   static const luaL_Reg natives[] = {
-      {"log_number", log_number},
-      {"log_names", log_names},
-      {"log_crc32", log_crc32},
-      {"log_crc32c", log_crc32c},
-      {"log_join", log_join},
-      {"log_md5", log_md5},
-      {"log_deflate", log_deflate},
-      {"log_elements", log_elements},
-      {"log_date", log_date},
-      {"log_clock", log_clock},
-      {0},
+      {"log_number", log_number},   {"log_names", log_names},
+      {"log_crc32", log_crc32},     {"log_crc32c", log_crc32c},
+      {"log_join", log_join},       {"log_md5", log_md5},
+      {"log_deflate", log_deflate}, {"log_elements", log_elements},
+      {"log_date", log_date},       {0},
   };
   etude_lua_register(L, ETUDE_NATIVE, natives);
 }

@@ -67,11 +67,6 @@ static int find_gpu(lua_State *L) {
   return 2;
 }
 
-static void set_flag(lua_State *L, const char *name, bool value) {
-  lua_pushboolean(L, value);
-  lua_setfield(L, -2, name);
-}
-
 static int info(lua_State *L) {
   const etude_context *ctx = etude_lua_context(L);
   const etude_backend *backend = ctx->backend;
@@ -82,11 +77,11 @@ static int info(lua_State *L) {
   etude_lua_set_text(L, "libraries", backend->libraries);
   etude_lua_set_count(L, "threads", backend->threads);
   etude_lua_set_count(L, "memory_bytes", (int64_t)backend->memory_bytes);
-  set_flag(L, "native_bfloat16", backend->native_bfloat16);
-  set_flag(L, "native_float16", backend->native_float16);
-  set_flag(L, "eager", ctx->eager);
-  set_flag(L, "deterministic_mode", backend->modes.deterministic);
-  set_flag(L, "allow_tf32", backend->modes.tf32);
+  etude_lua_set_flag(L, "native_bfloat16", backend->native_bfloat16);
+  etude_lua_set_flag(L, "native_float16", backend->native_float16);
+  etude_lua_set_flag(L, "eager", ctx->eager);
+  etude_lua_set_flag(L, "deterministic_mode", backend->modes.deterministic);
+  etude_lua_set_flag(L, "allow_tf32", backend->modes.tf32);
 
   lua_newtable(L);
   for (int i = 0; etude_cpu_instruction_set(i); i++) {

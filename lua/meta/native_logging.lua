@@ -82,6 +82,3 @@ function native.log_elements(x) end
 
 ---@return number seconds Since 1970.
 function native.log_date() end
-
----@return number seconds On a clock that never goes back.
-function native.log_clock() end

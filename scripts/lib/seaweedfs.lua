@@ -106,9 +106,9 @@ function seaweedfs.start(folder)
     AWS_EC2_METADATA_DISABLED = "true",
   }
 
-  local deadline, has_bucket = native.log_clock() + START_SECONDS, false
+  local deadline, has_bucket = etude.now() + START_SECONDS, false
   repeat
-    if native.log_clock() > deadline then
+    if etude.now() > deadline then
       server:stop()
       error("SeaweedFS did not start:\n" .. (etude.Store(folder):read("log") or ""))
     end

@@ -8,6 +8,7 @@ foreach(name allocations background extensions guest predictors preprocessing qu
   etude_c_test(${name} etude)
   target_link_libraries(${name}_test PRIVATE Threads::Threads m)
 endforeach()
+target_link_libraries(guest_test PRIVATE PkgConfig::JANSSON)
 target_compile_definitions(preprocessing_test PRIVATE WITH_IMAGES=$<BOOL:${ETUDE_WITH_IMAGES}>)
 
 include(CheckLanguage)

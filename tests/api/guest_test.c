@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <etude_lua.h>
+#include <jansson.h>
 #include <lauxlib.h>
 #include <locale.h>
 #include <lualib.h>
@@ -58,6 +59,25 @@ static void only_a_true_lack_of_memory_has_that_status(void **state) {
                                 "for _ = 1, 9000 do file:write(row) end "
                                 "file:close(); data.Table(path, { target = 'y' })"),
                ETUDE_ERR_MEMORY, "the table does not fit in memory");
+}
+
+static void *allocate_small(size_t bytes) {
+  return bytes < MEBIBYTE ? malloc(bytes) : NULL;
+}
+
+/* Jansson has an allocator of its own, which is the host's to set. */
+static void a_state_whose_json_does_not_fit_has_that_status_too(void **state) {
+  host *self = *state;
+  json_set_alloc_funcs(allocate_small, free);
+  assert_fails(self->ctx,
+               try_recipe(self, "local notes = {} for i = 1, 300 do notes[i] = ('x'):rep(9000) end "
+                                "require('etude.checkpoints.tree').encode(notes)"),
+               ETUDE_ERR_MEMORY, "its state does not fit in memory");
+  assert_fails(self->ctx,
+               try_recipe(self, "local json = '[' .. ('0,'):rep(300000) .. '0]' "
+                                "require('etude.checkpoints.tree').decode(json, print)"),
+               ETUDE_ERR_MEMORY, "the checkpoint's state does not fit in memory");
+  json_set_alloc_funcs(malloc, free);
 }
 
 /* Forward fills the tape, which then runs, and fails, just as the backward is being linked. */
@@ -346,6 +366,7 @@ int main(void) {
       host_test(row_35_temporaries_fit_under_a_cap_with_no_manual_collection),
       host_test(a_cap_holds_for_tensors_and_for_lua),
       host_test(only_a_true_lack_of_memory_has_that_status),
+      host_test(a_state_whose_json_does_not_fit_has_that_status_too),
       host_test(an_operator_that_runs_out_of_memory_lets_go_of_what_it_saved),
       host_test(garbage_is_no_reason_for_a_snapshot_or_a_load_to_fail),
       host_test(a_tensor_of_another_context_is_refused),

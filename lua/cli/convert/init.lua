@@ -135,8 +135,7 @@ end
 ---@param columns? integer Of the terminal.
 ---@return { update: fun(done: integer) } meter Close it to clear its line.
 local function new_meter(total, columns)
-  local clock, pause =
-    require("etude.native").log_clock, columns and TERMINAL_SECONDS or LOG_SECONDS
+  local clock, pause = require("etude").now, columns and TERMINAL_SECONDS or LOG_SECONDS
   local due = clock() + pause
   local function update(done)
     if clock() >= due then

@@ -108,7 +108,7 @@ end
 function MLflow:_talk()
   local api, waiting = Api(self._client, self._uri), self._waiting
   local run = self:_find_or_create_run(api)
-  local status, sent_at, last_steps = run.info.status, native.log_clock(), {}
+  local status, sent_at, last_steps = run.info.status, etude.now(), {}
   for _, latest in ipairs(run.data and run.data.metrics or {}) do
     last_steps[latest.key] = tonumber(latest.step or 0)
   end
@@ -116,7 +116,7 @@ function MLflow:_talk()
 
   while true do
     self._client:wait(function()
-      local is_due = self._is_ending or native.log_clock() >= sent_at + self.options.flush_interval
+      local is_due = self._is_ending or etude.now() >= sent_at + self.options.flush_interval
       return #waiting.params > 0
         or status ~= self._status
         or #waiting.metrics >= (is_due and 1 or PER_REQUEST.metrics)
@@ -126,7 +126,7 @@ function MLflow:_talk()
       or #waiting.metrics > 0 and (status == self._status or self._status ~= "RUNNING")
     then
       self:_send(api, #waiting.params > 0 and "params" or "metrics", last_steps)
-      sent_at = native.log_clock()
+      sent_at = etude.now()
     else
       status = self._status
       local end_time = status ~= "RUNNING" and Api.milliseconds() or nil

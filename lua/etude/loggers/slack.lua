@@ -1,7 +1,6 @@
 local Client = require("etude.logging.client")
 local destination = require("etude.logging.destination")
 local etude = require("etude")
-local native = require("etude.native")
 local options = require("etude.logging.options")
 local text = require("etude.logging.text")
 local variable = require("etude.variable")
@@ -91,7 +90,7 @@ function Slack:_talk()
     self._client:wait(function()
       return self._is_due
         and next(self._values)
-        and (self._is_ending or native.log_clock() >= sent_at + PAUSE_SECONDS)
+        and (self._is_ending or etude.now() >= sent_at + PAUSE_SECONDS)
     end)
     local names, values = text.names(self._values)
     local header = ("%s, batch %d"):format(text.one_line(self._state.run_name), self._latest_step)
@@ -103,7 +102,7 @@ function Slack:_talk()
       end
       self:_send(part, header)
     end
-    sent_at = native.log_clock()
+    sent_at = etude.now()
   end
 end
 

@@ -61,7 +61,7 @@ end
 ---Draws on no generator of random numbers, since a logger must not change the run.
 ---@return string
 local function new_id()
-  local noise = ("%s %s %p"):format(number(native.log_date()), number(native.log_clock()), {})
+  local noise = ("%s %s %p"):format(number(native.log_date()), number(etude.now()), {})
   return ("%08x%08x"):format(native.log_crc32(noise), native.log_crc32c(noise))
 end
 

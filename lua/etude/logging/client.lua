@@ -94,8 +94,8 @@ function Client:request(method, url, body)
       "%s; training goes on, and it is tried again",
       Client.explain(status, reply)
     )
-    self.retry_at = native.log_clock() + pause
-    while native.log_clock() < self.retry_at do
+    self.retry_at = native.functions.now() + pause
+    while native.functions.now() < self.retry_at do
       coroutine.yield()
     end
     self.is_failing, pause = false, math.min(2 * pause, LONGEST_PAUSE_SECONDS)
@@ -106,7 +106,7 @@ end
 ---a silence there is no more waiting until it answers.
 ---@return boolean done
 function Client:drain()
-  local deadline = native.log_clock() + DRAIN_SECONDS
+  local deadline = native.functions.now() + DRAIN_SECONDS
   self.retry_at = 0
   self:poll()
   while
@@ -114,7 +114,8 @@ function Client:drain()
     and not self.is_failing
     and coroutine.status(self.conversation) == "suspended"
   do
-    local left = math.min(deadline - native.log_clock(), self.is_silent and 0 or SILENCE_SECONDS)
+    local left =
+      math.min(deadline - native.functions.now(), self.is_silent and 0 or SILENCE_SECONDS)
     self.is_silent = not self.outbox:flush(left)
     if self.is_silent then
       self.owner:_warn("network", "the server is too slow, and has not been sent everything")

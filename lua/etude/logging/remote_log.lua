@@ -29,7 +29,7 @@ function RemoteLog:init(owner, url)
   local folder, name = address.split(url)
   self._owner, self._store, self._name, self._uploads = owner, Store(folder), name, {}
   self._store:_refuse_web("take a log")
-  self._due, self.address = native.log_clock() + INTERVAL_SECONDS, address.shown(url)
+  self._due, self.address = native.functions.now() + INTERVAL_SECONDS, address.shown(url)
   local key = native.hash_text(self._store._place .. "/" .. name)
   self.path = ("%s/logs/%016x"):format(published.default_cache(), key)
   open_logs[self] = true
@@ -86,13 +86,13 @@ end
 function RemoteLog:_upload()
   local steps, last = { { name = self._name, path = self.path } }, self._uploads[#self._uploads]
   table.insert(self._uploads, self._store:_start(steps, { last }, UPLOAD_SECONDS))
-  self._due = native.log_clock() + INTERVAL_SECONDS
+  self._due = native.functions.now() + INTERVAL_SECONDS
 end
 
 ---Starts an upload if one is due. The file may lack the newest entries.
 function RemoteLog:pace()
   self:_collect(0)
-  if self.is_stale and not self._uploads[1] and native.log_clock() >= self._due then
+  if self.is_stale and not self._uploads[1] and native.functions.now() >= self._due then
     self:_upload()
   end
 end

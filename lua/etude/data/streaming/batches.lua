@@ -13,12 +13,12 @@ local QUIET_SECONDS, LOOK_SECONDS = 0.5, 0.1
 local function watch(reader, timeout)
   local _, total, shards = reader:progress()
   local meter <close> = progress(shards == 1 and "1 shard" or shards .. " shards", total)
-  local last_arrived, last_change = nil, native.log_clock() - QUIET_SECONDS
+  local last_arrived, last_change = nil, native.functions.now() - QUIET_SECONDS
   repeat
     local arrived, _, _, awaited = reader:progress()
     if last_arrived and arrived ~= last_arrived then
-      last_change = native.log_clock()
-    elseif native.log_clock() - last_change > timeout then
+      last_change = native.functions.now()
+    elseif native.functions.now() - last_change > timeout then
       local cause = awaited and (", waiting for " .. awaited) or ""
       errors.fail("the loader gave up on a batch after its timeout of %s s%s", timeout, cause)
     end
