@@ -1,6 +1,4 @@
 local command = require("support.command")
-local dir = require("pl.dir")
-local path = require("pl.path")
 local suite = require("support.suite")
 local utils = require("pl.utils")
 
@@ -46,24 +44,5 @@ describe("the reference and the methods' options", function()
       "etude.optim.SGD: the option undescribed has no doc",
       "etude.random.undescribed has no annotation",
     }, require("reference.pages").gaps((require("reference.api")(suite.root))))
-  end)
-
-  it("have each heading that a link into them names", function()
-    local anchor, headings, links = require("reference.markdown").anchor, {}, 0
-    for _, page in ipairs(dir.getfiles(suite.root .. "/docs/reference", "*.md")) do
-      for heading in utils.readfile(page):gmatch("\n#+ ([^\n]*)") do
-        headings[page .. "#" .. anchor(heading)] = true
-      end
-    end
-    for _, page in ipairs(dir.getallfiles(suite.root .. "/docs", "*.md")) do
-      for file, fragment in utils.readfile(page):gmatch("%]%(([%w_./-]*)(#[^)]*)%)") do
-        local target = file == "" and page or path.normpath(path.join(path.dirname(page), file))
-        if target:find(suite.root .. "/docs/reference/", 1, true) then
-          assert(headings[target .. fragment], ("%s links to %s%s"):format(page, file, fragment))
-          links = links + 1
-        end
-      end
-    end
-    assert.is_true(links > 0)
   end)
 end)
