@@ -57,11 +57,10 @@ describe("RandAugment and AugMix", function()
     for index, image in ipairs(images) do
       request.images[index] = image:totable()
     end
-    local status, stdout, stderr = command.execute(
+    local stdout = command.output_of(
       { suite.composer_python, suite.root .. "/tests/algorithms/augmentations_peer.py" },
       { stdin = json.encode(request), timeout = 600 }
     )
-    assert.are.equal(0, status, stderr)
     local answer = json.decode(stdout)
 
     for number, image in ipairs(images) do

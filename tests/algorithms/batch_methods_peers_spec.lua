@@ -106,11 +106,10 @@ describe("The methods that change batches", function()
     for index, case in ipairs(cases) do
       requests[index] = case.request
     end
-    local status, stdout, stderr = command.execute(
+    local stdout = command.output_of(
       { suite.composer_python, suite.root .. "/tests/algorithms/batch_methods_peer.py" },
       { stdin = json.encode(requests), timeout = 600 }
     )
-    assert.are.equal(0, status, stderr)
 
     local answers = json.decode(stdout)
     for index, case in ipairs(cases) do

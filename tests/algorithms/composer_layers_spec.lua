@@ -66,11 +66,7 @@ end
 describe("the surgeries on convolutional networks", function()
   suite.it_with_peers("give Composer's outputs, gradients and running statistics", function()
     local script = suite.root .. "/tests/algorithms/composer_layers.py"
-    local status, stdout, stderr = command.execute(
-      { suite.composer_python, script },
-      { timeout = 300 }
-    )
-    assert.are.equal(0, status, stderr)
+    local stdout = command.output_of({ suite.composer_python, script }, { timeout = 300 })
     local cases = assert(load(stdout, "Composer's results", "t", {}))()
     assert.are.equal(10, #tables.sorted_keys(cases))
     for _, title in ipairs(tables.sorted_keys(cases)) do

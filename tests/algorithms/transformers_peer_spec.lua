@@ -11,8 +11,7 @@ local answers
 local function composer()
   if not answers then
     local script = suite.root .. "/tests/algorithms/transformers_peer.py"
-    local status, stdout, stderr = command.execute({ suite.composer_python, script })
-    assert.are.equal(0, status, stderr)
+    local stdout = command.output_of({ suite.composer_python, script })
     answers = require("dkjson").decode(stdout)
   end
   return answers

@@ -85,11 +85,10 @@ describe("EMA, SWA, SAM, LayerFreezing and NoOpModel", function()
     end
     local request =
       { trials = TRIALS, input = samples.input:totable(), target = samples.target:totable() }
-    local status, stdout, stderr = command.execute(
+    local stdout = command.output_of(
       { suite.composer_python, suite.root .. "/tests/algorithms/updates_peer.py" },
       { stdin = json.encode(request) }
     )
-    assert.are.equal(0, status, stderr)
 
     local expected, gaps = json.decode(stdout), {}
     for number, trial in ipairs(TRIALS) do

@@ -38,7 +38,7 @@ describe("models.deeplab", function()
     source.conv1.weight:detach():zero_()
 
     local weights = model:state_dict()
-    assert.are.equal(0, image_models.difference(weights["backbone.bn1.running_mean"], 3))
+    assert.are.equal(0, runs.distance(weights["backbone.bn1.running_mean"], 3))
     assert.are.same(source.bn1.weight:totable(), weights["backbone.bn1.weight"]:totable())
     assert.is_true(weights["backbone.conv1.weight"]:any():item())
     assert.is_nil(weights["backbone.fc.weight"])

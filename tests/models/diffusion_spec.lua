@@ -1,7 +1,8 @@
 local etude = require("etude")
 local image_models = require("support.image_models")
+local runs = require("support.runs")
 local suite = require("support.suite")
-local diffusion, difference = etude.models.diffusion, image_models.difference
+local diffusion, difference = etude.models.diffusion, runs.distance
 
 -- Its weights are all drawn, since those that start at zero would hide most of the network.
 local function small(options)

@@ -19,11 +19,10 @@ describe("the image models, with the weights of torchvision's and timm's", funct
     if suite.peers then
       folder = command.temporary_folder()
       local script = suite.root .. "/tests/models/image_models_peer.py"
-      local status, _, stderr = command.execute(
+      command.output_of(
         { suite.torch_python, script, folder.path },
         { env = { PYTHONPATH = suite.root .. "/tests/support", PYTHONDONTWRITEBYTECODE = "1" } }
       )
-      assert.are.equal(0, status, stderr)
     end
   end)
 

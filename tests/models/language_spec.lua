@@ -1,4 +1,5 @@
 local etude = require("etude")
+local runs = require("support.runs")
 local slots = require("etude.pretrained.slots")
 local tiny = require("lua.pretrained.support.tiny")
 
@@ -24,10 +25,6 @@ local function overfit(model, target)
   })
   trainer:fit()
   return trainer:eval({ eval_dataloader = loader }).eval
-end
-
-local function difference(a, b)
-  return (a - b):abs():max():item()
 end
 
 local MODERN = {
@@ -73,7 +70,7 @@ describe("models.gpt2", function()
     local per_block = 16 * 48 + 16 * 16 + 2 * 16 * 64 + 2 * 16 + 2 * 8
     assert.are.equal(2 * 300 * 16 + 2 * per_block + 16, count_parameters("gpt2", model.options))
     local x = etude.randn({ 1, 5, 16 })
-    assert.are.equal(0, difference(x, model.h[1](x)))
+    assert.are.equal(0, runs.distance(x, model.h[1](x)))
   end)
 
   it("draws its weights as published", function()
@@ -89,8 +86,8 @@ describe("models.gpt2", function()
       local function third(ids)
         return model({ input = etude.tensor({ ids }, "int64") })[1][3]
       end
-      assert.is_near(0, difference(third({ 1, 2, 3 }), third({ 1, 2, 3, 4, 5 })), 1e-5)
-      assert.is_true(difference(third({ 1, 2, 3 }), third({ 2, 1, 3 })) > 1e-4)
+      assert.is_near(0, runs.distance(third({ 1, 2, 3 }), third({ 1, 2, 3, 4, 5 })), 1e-5)
+      assert.is_true(runs.distance(third({ 1, 2, 3 }), third({ 2, 1, 3 })) > 1e-4)
     end
   end)
 
@@ -139,7 +136,7 @@ describe("models.bert", function()
     local model = tiny.model("bert", { task = "classify" })
     local batch = tiny.batch(model)
     local unpadded = model({ input = batch.input:narrow(2, 1, 9) })
-    assert.is_near(0, difference(model(batch)[2], unpadded[2]), 1e-5)
-    assert.is_true(difference(model(batch)[1], unpadded[1]) > 1e-4)
+    assert.is_near(0, runs.distance(model(batch)[2], unpadded[2]), 1e-5)
+    assert.is_true(runs.distance(model(batch)[1], unpadded[1]) > 1e-4)
   end)
 end)

@@ -1,6 +1,7 @@
 local command = require("support.command")
 local etude = require("etude")
 local path = require("pl.path")
+local runs = require("support.runs")
 local suite = require("support.suite")
 local utils = require("pl.utils")
 
@@ -9,11 +10,7 @@ local has_data = suite.with_zlib and path.isdir(FASHION)
 
 describe("models.mnist", function()
   it("has 21,610 parameters", function()
-    local count = 0
-    for _, parameter in ipairs(etude.models.mnist():parameters()) do
-      count = count + parameter:numel()
-    end
-    assert.are.equal(21610, count)
+    assert.are.equal(21610, runs.parameter_count(etude.models.mnist()))
   end)
 
   it("gives a logit for each class, from 5 by 5 pixels up", function()
@@ -48,9 +45,7 @@ describe("the quickstart", function()
   it_with_both("matches PyTorch's losses, weights and statistics for twenty steps", function()
     local steps, batch_size = 20, 128
     local script = suite.root .. "/tests/models/mnist_peer.py"
-    local status, stdout, stderr =
-      command.execute({ suite.torch_python, script, FASHION, steps, batch_size })
-    assert.are.equal(0, status, stderr)
+    local stdout = command.output_of({ suite.torch_python, script, FASHION, steps, batch_size })
     local peer = require("dkjson").decode(stdout)
 
     local model = etude.models.mnist()

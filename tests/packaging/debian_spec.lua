@@ -11,7 +11,7 @@ describe("the Debian package", function()
     local folder <close> = command.temporary_folder()
     local inside = { cwd = folder.path, env = { LD_LIBRARY_PATH = false } }
     local configuration = support.build .. "/CPackConfig.cmake"
-    support.output_of({ "cpack", "--config", configuration, "-B", folder.path }, inside)
+    command.output_of({ "cpack", "--config", configuration, "-B", folder.path }, inside)
     support.shell("dpkg-deb --extract etude_*.deb root", inside)
 
     local depends = ", " .. support.shell("dpkg-deb --field etude_*.deb Depends", inside)
@@ -23,14 +23,14 @@ describe("the Debian package", function()
     assert.is_false(is_needed("etude"), depends)
 
     local library = support.libraries(folder.path .. "/root") .. "/libetude.so"
-    local dynamic = support.output_of({ "objdump", "-p", library })
-    local linked = support.output_of({ "ldd", library })
+    local dynamic = command.output_of({ "objdump", "-p", library })
+    local linked = command.output_of({ "ldd", library })
     assert.matches("NEEDED +liblua", dynamic)
     for soname in dynamic:gmatch("NEEDED +(%S+)") do
       -- One from elsewhere, such as conda's oneDNN, has no package.
       if linked:find(soname:gsub("%p", "%%%0") .. " => /u?s?r?/?lib/") then
         local search = { "dpkg-query", "--search", "*/lib/*-linux-gnu/" .. soname }
-        local owner = support.output_of(search):match("^[^:]+")
+        local owner = command.output_of(search):match("^[^:]+")
         assert.is_true(is_needed(owner), owner .. " is not among" .. depends)
       end
     end

@@ -40,7 +40,7 @@ describe("the quickstart", function()
       support.build_project(folder, repository, "-DTAG=snapshot", "-DETUDE_WITH_CUDA=OFF")
     support.check_quickstart(folder, { built .. "/own_lua" })
     for _, program in ipairs({ "/shared", "/static" }) do
-      local output = support.output_of({ built .. program, support.line_recipe })
+      local output = command.output_of({ built .. program, support.line_recipe })
       assert.are.equal(support.fitted_line, output)
     end
   end)

@@ -3,7 +3,7 @@ local path = require("pl.path")
 local suite = require("support.suite")
 local support = require("packaging.support")
 
-local output_of, shell = support.output_of, support.shell
+local output_of, shell = command.output_of, support.shell
 local it_with_peers =
   suite.it_if(suite.peers and not suite.sanitized, "needs --peers, without sanitizers")
 

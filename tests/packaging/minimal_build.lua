@@ -11,7 +11,7 @@ local MOST_BYTES = 2000000
 describe("the minimal build", function()
   it("is under 2 MB, stripped", function()
     local folder <close> = command.temporary_folder()
-    support.output_of({ "strip", "-o", folder.path .. "/stripped", LIBRARY })
+    command.output_of({ "strip", "-o", folder.path .. "/stripped", LIBRARY })
     local bytes = path.getsize(folder.path .. "/stripped")
     print(("libetude.so has %d bytes"):format(bytes))
     assert.is_true(bytes < MOST_BYTES)
@@ -19,7 +19,7 @@ describe("the minimal build", function()
 
   it("needs only Lua and Jansson beside the C library", function()
     local others = {}
-    for name in support.output_of({ "objdump", "-p", LIBRARY }):gmatch("NEEDED +lib(%a+)") do
+    for name in command.output_of({ "objdump", "-p", LIBRARY }):gmatch("NEEDED +lib(%a+)") do
       others[#others + 1] = name ~= "c" and name ~= "m" and name or nil
     end
     table.sort(others)
@@ -27,8 +27,8 @@ describe("the minimal build", function()
   end)
 
   it("keeps the vector kernels", function()
-    local symbols = support.output_of({ "nm", LIBRARY })
-    local is_x86 = support.output_of({ "uname", "-m" }) == "x86_64\n"
+    local symbols = command.output_of({ "nm", LIBRARY })
+    local is_x86 = command.output_of({ "uname", "-m" }) == "x86_64\n"
     for _, set in ipairs(is_x86 and { "baseline", "avx2", "avx512" } or { "baseline" }) do
       assert.is_truthy(symbols:find(" etude_" .. set .. "_multiply\n"), set)
     end

@@ -16,40 +16,30 @@ local support = {
   it_long = suite.it_if(suite.long and not suite.sanitized, "needs --long, without sanitizers"),
 }
 
--- Returns the standard output of a program, which must succeed.
-function support.output_of(words, options)
-  local status, stdout, stderr = command.execute(words, options)
-  assert(
-    status == 0,
-    ("%s gave %d:\n%s%s"):format(table.concat(words, " "), status, stdout, stderr)
-  )
-  return stdout
-end
-
 function support.shell(line, options)
-  return support.output_of({ "sh", "-ec", line }, options)
+  return command.output_of({ "sh", "-ec", line }, options)
 end
 
 -- The prefix of a copy of this build, which has been moved since it was installed.
 function support.install(folder)
   local first, moved = folder.path .. "/first", folder.path .. "/moved"
-  support.output_of({ "cmake", "--install", support.build, "--prefix", first })
+  command.output_of({ "cmake", "--install", support.build, "--prefix", first })
   assert(os.rename(first, moved))
   return moved
 end
 
 -- The folder of libraries under a prefix, which systems name in different ways.
 function support.libraries(prefix)
-  return path.dirname(support.output_of({ "find", prefix, "-name", "libetude.a" }))
+  return path.dirname(command.output_of({ "find", prefix, "-name", "libetude.a" }))
 end
 
 -- Builds the user's project in the folder, and returns where its programs are.
 function support.build_project(folder, ...)
   folder:write("project/CMakeLists.txt", assert(utils.readfile(PROJECT .. "/CMakeLists.txt.in")))
   local options = { cwd = folder.path .. "/project", timeout = support.build_timeout }
-  support.output_of({ "cp", PROJECT .. "/fit.c", PROJECT .. "/own_lua.c", "." }, options)
-  support.output_of({ "cmake", "-G", "Ninja", "-B", "build", ... }, options)
-  support.output_of({ "cmake", "--build", "build" }, options)
+  command.output_of({ "cp", PROJECT .. "/fit.c", PROJECT .. "/own_lua.c", "." }, options)
+  command.output_of({ "cmake", "-G", "Ninja", "-B", "build", ... }, options)
+  command.output_of({ "cmake", "--build", "build" }, options)
   return options.cwd .. "/build"
 end
 
@@ -58,7 +48,7 @@ function support.check_quickstart(folder, words, variables)
   local source = (suite.peers and suite.shared .. "/acceptance" or suite.root .. "/scripts/recipes")
   words[#words + 1] =
     folder:write("quickstart.lua", assert(utils.readfile(source .. "/quickstart.lua")))
-  local accuracy = support.output_of(words, { cwd = folder.path, env = variables })
+  local accuracy = command.output_of(words, { cwd = folder.path, env = variables })
   assert(tonumber(accuracy) >= 0.75, "the accuracy is " .. accuracy)
 end
 

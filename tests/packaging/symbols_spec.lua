@@ -1,3 +1,4 @@
+local command = require("support.command")
 local dir = require("pl.dir")
 local suite = require("support.suite")
 local support = require("packaging.support")
@@ -9,7 +10,7 @@ local function sorted(names)
 end
 
 local function defined_in(file, which)
-  local output = support.output_of({ "nm", which, "--defined-only", support.build .. "/" .. file })
+  local output = command.output_of({ "nm", which, "--defined-only", support.build .. "/" .. file })
   local names = {}
   for name in output:gmatch("%x+ %a (%S+)\n") do
     names[#names + 1] = name
@@ -44,7 +45,7 @@ describe("the shared library", function()
   end)
 
   it("has a versioned soname", function()
-    local dynamic = support.output_of({ "objdump", "-p", support.build .. "/libetude.so" })
+    local dynamic = command.output_of({ "objdump", "-p", support.build .. "/libetude.so" })
     assert.are.equal("libetude.so.0", dynamic:match("SONAME +(%S+)"))
   end)
 end)
@@ -52,7 +53,7 @@ end)
 describe("the Lua module", function()
   it("exports its entry point alone, and is linked to no Lua", function()
     assert.are.same({ "luaopen_etude" }, defined_in("module/etude.so", "--dynamic"))
-    local dynamic = support.output_of({ "objdump", "-p", support.build .. "/module/etude.so" })
+    local dynamic = command.output_of({ "objdump", "-p", support.build .. "/module/etude.so" })
     assert.matches("NEEDED +libjansson", dynamic)
     assert.not_matches("NEEDED +liblua", dynamic)
   end)

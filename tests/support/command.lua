@@ -99,6 +99,15 @@ function command.execute(words, options)
   return ending == "signal" and 128 + code or code, stdout, stderr
 end
 
+-- Returns only the standard output of a program, which must succeed.
+function command.output_of(words, options)
+  local status, stdout, stderr = command.execute(words, options)
+  if status ~= 0 then
+    error(("%s gave %d:\n%s%s"):format(quote_all(words), status, stdout, stderr), 2)
+  end
+  return stdout
+end
+
 -- Runs `etude` with a list of arguments.
 function command.run(arguments, options)
   return command.execute({ suite.command, table.unpack(arguments) }, options)

@@ -4,10 +4,6 @@ local etude = require("etude")
 
 local image_models = {}
 
-function image_models.difference(a, b)
-  return (a - b):abs():max():item()
-end
-
 -- Random images, each with a class of its own.
 function image_models.labelled(count, channels, side)
   return { input = etude.randn({ count, channels, side, side }), target = etude.arange(count) }

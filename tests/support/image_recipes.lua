@@ -6,8 +6,8 @@ local etude = require("etude")
 local suite = require("support.suite")
 local utils = require("pl.utils")
 
-local recipes = { it = suite.it_if(suite.with_images, "needs ETUDE_WITH_IMAGES") }
-recipes.it_on_real_data = suite.it_if(suite.long and suite.peers, "needs --long and --peers")
+local recipes = { it = suite.it_with_images }
+recipes.it_on_real_data = suite.it_long_with_peers
 recipes.TIMEOUT = 3600
 
 -- A prelude for `attempt`, which ends the run in the batch after that many.

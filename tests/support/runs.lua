@@ -74,6 +74,11 @@ function runs.parameter_count(model)
   return count
 end
 
+-- The largest difference between the elements of two tensors, or a tensor and a number.
+function runs.distance(a, b)
+  return (a - b):abs():max():item()
+end
+
 function runs.weights(trainer)
   local values = {}
   for name, tensor in pairs(trainer.state.model:state_dict()) do

@@ -48,6 +48,9 @@ end
 
 suite.it_with_peers = suite.it_if(suite.peers, "needs --peers")
 suite.it_with_tokenizers = suite.it_if(suite.with_tokenizers, "needs ETUDE_WITH_TOKENIZERS")
+suite.it_with_images = suite.it_if(suite.with_images, "needs ETUDE_WITH_IMAGES")
+suite.it_with_curl = suite.it_if(suite.with_curl, "needs ETUDE_WITH_CURL")
 suite.it_long = suite.it_if(suite.long, "needs --long")
+suite.it_long_with_peers = suite.it_if(suite.long and suite.peers, "needs --long and --peers")
 
 return suite

@@ -1,6 +1,7 @@
 #include "data/prefetcher.h"
 
 #include "engine/formats/scratch.h"
+#include "support/rationed_allocator.h"
 
 #include <signal.h>
 #include <stdatomic.h>
@@ -162,22 +163,6 @@ static void a_stalled_source_meets_the_deadline(void **state) {
   etude_prefetcher_close(prefetcher);
 }
 
-typedef struct ration {
-  int left, live;
-} ration;
-
-static void *allocate_ration(void *user, size_t bytes, size_t alignment) {
-  ration *memory = user;
-  if (memory->left-- <= 0) return NULL;
-  memory->live++;
-  return etude_system_allocator.allocate(NULL, bytes, alignment);
-}
-
-static void release_ration(void *user, void *block) {
-  ((ration *)user)->live--;
-  etude_system_allocator.release(NULL, block);
-}
-
 static void each_allocation_may_fail(void **state) {
   (void)state;
   probe source = {.base = probe_base(6), .bad_sample = -1};
@@ -187,7 +172,7 @@ static void each_allocation_may_fail(void **state) {
   int allowed = 0;
   for (; status == ETUDE_ERR_MEMORY; allowed++) {
     ration memory = {.left = allowed};
-    const etude_allocator allocator = {allocate_ration, release_ration, &memory};
+    const etude_allocator allocator = rationed_allocator(&memory);
     etude_error error;
     etude_prefetcher *prefetcher = NULL;
     status = etude_prefetcher_open(&allocator, &error, &source.base, &epoch, &options, &prefetcher);

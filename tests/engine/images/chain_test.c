@@ -1,24 +1,9 @@
 #include "images/steps.h"
 
 #include "support/cmocka.h"
+#include "support/rationed_allocator.h"
 
 #include <stdlib.h>
-
-typedef struct budget {
-  int left, live;
-} budget;
-
-static void *allocate_within(void *user, size_t bytes, size_t alignment) {
-  budget *own = user;
-  if (own->left-- <= 0) return NULL;
-  own->live++;
-  return etude_system_allocator.allocate(NULL, bytes, alignment);
-}
-
-static void release_within(void *user, void *memory) {
-  ((budget *)user)->live--;
-  etude_system_allocator.release(NULL, memory);
-}
 
 static etude_status preprocess(const etude_allocator *allocator, const etude_pixels *pixels,
                                const etude_image_step *steps, int count, float *out) {
@@ -45,8 +30,8 @@ static void a_hosts_pixels_are_preprocessed_or_run_out_of_memory_cleanly(void **
   etude_status status = ETUDE_ERR_MEMORY;
   int allowed = 0;
   for (; status == ETUDE_ERR_MEMORY; allowed++) {
-    budget own = {.left = allowed};
-    const etude_allocator allocator = {allocate_within, release_within, &own};
+    ration own = {.left = allowed};
+    const etude_allocator allocator = rationed_allocator(&own);
     status = preprocess(&allocator, &pixels, steps, ETUDE_COUNT_OF(steps), out);
     assert_int_equal(own.live, 0);
   }

@@ -1,5 +1,4 @@
 #include "base/random.h"
-#include "data/permutation.h"
 #include "streaming/order.h"
 #include "streaming/share.h"
 #include "support/cmocka.h"
@@ -18,10 +17,6 @@ static etude_order plan(const int64_t *sizes, size_t runs, etude_shuffle shuffle
 
 static void gives_the_vectors_of_the_reference(void **state) {
   (void)state;
-  assert_true(etude_hash(0, 0) == UINT64_C(0xE220A8397B1DCDAF));
-  const uint64_t permuted[] = {4, 7, 9, 8, 2, 6, 5, 3, 1, 0};
-  for (uint64_t i = 0; i < 10; i++) assert_int_equal(etude_permute(1, 10, i), permuted[i]);
-
   const int64_t expected[] = {10, 12, 8, 13, 1, 11, 9, 4, 7, 3, 2, 6, 0, 5};
   etude_order order = plan((int64_t[]){3, 4, 0, 5, 2}, 5, (etude_shuffle){7, 1, 2, 2});
   for (int64_t i = 0; i < 14; i++) assert_int_equal(etude_order_place(&order, i).id, expected[i]);

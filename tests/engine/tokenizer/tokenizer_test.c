@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "engine/formats/scratch.h"
+#include "support/rationed_allocator.h"
 
 #include <pthread.h>
 
@@ -131,32 +132,16 @@ static void parts_give_the_ids_of_the_whole(void **state) {
   }
 }
 
-typedef struct budget {
-  int allocations_left, live;
-} budget;
-
-static void *allocate_within(void *user, size_t bytes, size_t alignment) {
-  budget *self = user;
-  if (self->allocations_left-- <= 0) return NULL;
-  self->live++;
-  return etude_allocate_aligned(&etude_system_allocator, bytes, alignment);
-}
-
-static void release_within(void *user, void *memory) {
-  ((budget *)user)->live--;
-  etude_free(&etude_system_allocator, memory);
-}
-
 static void running_out_of_memory_anywhere_leaks_nothing(void **state) {
   for (kind which = 0; which < KINDS; which++) {
     job attempt = {.status = ETUDE_ERR_MEMORY};
     int allowed = 0;
     for (; attempt.status == ETUDE_ERR_MEMORY; allowed++) {
-      budget left = {allowed, 0};
-      const etude_allocator allocator = {allocate_within, release_within, &left};
+      ration memory = {.left = allowed};
+      const etude_allocator allocator = rationed_allocator(&memory);
       attempt.status = make(&allocator, *state, which, &attempt.tokenizer);
       if (!attempt.status) run_job(&attempt);
-      assert_int_equal(left.live, 0);
+      assert_int_equal(memory.live, 0);
     }
     assert_int_equal(attempt.status, ETUDE_OK);
     assert_true(allowed > 10);

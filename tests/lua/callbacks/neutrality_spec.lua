@@ -1,5 +1,6 @@
 local etude = require("etude")
 local logged_run = require("support.logged_run")
+local runs = require("support.runs")
 
 local callbacks, nn = etude.callbacks, etude.nn
 
@@ -21,7 +22,7 @@ local function final_weights(callback)
     input = etude.randn({ 24, 3, 8, 8 }),
     target = etude.randint(0, 3, { 24 }),
   })
-  logged_run.fit({
+  local _, trainer = logged_run.fit({
     model = etude.Classifier(network),
     train_dataloader = loader,
     eval_dataloader = loader,
@@ -31,11 +32,7 @@ local function final_weights(callback)
     device_train_microbatch_size = 5,
     callbacks = { callback },
   })
-  local weights = {}
-  for name, tensor in pairs(network:state_dict()) do
-    weights[name] = tensor:totable()
-  end
-  return weights
+  return runs.weights(trainer)
 end
 
 describe("a run keeps every bit", function()

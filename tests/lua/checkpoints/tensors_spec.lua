@@ -120,12 +120,7 @@ describe("etude.save and etude.load", function()
   end
 
   local function python(source)
-    local status, stdout, stderr = command.execute(
-      { suite.torch_python, "-c", source },
-      { cwd = folder.path }
-    )
-    assert.are.equal(0, status, stderr)
-    return stdout
+    return command.output_of({ suite.torch_python, "-c", source }, { cwd = folder.path })
   end
 
   suite.it_with_peers("agree with the safetensors package, in both directions", function()

@@ -4,7 +4,6 @@ local etude = require("etude")
 local suite = require("support.suite")
 
 local data, nn = etude.data, etude.nn
-local it_with_images = suite.it_if(suite.with_images, "built without images")
 
 local root
 
@@ -121,7 +120,7 @@ describe("etude predict", function()
     assert.is_near(scores.mean_absolute_error * rows.preprocessing.target.scale, total / 30, 1e-3)
   end)
 
-  it_with_images("reproduces the validation score of an image model of one's own", function()
+  suite.it_with_images("reproduces the validation score of an image model of one's own", function()
     for number = 1, 12 do
       local name = ("%s/photos/%s/%d.png"):format(root.path, KINDS[number % 3 + 1], number)
       etude.save_image(etude.rand({ 3, 10 + number, 14 }) / (number % 3 + 1), name)
@@ -149,7 +148,7 @@ describe("etude predict", function()
     assert_fails(1, "nothing to predict in empty", "predict", "model", "empty.jpg", "--skip-bad")
   end)
 
-  it_with_images("writes a mask for each image, whatever its size", function()
+  suite.it_with_images("writes a mask for each image, whatever its size", function()
     local model = etude.models.unet({ channels = 3, num_classes = 2, widths = { 4, 4 } })
     model.preprocessing = { kind = "image", channels = 3, transforms = {}, size = { 8, 8 } }
     etude.save_model(root.path .. "/model", model, { classes = { "road", "sky" } })

@@ -1,5 +1,8 @@
+local command = require("support.command")
 local etude = require("etude")
+local path = require("pl.path")
 local published = require("etude.data.published")
+local suite = require("support.suite")
 local data = etude.data
 
 local function idx_bytes(type_code, shape, elements)
@@ -17,15 +20,7 @@ local function count_threads()
 end
 
 describe("IDX data sets", function()
-  local folder
-
-  local function write(name, bytes)
-    local path = folder .. "/" .. name
-    assert(os.execute(("mkdir -p '%s'"):format(path:match("(.*)/"))))
-    local file <close> = assert(io.open(path, "wb"))
-    assert(file:write(bytes))
-    return path
-  end
+  local folder = command.folder_for_each_test()
 
   -- Sample i has the pixels i - 1 and 0, and the label i - 1.
   local function write_ramp(images_name, labels_name)
@@ -33,18 +28,12 @@ describe("IDX data sets", function()
     for i = 1, 256 do
       pixels[i], labels[i] = string.char(i - 1, 0), string.char(i - 1)
     end
-    return write(images_name or "images", idx_bytes(0x08, { 256, 1, 2 }, table.concat(pixels))),
-      write(labels_name or "labels", idx_bytes(0x08, { 256 }, table.concat(labels)))
+    return folder:write(
+      images_name or "images",
+      idx_bytes(0x08, { 256, 1, 2 }, table.concat(pixels))
+    ),
+      folder:write(labels_name or "labels", idx_bytes(0x08, { 256 }, table.concat(labels)))
   end
-
-  before_each(function()
-    folder = os.tmpname()
-    assert(os.remove(folder))
-  end)
-
-  after_each(function()
-    assert(os.execute(("rm -rf '%s'"):format(folder)))
-  end)
 
   it("deliver each byte as exactly x / 255, with its label", function()
     local dataset = data.idx(write_ramp())
@@ -98,8 +87,8 @@ describe("IDX data sets", function()
   end)
 
   it("leave other types unscaled", function()
-    local images = write("images", idx_bytes(0x0B, { 1, 2 }, string.pack(">i2i2", -300, 7)))
-    local labels = write("labels", idx_bytes(0x0D, { 1 }, string.pack(">f", 0.5)))
+    local images = folder:write("images", idx_bytes(0x0B, { 1, 2 }, string.pack(">i2i2", -300, 7)))
+    local labels = folder:write("labels", idx_bytes(0x0D, { 1 }, string.pack(">f", 0.5)))
     local sample = data.idx(images, labels):get(1)
     assert.are.same({ -300, 7 }, sample.input:totable())
     assert.are.equal(0.5, sample.target)
@@ -112,11 +101,11 @@ describe("IDX data sets", function()
       assert.is_false(ok)
       assert.matches("^[^:]*idx_spec.lua:%d+: .*" .. cause, message)
     end
-    local cut = write("cut", idx_bytes(0x08, { 256, 28, 28 }, "abc"))
+    local cut = folder:write("cut", idx_bytes(0x08, { 256, 28, 28 }, "abc"))
     refused(cut, labels, "cut: the file is truncated")
     refused(
       images,
-      write("few", idx_bytes(0x08, { 1 }, "a")),
+      folder:write("few", idx_bytes(0x08, { 1 }, "a")),
       "256 images, but .*few holds 1 labels"
     )
     refused(labels, images, "labels: images are needed")
@@ -126,27 +115,23 @@ describe("IDX data sets", function()
   it("are found in a folder, also in torchvision's layout", function()
     write_ramp("a/t10k-images-idx3-ubyte.gz", "a/t10k-labels.idx1-ubyte")
     write_ramp("b/MNIST/raw/train-images-idx3-ubyte", "b/MNIST/raw/train-labels-idx1-ubyte")
-    assert.are.equal(256, #data.fashion_mnist("test", folder .. "/a"))
-    assert.are.equal(256, #data.mnist("train", { folder = folder .. "/b" }))
+    assert.are.equal(256, #data.fashion_mnist("test", folder.path .. "/a"))
+    assert.are.equal(256, #data.mnist("train", { folder = folder.path .. "/b" }))
     assert.error_matches(function()
-      data.fashion_mnist("train", folder .. "/b")
+      data.fashion_mnist("train", folder.path .. "/b")
     end, "there is no train%-labels%-idx1%-ubyte")
     assert.error_matches(function()
-      data.mnist("valid", folder)
+      data.mnist("valid", folder.path)
     end, "one of 'train', 'test'")
     assert.error_matches(function()
-      data.mnist("test", { folder = folder, fodler = folder })
+      data.mnist("test", { folder = folder.path, fodler = folder.path })
     end, "did you mean 'folder'")
   end)
 
-  it("include Debian's Fashion-MNIST", function()
-    local path = "/usr/share/datasets/fashion-mnist/t10k-images-idx3-ubyte.gz"
-    local installed <close> = io.open(path)
-    local labels <close> = io.open((path:gsub("images%-idx3", "labels-idx1")))
-    if not (installed and labels) then
-      pending("dataset-fashion-mnist is not installed")
-      return
-    end
+  local has_data = suite.with_zlib and path.isdir("/usr/share/datasets/fashion-mnist")
+  local it_with_data = suite.it_if(has_data, "needs zlib and dataset-fashion-mnist")
+
+  it_with_data("include Debian's Fashion-MNIST", function()
     -- The figures are NumPy's, from the same files.
     local dataset = data.fashion_mnist("test")
     assert.are.equal(10000, #dataset)
@@ -156,10 +141,11 @@ describe("IDX data sets", function()
     assert.is_near(24390, last.input:sum():item() * 255, 0.1)
   end)
 
-  it("are downloaded once, and only if the checksum matches", function()
-    local options = { mirror = "file://" .. folder .. "/mirror/", cache = folder .. "/cache" }
+  suite.it_with_curl("are downloaded once, and only if the checksum matches", function()
+    local options =
+      { mirror = "file://" .. folder.path .. "/mirror/", cache = folder.path .. "/cache" }
     local sha256 = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" -- FIPS 180-2
-    local original = write("mirror/abc.gz", "abc")
+    local original = folder:write("mirror/abc.gz", "abc")
     local function locate()
       return published.locate(
         { name = "set" },
@@ -167,12 +153,7 @@ describe("IDX data sets", function()
         options
       )
     end
-    local ok, result = pcall(locate)
-    if not ok and result:find("ETUDE_WITH_CURL=OFF", 1, true) then
-      pending("this build has no libcurl")
-      return
-    end
-    assert.are.equal(folder .. "/cache/set/abc.gz", result)
+    assert.are.equal(folder.path .. "/cache/set/abc.gz", locate())
     assert(os.remove(original))
     assert.are.equal("abc", io.lines(locate())())
 
@@ -180,6 +161,6 @@ describe("IDX data sets", function()
     assert.error_matches(function()
       data.mnist("test", options)
     end, "but f7ae60f92e00%x+ was expected")
-    assert.is_nil((io.open(folder .. "/cache/mnist/t10k-labels-idx1-ubyte.gz")))
+    assert.is_nil((io.open(folder.path .. "/cache/mnist/t10k-labels-idx1-ubyte.gz")))
   end)
 end)

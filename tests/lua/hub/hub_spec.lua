@@ -9,7 +9,7 @@ local tables = require("etude.tables")
 local utils = require("pl.utils")
 
 local answer = scripted.answer
-local it_with_curl = suite.it_if(suite.with_curl, "needs libcurl")
+local it_with_curl = suite.it_with_curl
 
 -- The hashes are those of sha256sum and of git hash-object.
 local TEXT = "hello world\n"

@@ -6,7 +6,7 @@ local runs = require("support.runs")
 local suite = require("support.suite")
 
 local data, T = etude.data, etude.data.transforms
-local it = suite.it_if(suite.with_images, "needs the image libraries")
+local it = suite.it_with_images
 
 local DOT = made.png({ { 0 } })
 

@@ -4,7 +4,7 @@ local made = require("lua.images.made")
 local suite = require("support.suite")
 
 local data, transforms = etude.data, etude.data.transforms
-local it = suite.it_if(suite.with_images, "needs the image libraries")
+local it = suite.it_with_images
 
 -- How a camera stores { { 10, 20, 30 }, { 40, 50, 60 } } under each EXIF orientation.
 local STORED = {

@@ -79,13 +79,12 @@ describe("Images, beside Pillow and torchvision,", function()
       assert.are.equal(0, (command.execute({ "tar", "-xzf", archive, "-C", folder.path })))
     end
     jobs = list_jobs(folder.path)
-    local status, _, complaint = command.execute({
+    command.output_of({
       suite.torch_python,
       suite.root .. "/tests/lua/images/pillow.py",
       folder:write("jobs.json", json.encode(jobs)),
       folder.path .. "/expected.safetensors",
     })
-    assert(status == 0, complaint)
     expected = etude.load(folder.path .. "/expected.safetensors")
   end
 

@@ -4,7 +4,7 @@ local made = require("lua.images.made")
 local suite = require("support.suite")
 
 local data, T = etude.data, etude.data.transforms
-local it = suite.it_if(suite.with_images, "needs the image libraries")
+local it = suite.it_with_images
 
 describe("Transforms", function()
   local folder = command.folder_for_each_test()

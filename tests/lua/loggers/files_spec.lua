@@ -2,6 +2,7 @@ local command = require("support.command")
 local etude = require("etude")
 local runs = require("lua.loggers.support.runs")
 local suite = require("support.suite")
+local warnings_of = require("support.runs").warnings
 
 local loggers = etude.loggers
 
@@ -75,7 +76,7 @@ for name, kind in pairs(KINDS) do
         runs.resumable(new(folder), folder, last)
         assert.are.equal(last, #kind.squares(folder:read(kind.file)))
         folder:write(kind.file, folder:read(kind.file) .. '"torn')
-        local warnings = runs.warnings(function()
+        local warnings = warnings_of(function()
           runs.resumable(new(folder), folder)
         end)
         assert.are.same(runs.SQUARES, kind.squares(folder:read(kind.file)))
@@ -90,7 +91,7 @@ for name, kind in pairs(KINDS) do
       for count = 1, 2 do
         local finished = folder:read(kind.file)
         command.execute({ "rm", "-r", folder.path .. "/checkpoints" })
-        local warnings = runs.warnings(function()
+        local warnings = warnings_of(function()
           runs.resumable(new(folder), folder)
         end)
         local copy = kind.file:gsub("tfevents", "events") .. ".earlier-" .. count
@@ -107,7 +108,7 @@ for name, kind in pairs(KINDS) do
       runs.trainer(new(other), parent):fit()
       local fork = { load_path = other.path .. "/latest-rank0.safetensors" }
       runs.resumable(new(folder), folder, 9, fork)
-      runs.warnings(function()
+      warnings_of(function()
         runs.resumable(new(folder), folder, nil, fork)
       end)
       assert.are.same({ table.unpack(runs.SQUARES, 3) }, kind.squares(folder:read(kind.file)))
@@ -138,7 +139,7 @@ for name, kind in pairs(KINDS) do
 
     it("warns once and trains on when it cannot write", function()
       local folder <close> = command.temporary_folder()
-      local warnings = runs.warnings(function()
+      local warnings = warnings_of(function()
         local trainer = runs.trainer(new({ path = folder:write("file", "") .. "/below" }))
         trainer:fit()
         trainer:close()
@@ -163,7 +164,7 @@ describe("a file logger", function()
   end)
 
   it("reports a full disk", function()
-    local warnings = runs.warnings(function()
+    local warnings = warnings_of(function()
       local trainer = runs.trainer({ loggers.File({ filename = "/dev/full" }) })
       trainer:fit()
       trainer:close()
@@ -176,7 +177,7 @@ describe("a file logger", function()
     local folder <close> = command.temporary_folder()
     local obstacle = folder:write("logs", "")
     local trainer
-    runs.warnings(function()
+    warnings_of(function()
       trainer = runs.trainer({ loggers.File({ filename = obstacle .. "/log" }) })
       trainer:fit()
     end)
@@ -193,7 +194,7 @@ describe("a file logger", function()
     local options = { filename = folder.path .. "/log" }
     runs.resumable({ loggers.File(options) }, folder, 15)
     folder:write("log", "[run]: small\nrest")
-    local warnings = runs.warnings(function()
+    local warnings = warnings_of(function()
       runs.resumable({ loggers.File(options) }, folder)
     end)
     assert.are.equal("[run]: small\nrest", folder:read(warnings[1]:match("kept as .*/(.*)$")))

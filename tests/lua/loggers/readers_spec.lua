@@ -6,6 +6,7 @@ local native = require("etude.native")
 local runs = require("lua.loggers.support.runs")
 local socket = require("socket")
 local suite = require("support.suite")
+local warnings_of = require("support.runs").warnings
 
 local loggers = etude.loggers
 local it_with_readers =
@@ -193,7 +194,7 @@ describe("an MLflow server", function()
     )
     assert.are.same(
       {},
-      runs.warnings(function()
+      warnings_of(function()
         log_everything(folder, function()
           return loggers.MLflow({ tracking_uri = url, experiment_name = "a & b" })
         end)

@@ -4,9 +4,10 @@ local mock = require("lua.loggers.support.mock")
 local runs = require("lua.loggers.support.runs")
 local socket = require("socket")
 local suite = require("support.suite")
+local warnings_of = require("support.runs").warnings
 
 local loggers = etude.loggers
-local it_with_curl = suite.it_if(suite.with_curl, "needs libcurl")
+local it_with_curl = suite.it_with_curl
 
 local RUN = '{"info":{"run_id":"r1","status":"%s"},"data":{"metrics":[%s]}}'
 
@@ -85,7 +86,7 @@ describe("MLflow", function()
       local server <close> = start_mlflow()
       local folder <close> = command.temporary_folder()
       server:answer("get-by-name", "503 busy")
-      local warnings = runs.warnings(function()
+      local warnings = warnings_of(function()
         runs.resumable({ loggers.MLflow({ tracking_uri = server.url }) }, folder, 15)
       end)
       assert.are.equal(1, #warnings)
@@ -100,7 +101,7 @@ describe("MLflow", function()
   it_with_curl("trains on when the answers make no sense", function()
     local server <close> = mock.start()
     server:answer("get-by-name", "200 <html>")
-    local warnings = runs.warnings(function()
+    local warnings = warnings_of(function()
       runs.trainer({ loggers.MLflow({ tracking_uri = server.url }) }):fit()
     end)
     assert.are.same(
@@ -112,7 +113,7 @@ describe("MLflow", function()
   it_with_curl("trains to the last batch while a server says nothing", function()
     local silent = assert(socket.bind("127.0.0.1", 0))
     local url = "http://127.0.0.1:" .. select(2, silent:getsockname())
-    local warnings = runs.warnings(function()
+    local warnings = warnings_of(function()
       local trainer = runs.trainer({ loggers.MLflow({ tracking_uri = url }) }, {
         each_batch = function(batch)
           return batch == 20 and silent:close()
@@ -199,7 +200,7 @@ describe("Slack", function()
       for index = 1, 60 do
         many["m" .. index] = index
       end
-      local warnings = runs.warnings(function()
+      local warnings = warnings_of(function()
         local trainer = runs.trainer({
           loggers.Slack({ webhook_url = server.url .. "/secret", include_keys = { "m?", "m??" } }),
         })

@@ -213,11 +213,10 @@ describe("every metric", function()
     for index, case in ipairs(cases) do
       questions[index] = { case[3], case[2][1]:totable(), case[2][2]:totable() }
     end
-    local status, stdout, stderr = command.execute(
+    local stdout = command.output_of(
       { suite.composer_python, "-c", PEER },
       { stdin = json.encode(questions) }
     )
-    assert.are.equal(0, status, stderr)
     local expected = json.decode(stdout)
     for index, case in ipairs(cases) do
       local value = value_of(case[1], table.unpack(case[2]))

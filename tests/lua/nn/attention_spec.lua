@@ -1,6 +1,7 @@
 local command = require("support.command")
 local etude = require("etude")
 local json = require("dkjson")
+local runs = require("support.runs")
 local suite = require("support.suite")
 
 local nn = etude.nn
@@ -15,17 +16,13 @@ later = torch.ones(5, 5).triu(1).bool()
 print(json.dumps(layer(x, x, x, key_padding_mask=mask == 0, attn_mask=later)[0].tolist()))
 ]]
 
-local function gap(a, b)
-  return (a - b):abs():max():item()
-end
-
 describe("Attention", function()
   it("drops weights in training only", function()
     local attend, x = nn.Attention({ dropout = 0.5 }), etude.randn({ 1, 2, 6, 4 })
     local plain = etude.attention(x, x, x)
-    assert.is_true(gap(plain, attend(x, x, x)) > 0.1)
+    assert.is_true(runs.distance(plain, attend(x, x, x)) > 0.1)
     attend:eval()
-    assert.are.equal(0, gap(plain, attend(x, x, x)))
+    assert.are.equal(0, runs.distance(plain, attend(x, x, x)))
   end)
 
   it("takes up ALiBi without gaining any state", function()
@@ -62,7 +59,7 @@ describe("MultiheadAttention", function()
       trainer:fit()
       return layer.in_proj.weight:detach()
     end
-    assert.is_true(gap(trained(1), trained(3)) < 1e-6)
+    assert.is_true(runs.distance(trained(1), trained(3)) < 1e-6)
   end)
 
   it("names a width or an input that does not fit", function()
@@ -82,11 +79,10 @@ describe("MultiheadAttention", function()
     for name, weight in pairs(layer:state_dict()) do
       given[name] = weight:detach():normal_(0, 0.3):totable()
     end
-    local status, output, complaints = command.execute(
+    local output = command.output_of(
       { suite.torch_python, "-c", IN_PYTORCH },
       { stdin = json.encode(given) }
     )
-    assert.are.equal(0, status, complaints)
-    assert.is_true(gap(etude.tensor((json.decode(output))), layer(x, mask)) < 1e-5)
+    assert.is_true(runs.distance(etude.tensor((json.decode(output))), layer(x, mask)) < 1e-5)
   end)
 end)

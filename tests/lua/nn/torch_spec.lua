@@ -89,11 +89,10 @@ describe("layers and initialisers", function()
       request.draws[index] =
         { initializer = draw[1], options = draw[2] or {}, shape = WEIGHT_SHAPE }
     end
-    local status, output, complaints = command.execute(
+    local output = command.output_of(
       { suite.torch_python, suite.root .. "/tests/lua/nn/torch_layers.py" },
       { stdin = json.encode(request) }
     )
-    assert.are.equal(0, status, complaints)
 
     local torch = json.decode(output)
     for index, case in ipairs(cases) do

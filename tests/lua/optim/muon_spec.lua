@@ -1,14 +1,11 @@
 local command = require("support.command")
 local etude = require("etude")
 local json = require("dkjson")
+local runs = require("support.runs")
 local small_run = require("support.small_run")
 local suite = require("support.suite")
 
 local Muon, nn = etude.optim.Muon, etude.nn
-
-local function gap(a, b)
-  return (a - b):abs():max():item()
-end
 
 -- The step that one gradient gives a weight of zeros, at a rate of 1.
 local function first_step(gradient, options)
@@ -60,9 +57,13 @@ describe("Muon", function()
   it("passes each singular value through the polynomial", function()
     local wide = etude.tensor({ { 0, 3, 0, 0 }, { -4, 0, 0, 0 } }, "float32")
     local expected = etude.tensor({ { 0, five_steps(0.6), 0, 0 }, { -five_steps(0.8), 0, 0, 0 } })
-    assert.is_true(gap(first_step(wide), expected) < 1e-5)
-    assert.is_true(gap(first_step(wide:t():clone():contiguous()), expected:t() * 2 ^ 0.5) < 1e-5)
-    assert.is_true(gap(first_step(wide:narrow(2, 1, 2):clone()), expected:narrow(2, 1, 2)) < 1e-5)
+    assert.is_true(runs.distance(first_step(wide), expected) < 1e-5)
+    assert.is_true(
+      runs.distance(first_step(wide:t():clone():contiguous()), expected:t() * 2 ^ 0.5) < 1e-5
+    )
+    assert.is_true(
+      runs.distance(first_step(wide:narrow(2, 1, 2):clone()), expected:narrow(2, 1, 2)) < 1e-5
+    )
   end)
 
   it("stays near float64 on gradients of low rank, where the Gram matrix is singular", function()
@@ -92,7 +93,10 @@ describe("Muon", function()
     assert.are.same(trained("amp_bf16", "bfloat16"), trained("amp_bf16"))
 
     local gradient = etude.randn({ 4, 8 })
-    assert.are.equal(0, gap(first_step(gradient), etude.autocast("bfloat16", first_step, gradient)))
+    assert.are.equal(
+      0,
+      runs.distance(first_step(gradient), etude.autocast("bfloat16", first_step, gradient))
+    )
   end)
 
   it("leaves vectors, embeddings, depthwise filters and the head to AdamW", function()
@@ -229,14 +233,14 @@ describe("Muon", function()
       { ns_dtype = "float32", lr = 0.05, ns_steps = 2, eps = 10 },
       { ns_dtype = "bfloat16", lr = 0.05 },
     }
-    local status, stdout, stderr = command.execute(
+    local stdout = command.output_of(
       { suite.torch_python, suite.root .. "/tests/lua/optim/muon_peer.py" },
       { stdin = json.encode({ problem = problem, trials = trials }) }
     )
-    assert.are.equal(0, status, stderr)
 
-    for number, expected in ipairs((json.decode(stdout))) do
-      local options, weights = trials[number], {}
+    local answers = json.decode(stdout)
+    for number, options in ipairs(trials) do
+      local expected, weights = answers[number], {}
       for index, values in ipairs(problem.weights) do
         weights[index] = etude.tensor(values):requires_grad()
       end
@@ -249,7 +253,7 @@ describe("Muon", function()
         optimizer:step()
       end
       for index, weight in ipairs(weights) do
-        local off = gap(weight, etude.tensor(expected[index]))
+        local off = runs.distance(weight, etude.tensor(expected[index]))
         local message = ("%s is off by %g"):format(json.encode(options), off)
         assert.is_true(off < (options.ns_dtype == "float32" and 1e-5 or 1e-2), message)
       end

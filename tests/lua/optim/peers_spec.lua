@@ -44,11 +44,10 @@ end
 local function compare(python, trials)
   local problem = new_problem()
   local request = json.encode({ problem = problem, trials = trials })
-  local status, stdout, stderr = command.execute(
+  local stdout = command.output_of(
     { python, suite.root .. "/tests/lua/optim/peer.py" },
     { stdin = request }
   )
-  assert.are.equal(0, status, stderr)
 
   local expected = json.decode(stdout)
   for number, trial in ipairs(trials) do

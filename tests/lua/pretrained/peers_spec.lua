@@ -148,7 +148,7 @@ describe("with published weights", function()
     classifies_the_photos("timm/resnet18.a1_in1k")
   end)
 
-  suite.it_long("so do ResNet-50 and ViT, which also names the classes", function()
+  suite.it_long_with_peers("ResNet-50 and ViT know them too, and ViT names the classes", function()
     classifies_the_photos("timm/resnet50.a1_in1k")
     assert.are.equal("zebra", classifies_the_photos("google/vit-base-patch16-224").classes[341])
   end)
@@ -160,8 +160,7 @@ describe("with published weights", function()
     "google-bert/bert-base-uncased",
     "google/vit-base-patch16-224",
   }) do
-    local it_long_with_peers = suite.it_if(suite.long and suite.peers, "needs --long and --peers")
-    it_long_with_peers(name .. " gives PyTorch's logits and gradients", function()
+    suite.it_long_with_peers(name .. " gives PyTorch's logits and gradients", function()
       local case <close> = command.temporary_folder()
       comparison.run_peer("published", case.path, name)
       local model = etude.models.from_pretrained(name)

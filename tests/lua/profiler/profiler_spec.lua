@@ -3,6 +3,7 @@ local dir = require("pl.dir")
 local etude = require("etude")
 local native = require("etude.native")
 local path = require("pl.path")
+local runs = require("support.runs")
 local tables = require("etude.tables")
 
 local nn = etude.nn
@@ -23,14 +24,6 @@ local function new_trainer(options)
     max_duration = "1ep",
     run_name = "run",
   }, options))
-end
-
-local function weights_of(trainer)
-  local weights = {}
-  for name, tensor in pairs(trainer.state.model:state_dict()) do
-    weights[name] = tensor:totable()
-  end
-  return weights
 end
 
 local function files_in(folder)
@@ -68,7 +61,7 @@ describe("Profiler", function()
     local profiled =
       new_trainer({ max_duration = "2ep", profiler = etude.Profiler({ folder = false }) })
     profiled:fit()
-    assert.are.same(weights_of(plain), weights_of(profiled))
+    assert.are.same(runs.weights(plain), runs.weights(profiled))
     assert.are.equal(0, launches_after_some_work())
   end)
 
@@ -76,11 +69,11 @@ describe("Profiler", function()
     local profiler = etude.Profiler({ folder = false, warmup = 0 })
     local labels = etude.randint(7, 8, { 64 })
     local trainer = new_trainer({ profiler = profiler, train_dataloader = loader(labels) })
-    local before = weights_of(trainer)
+    local before = runs.weights(trainer)
     assert.error_matches(function()
       trainer:fit()
     end, "label 7 is out of range")
-    assert.are.same(before, weights_of(trainer))
+    assert.are.same(before, runs.weights(trainer))
     trainer:close()
     assert.are.equal(0, launches_after_some_work())
     assert.are.equal("No batch has been profiled.", tostring(profiler:summary()))

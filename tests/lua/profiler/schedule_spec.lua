@@ -32,8 +32,7 @@ describe("the profiler's schedule", function()
   end)
 
   suite.it_with_peers("is Composer's", function()
-    local status, stdout, stderr = command.execute({ suite.composer_python, "-c", COMPOSER })
-    assert.are.equal(0, status, stderr)
+    local stdout = command.output_of({ suite.composer_python, "-c", COMPOSER })
     local compared = 0
     for a, b, c, d, e, expected in stdout:gmatch("(%d) (%d) (%d) (%d) (%d) ([^\n]+)") do
       assert.are.equal(expected, actions(a + 0, b + 0, c + 0, d + 0, e + 0))

@@ -92,11 +92,7 @@ describe("ONNX Runtime", function()
       end
     end
     local script = suite.root .. "/tests/lua/serving/support/run_onnx.py"
-    local status, _, stderr = command.execute(
-      { suite.torch_python, script, folder.path },
-      { timeout = 900 }
-    )
-    assert(status == 0, stderr)
+    command.output_of({ suite.torch_python, script, folder.path }, { timeout = 900 })
   end)
 
   lazy_teardown(function()

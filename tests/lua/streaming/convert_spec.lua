@@ -36,9 +36,7 @@ local function write_picture(name, channels, side)
 end
 
 describe("etude convert", function()
-  local it_with_images = suite.it_if(suite.with_images, "needs ETUDE_WITH_IMAGES")
-
-  it_with_images("writes a folder of images that then read as the folder does", function()
+  suite.it_with_images("writes a folder of images that then read as the folder does", function()
     for index, name in ipairs({ "cat/1", "cat/2", "dog/1" }) do
       write_picture("photos/" .. name .. ".png", index == 2 and 1 or 3, 4 + index)
     end
@@ -64,7 +62,7 @@ describe("etude convert", function()
     )
   end)
 
-  it_with_images("writes images with their masks", function()
+  suite.it_with_images("writes images with their masks", function()
     for _, name in ipairs({ "a", "b" }) do
       write_picture("images/" .. name .. ".png", 3, 4)
       write_picture("masks/" .. name .. "_m.png", 1, 4)

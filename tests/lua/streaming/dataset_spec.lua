@@ -1,7 +1,6 @@
 local command = require("support.command")
 local etude = require("etude")
 local sets = require("lua.streaming.support.sets")
-local suite = require("support.suite")
 local tables = require("etude.tables")
 
 local data, refuses = etude.data, sets.refuses
@@ -239,14 +238,11 @@ describe("map", function()
     assert.are.same({ 3, 4 }, sets.ids(data.idx(images, labels, { transform = {} }):map(last)))
     assert.are.same({ 0, 1 }, sets.ids(data.Table(sheet, { target = "y" }):map(last)))
     assert.are.same({ 1, 2 }, sets.ids(data.map(own, last)))
-    if suite.with_tokenizers then
-      local reading =
-        { tokenizer = etude.Tokenizer.bytes(), length = 2, cache = folder.path .. "/t" }
-      assert.are.same(
-        { 98, 100 },
-        sets.ids(data.Text(folder:write("a.txt", "abcde"), reading):map(last))
-      )
-    end
+    local reading = { tokenizer = etude.Tokenizer.bytes(), length = 2, cache = folder.path .. "/t" }
+    assert.are.same(
+      { 98, 100 },
+      sets.ids(data.Text(folder:write("a.txt", "abcde"), reading):map(last))
+    )
   end)
 end)
 

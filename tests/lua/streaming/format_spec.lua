@@ -141,21 +141,15 @@ describe("a cell", function()
     assert.are.equal("float16[2]", round_trip("ndarray:float16", { 0.5, 1 }):describe())
   end)
 
-  suite.it_if(suite.with_images, "needs ETUDE_WITH_IMAGES")(
-    "keeps images, channels first",
-    function()
-      for channels = 1, 4 do
-        local image = etude.arange(channels * 6):reshape({ channels, 2, 3 }):to("uint8")
-        assert.are.same(image:totable(), round_trip("pil", image):totable())
-        assert.are.same(image:totable(), round_trip("list[png]", { image, image })[2]:totable())
-      end
-      local bits = string.pack("<I4I4s4", 9, 1, "1") .. "\xA0\x80"
-      assert.are.same(
-        { { { 255, 0, 255, 0, 0, 0, 0, 0, 255 } } },
-        round_trip("pil", bits):totable()
-      )
+  suite.it_with_images("keeps images, channels first", function()
+    for channels = 1, 4 do
+      local image = etude.arange(channels * 6):reshape({ channels, 2, 3 }):to("uint8")
+      assert.are.same(image:totable(), round_trip("pil", image):totable())
+      assert.are.same(image:totable(), round_trip("list[png]", { image, image })[2]:totable())
     end
-  )
+    local bits = string.pack("<I4I4s4", 9, 1, "1") .. "\xA0\x80"
+    assert.are.same({ { { 255, 0, 255, 0, 0, 0, 0, 0, 255 } } }, round_trip("pil", bits):totable())
+  end)
 
   it("that is malformed is refused with its shard, sample and column", function()
     for encoding, cell in pairs({

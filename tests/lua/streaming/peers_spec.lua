@@ -74,13 +74,12 @@ describe("mosaicml-streaming", function()
       wanted[name] = { { image = pixels } }
     end
 
-    local status, stdout, stderr = command.execute({
+    local stdout = command.output_of({
       suite.streaming_python,
       "-B",
       SUPPORT .. "peer.py",
       folder.path .. "/ours",
     })
-    assert.are.equal(0, status, stderr)
     assert.are.same(wanted, json.decode(stdout))
     local names = sets.files(folder.path .. "/ours/plain")
     assert.are.same({ "index.json", "shard.00000.mds", "shard.00001.mds" }, names)
@@ -118,7 +117,7 @@ describe("SeaweedFS", function()
     run("run", SUPPORT .. "exercise_store.lua", "s3://bucket/a prefix")
   end)
 
-  suite.it_if(suite.peers and suite.long, "needs --peers and --long")("lists by pages", function()
+  suite.it_long_with_peers("lists by pages", function()
     run("run", SUPPORT .. "exercise_store.lua", "s3://bucket/many", "10050")
   end)
 

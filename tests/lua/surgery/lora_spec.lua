@@ -1,5 +1,6 @@
 local etude = require("etude")
 local methods = require("lua.surgery.methods")
+local runs = require("support.runs")
 local small_run = require("support.small_run")
 
 local lora, nn, surgery = etude.lora, etude.nn, etude.surgery
@@ -53,7 +54,7 @@ describe("LoRA", function()
     local adapted = model:eval()(x)
 
     assert.are.equal(2, lora.merge(model))
-    assert.is_true(methods.distance(adapted, model(x)) < 1e-4)
+    assert.is_true(runs.distance(adapted, model(x)) < 1e-4)
     assert.are.equal(names, methods.names(model))
     assert.are.equal(nn.Conv2d, getmetatable(conv))
     assert.are.same({}, surgery.record(model))
@@ -70,7 +71,7 @@ describe("LoRA", function()
       disturb(model)
       local adapted = model(x)
       lora.merge(model)
-      assert.is_true(methods.distance(adapted, model(x)) < 1e-4)
+      assert.is_true(runs.distance(adapted, model(x)) < 1e-4)
       assert.are.equal(1, #surgery.record(model))
     end
   end)
@@ -91,7 +92,7 @@ describe("LoRA", function()
     assert.are.same(shared, model[1].weight:totable())
     surgery.replay(rebuilt, surgery.record(model))
     rebuilt:load_state_dict(model:state_dict())
-    assert.is_true(methods.distance(adapted, rebuilt(x)) < 1e-5)
+    assert.is_true(runs.distance(adapted, rebuilt(x)) < 1e-5)
   end)
 
   it("names a target that matches nothing, and then freezes nothing", function()

@@ -48,8 +48,4 @@ function methods.names(model)
   return table.concat(require("etude.tables").sorted_keys(model:state_dict()), " ")
 end
 
-function methods.distance(a, b)
-  return (a - b):abs():max():item()
-end
-
 return methods

@@ -1,5 +1,6 @@
 local etude = require("etude")
 local methods = require("lua.surgery.methods")
+local runs = require("support.runs")
 local warnings_of = require("support.small_run").warnings_of
 
 local nn, surgery = etude.nn, etude.surgery
@@ -162,7 +163,7 @@ describe("mixins", function()
       local weight = conv.weight + conv.lora_A:sum(1, { keepdim = true }) * 0.3
       local plain = etude.conv2d(x, etude.standardize_weight(weight), conv.bias, { padding = 1 })
       local expected = etude.blur2d(plain, { stride = 2 }) * conv.gate:sigmoid()
-      assert.is_true(methods.distance(expected, model(x)) < 1e-4)
+      assert.is_true(runs.distance(expected, model(x)) < 1e-4)
       first = first or model(x):totable()
       assert.are.same(first, model(x):totable())
     end

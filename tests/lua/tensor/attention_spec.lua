@@ -84,7 +84,7 @@ describe("attention", function()
   end)
 
   for _, set in ipairs({ "wide", table.unpack(machine.instruction_sets) }) do
-    if pcall(etude.configure, { device = "cpu", instruction_set = set }) then
+    if set ~= "wide" or pcall(etude.configure, { device = "cpu", instruction_set = set }) then
       it("and its gradients follow the formula on " .. set, function()
         etude.configure({ instruction_set = set })
         for _, size in ipairs(SIZES) do

@@ -75,11 +75,10 @@ describe("each operator", function()
       end
     end
     local script = suite.root .. "/tests/lua/tensor/operators/torch_results.py"
-    local status, output, complaints = command.execute(
+    local output = command.output_of(
       { suite.torch_python, script },
       { stdin = require("dkjson").encode(requests) }
     )
-    assert.are.equal(0, status, complaints)
 
     local best = etude.info().instruction_sets[1]
     etude.configure({ device = "cpu", instruction_set = best })

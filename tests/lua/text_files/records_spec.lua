@@ -112,8 +112,7 @@ describe("records", function()
 
   suite.it_with_peers("agree with Python's csv module on random files", function()
     local script = suite.root .. "/tests/lua/text_files/random_csv.py"
-    local status, stdout, stderr = command.execute({ suite.torch_python, script, folder.path, 300 })
-    assert.are.equal(0, status, stderr)
+    local stdout = command.output_of({ suite.torch_python, script, folder.path, 300 })
     local cases, doubtful = require("dkjson").decode(stdout), 0
     assert.are.equal(300, #cases)
     for _, case in ipairs(cases) do

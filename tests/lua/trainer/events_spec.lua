@@ -122,11 +122,7 @@ describe("the order of events", function()
 
   suite.it_with_peers("matches a real Composer run, but for the closing evaluation", function()
     local script = suite.root .. "/tests/lua/trainer/composer_events.py"
-    local status, output, problems = command.execute(
-      { suite.composer_python, script },
-      { timeout = 300 }
-    )
-    assert.are.equal(0, status, problems)
+    local output = command.output_of({ suite.composer_python, script }, { timeout = 300 })
     local lines = output:gmatch("events: ([^\n]*)")
 
     local function ours(options)

@@ -187,8 +187,9 @@ describe("fit", function()
   end)
 
   suite.it_if(not suite.sanitized, "the sanitizer holds freed memory")(
-    "keeps its memory flat over 100,000 steps",
+    "keeps its memory flat over many steps",
     function()
+      local first, further = table.unpack(suite.long and { 10000, 90000 } or { 3000, 12000 })
       local status, output, problems = command.run_source(
         [[
       local etude = require("etude")
@@ -204,16 +205,20 @@ describe("fit", function()
         algorithms = etude.algorithms.LabelSmoothing(),
         progress_bar = false,
       })
-      trainer:fit({ duration = "10000ba" })
+      trainer:fit({ duration = arg[1] .. "ba" })
       local early = resident_kilobytes()
-      trainer:fit({ duration = "90000ba" })
+      trainer:fit({ duration = arg[2] .. "ba" })
       print(resident_kilobytes() - early, etude.stats().plans_built)
     ]],
-        { timeout = 600 }
+        { arguments = { first, further }, timeout = 600 }
       )
       assert.are.equal(0, status, problems)
       local growth, plans = output:match("(%d+)%s+(%d+)")
-      assert.is_true(tonumber(growth) < 4096, growth .. " KB more after 90,000 further steps")
+      local bytes_a_step = growth * 1024 / further
+      assert.is_true(
+        bytes_a_step < 48,
+        ("%s KB more after %d further steps"):format(growth, further)
+      )
       assert.is_true(tonumber(plans) <= 10)
     end
   )

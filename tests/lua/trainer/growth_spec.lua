@@ -1,6 +1,7 @@
 -- What a step costs in work and memory, by the engine's own counts.
 local etude = require("etude")
-local plain = dofile("scripts/bench/models/plain.lua")
+local suite = require("support.suite")
+local plain = dofile(suite.root .. "/scripts/bench/models/plain.lua")
 
 local function images(count)
   return { input = etude.randn({ count, 3, 16, 16 }), target = etude.randint(0, 10, { count }) }

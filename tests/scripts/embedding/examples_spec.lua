@@ -12,12 +12,6 @@ local function run(name, ...)
   return command.execute({ PROGRAMS .. "examples/" .. name, ... })
 end
 
-local function output_of(words)
-  local status, stdout, stderr = command.execute(words)
-  assert.are.equal(0, status, stderr)
-  return stdout
-end
-
 local it_unless_sanitized = suite.it_if(not suite.sanitized, "not under sanitizers")
 
 describe("the smallest host", function()
@@ -73,8 +67,8 @@ describe("a host with its own Lua", function()
       command.quote(BUILD),
       command.quote(BUILD)
     )
-    output_of({ "sh", "-ec", "cd " .. command.quote(suite.root) .. "; " .. line .. linking })
-    return output_of({ folder.path .. "/host" })
+    command.output_of({ "sh", "-ec", line .. linking }, { cwd = suite.root })
+    return command.output_of({ folder.path .. "/host" })
   end
 
   it("shares its state", function()
@@ -98,7 +92,7 @@ describe("a host with its own Lua", function()
   end)
 end)
 
-suite.it_if(suite.with_images, "needs ETUDE_WITH_IMAGES")("the classifier names photos", function()
+suite.it_with_images("the classifier names photos", function()
   local folder <close> = command.temporary_folder()
   local nn, T = etude.nn, etude.data.transforms
   local function photo(name, colour)
@@ -123,5 +117,8 @@ suite.it_if(suite.with_images, "needs ETUDE_WITH_IMAGES")("the classifier names 
 end)
 
 it("the benchmark of latency runs", function()
-  assert.matches("^100 ticks", output_of({ PROGRAMS .. "latency", "0.1", "1000", "flat-out" }))
+  assert.matches(
+    "^100 ticks",
+    command.output_of({ PROGRAMS .. "latency", "0.1", "1000", "flat-out" })
+  )
 end)

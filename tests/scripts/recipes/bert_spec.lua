@@ -76,8 +76,7 @@ describe("the BERT recipe", function()
     assert.is_true(tonumber(report:match("correlation (%S+)")) > 0.99, report)
   end)
 
-  local it_with_data = suite.it_if(suite.long and suite.peers, "needs --long and --peers")
-  it_with_data("reaches 0.86 on SST-2, and so does its folder", function()
+  suite.it_long_with_peers("reaches 0.86 on SST-2, and so does its folder", function()
     local folder <close> = command.temporary_folder()
     local dev = suite.data .. "/sst2/dev.tsv"
     local report = run(folder, ("data=%s/sst2/train.tsv dev=%s"):format(suite.data, dev))

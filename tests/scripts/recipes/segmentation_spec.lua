@@ -72,11 +72,10 @@ describe("the segmentation recipe", function()
     assert.is_near(miou_of(report), predicted_miou(folder, report, "camvid/val", 11), 0.01)
 
     local peer = suite.root .. "/tests/scripts/recipes/segmentation_peer.py"
-    local status, theirs, stderr = command.execute(
+    local theirs = command.output_of(
       { suite.torch_python, peer, "camvid", 11, 11, 0 },
       { cwd = folder.path, timeout = recipes.TIMEOUT }
     )
-    assert.are.equal(0, status, stderr)
     assert.is_true(miou_of(theirs) >= LEAST_OF_PYTORCH, theirs)
     assert.is_true(miou_of(report) >= miou_of(theirs) - TOLERANCE, report .. theirs)
   end)

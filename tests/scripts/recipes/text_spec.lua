@@ -155,8 +155,7 @@ describe("the text recipe", function()
     assert.matches("must be a GPT-2, but base is a bert", stderr, nil, true)
   end)
 
-  local it_with_data = suite.it_if(suite.long and suite.peers, "needs --long and --peers")
-  it_with_data("reaches 1.75 nats a character on Tiny Shakespeare", function()
+  suite.it_long_with_peers("reaches 1.75 nats a character on Tiny Shakespeare", function()
     local folder <close> = command.temporary_folder()
     local status, report, stderr =
       run(folder, ("data=%s/text/tinyshakespeare.txt"):format(suite.data))

@@ -46,18 +46,6 @@ function runs.resumable(loggers, folder, last, extra)
   assert(finished == (last == nil), problem)
 end
 
--- Returns the warnings that `action` gives.
-function runs.warnings(action)
-  local warnings, own = {}, _G.warn
-  _G.warn = function(...)
-    warnings[#warnings + 1] = table.concat({ ... })
-  end
-  local ran, problem = pcall(action)
-  _G.warn = own
-  assert(ran, problem)
-  return warnings
-end
-
 runs.SQUARES = {}
 for batch = 1, 20 do
   runs.SQUARES[batch] = { batch, batch * batch }

@@ -7,11 +7,10 @@ local comparison = {}
 
 function comparison.run_peer(...)
   local script = suite.root .. "/tests/lua/pretrained/support/peer.py"
-  local status, _, stderr = command.execute({ suite.torch_python, script, ... }, {
+  command.output_of({ suite.torch_python, script, ... }, {
     timeout = 900,
     env = { PYTHONPATH = suite.root .. "/tests/support", PYTHONDONTWRITEBYTECODE = "1" },
   })
-  assert(status == 0, stderr)
 end
 
 local function largest(tensor)

@@ -9,14 +9,17 @@ local suite = require("support.suite")
 local sets = {}
 
 -- A build with the usual libraries has all of these.
-sets.has_codecs = pcall(function()
+local has_codecs, lack = pcall(function()
   for _, name in ipairs({ "gz", "zstd", "bz2", "br", "snappy" }) do
     native.compress("", name)
   end
   return native.checksum("", "xxh64"), native.checksum("", "sha1")
 end)
-sets.it_with_codecs = suite.it_if(sets.has_codecs, "needs every codec and hash")
-sets.it_with_network = suite.it_if(suite.with_curl and sets.has_codecs, "needs ETUDE_WITH_CURL")
+assert(has_codecs or lack:find("ETUDE_WITH_"), lack)
+sets.has_codecs = has_codecs
+sets.it_with_codecs = suite.it_if(has_codecs, "needs every codec and hash")
+sets.it_with_network =
+  suite.it_if(suite.with_curl and has_codecs, "needs ETUDE_WITH_CURL, and every codec and hash")
 
 function sets.write(out, columns, samples, options)
   local writer <close> = etude.data.MDSWriter(
