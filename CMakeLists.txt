@@ -17,6 +17,7 @@ option(ETUDE_WITH_MPI "Build the plug-in for runs on several ranks, if MPI is fo
 option(ETUDE_INSTALL "Take part in cmake --install" ${PROJECT_IS_TOP_LEVEL})
 option(ETUDE_BUILD_TESTS "Build the tests (cmocka and busted)" OFF)
 option(ETUDE_WARNINGS_AS_ERRORS "Stop at any compiler warning" OFF)
+option(ETUDE_COVERAGE "Count the lines of engine/ and lua/ that the tests run" OFF)
 set(ETUDE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(ETUDE_MODULE_FOR "" CACHE PATH "Build only the module, for the Lua whose headers are here")
 
