@@ -161,8 +161,20 @@ static etude_status read_outputs(const reader *self, etude_error *error, const j
   return ETUDE_OK;
 }
 
+static etude_status check_lists(const json_t *root, etude_error *error) {
+  static const char *const names[] = {"inputs", "constants", "instructions", "outputs"};
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+    const json_t *list = json_object_get(root, names[i]);
+    const bool is_empty = !list || (json_is_object(list) && !json_object_size(list)); /* Lua's */
+    if (!is_empty && !json_is_array(list))
+      return etude_fail(error, ETUDE_ERR_DATA, "has %s that are no list", names[i]);
+  }
+  return ETUDE_OK;
+}
+
 static etude_status read_program(const reader *self, etude_error *error) {
   etude_program *program = self->program;
+  ETUDE_TRY(check_lists(program->root, error));
   const json_t *inputs = json_object_get(program->root, "inputs");
   const json_t *constants = json_object_get(program->root, "constants");
   const json_t *instructions = json_object_get(program->root, "instructions");

@@ -179,6 +179,7 @@ describe("a damaged program", function()
       ["needs a newer Etude"] = { '"version": ?1', '"version":2' },
       ["the operator 'system', which this version of Etude lacks"] = { '"relu"', '"system"' },
       ["gives relu wrong arguments"] = { '"arguments": ?%[%s*"$input"', '"arguments":["%%9"' },
+      ["has constants that are no list"] = { '"constants": ?{}', '"constants":7' },
       ["no sound type and shape"] = { "float32", "float33" },
     }) do
       assert.error_matches(function()
