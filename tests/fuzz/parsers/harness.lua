@@ -11,6 +11,7 @@ local mutations = require("fuzz.parsers.mutations")
 
 local SEPARATOR = "\n-----\n"
 local INPUTS_BETWEEN_COLLECTIONS = 200
+local WORD_START = "%f[%a']"
 local FAULTS = {
   "attempt to %a+",
   "bad argument #",
@@ -46,7 +47,7 @@ end
 -- would learn these words.
 local function is_fault(problem, input)
   for _, fault in ipairs(FAULTS) do
-    if problem:find("%f[%S]" .. fault) and not input:find("%f[%a]" .. fault) then
+    if problem:find(WORD_START .. fault) and not input:find(WORD_START .. fault) then
       return true
     end
   end
