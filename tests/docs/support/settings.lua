@@ -121,6 +121,17 @@ settings["docs/export.md"] = {
   it = suite.it_with_peers,
 }
 
+settings["docs/guides/recipe.md"] = {
+  prepare = function(stage)
+    stage:write("clothes.lua", manual.examples(manual.read("docs/guides/recipe.md"))[1].source)
+  end,
+  options = { "duration=1ba", "duration=1ba" },
+  check = function(stage)
+    assert.matches("first.*gentle", stage:read("report.html"))
+  end,
+  it = it_if_quick,
+}
+
 settings["docs/images.md"] = {
   prepare = function(stage)
     stage:photos("photos", 5)
