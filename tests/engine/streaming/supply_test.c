@@ -93,7 +93,7 @@ static void begin(trial *self, const char *cache, int shards) {
                   .cache = cache,
                   .shards = shards,
                   .threads = 1};
-  self->store = (etude_store){&functions, &self->allocator, 1, "memory", false, {0, 0, 60}};
+  self->store = (etude_store){&functions, &self->allocator, 1, "memory", {0, 0, 60}};
 }
 
 static etude_status take_batches(trial *self, etude_prefetcher *prefetcher,
