@@ -6,7 +6,7 @@ local path = require("pl.path")
 local tablex = require("pl.tablex")
 local utils = require("pl.utils")
 
-local build = assert(arg[1])
+local build = path.abspath((assert(arg[1])))
 local MARKS, HASH_FACTOR, CHUNK_PREFIX = 1 << 24, 16777619, "=[etude] "
 
 -- Whether each line that has code ran, by file and line.
@@ -25,10 +25,10 @@ end
 local function note_c(notes_file)
   local file
   for count, line, text in
-    output_of("gcov", "--stdout", notes_file):gmatch(" *(%S-): *(%d+):([^\n]*)")
+    output_of("env", "-C", build, "gcov", "--stdout", notes_file):gmatch(" *(%S-): *(%d+):([^\n]*)")
   do
     if text:find("^Source:") then
-      file = path.relpath(path.abspath(text:sub(8), path.abspath(build)))
+      file = path.relpath(path.abspath(text:sub(8), build))
     elseif count ~= "-" and (file:find("^engine/") or file:find("^lua/")) then
       note(file, tonumber(line), count ~= "#####")
     end

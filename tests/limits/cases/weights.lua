@@ -104,10 +104,10 @@ return {
     end,
   },
   {
-    what = "published settings cannot ask for a billion layers",
+    what = "published settings cannot ask for far more layers than the file has",
     says = "do not fit the model, which needs far more",
     files = function(_, folder)
-      folder:write("model/config.json", '{"model_type":"gpt2","n_layer":1000000000}')
+      folder:write("model/config.json", '{"model_type":"gpt2","n_layer":10000}')
       folder:write("model/model.safetensors", inputs.safetensors("{}"))
     end,
     try = function()
@@ -118,7 +118,9 @@ return {
     what = "preprocessing that contains itself is not saved",
     says = "contains itself, or is nested more than 2048 deep",
     try = function()
-      save_linear({ preprocessing = { kind = "own", graph = inputs.tangle() } })
+      local preprocessing = { kind = "own" }
+      preprocessing.again = preprocessing
+      save_linear({ preprocessing = preprocessing })
     end,
   },
   {

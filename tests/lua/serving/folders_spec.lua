@@ -173,7 +173,7 @@ describe("a model folder", function()
     { "etude.json", replacing('"gpt2"', '"from_pretrained"'), "must be a string" },
     { "etude.json", replacing('"n_layer": ?2', '"n_layer":1'), "has no place for 'h.1" },
     { "etude.json", replacing('"n_layer": ?2', '"n_layer":3'), "'h.2.ln_1.weight' must be" },
-    { "etude.json", replacing('"n_layer": ?2', '"n_layer":1000000000'), "do not fit the weights" },
+    { "etude.json", replacing('"n_layer": ?2', '"n_layer":10000'), "do not fit the weights" },
     { "etude.json", replacing('"vocab_size": ?50', '"vocab_size":51'), "'wte.weight' must be" },
     { "etude.json", replacing("{", '{"classes":[1],'), "each a string" },
     { "etude.json", replacing("{", '{"surgery":[{"name":"os"}],'), "is not defined here" },
