@@ -187,6 +187,33 @@ static void texts_are_encoded_and_padded_as_in_training(void **state) {
   etude_predictor_release(predictor);
 }
 
+static void a_snapshot_keeps_the_tokenizer_of_its_data(void **state) {
+  host *self = *state;
+  static const char TABLE[] = "text;label\nA joy;good\nToo long;bad\n";
+  write_file(self->folder, "reviews.csv", TABLE, sizeof TABLE - 1);
+  etude_predictor *saved =
+      published(self, "local reviews = data.LabelledText(host.folder .. '/reviews.csv', { "
+                      "tokenizer = etude.Tokenizer.bytes(), cache = host.folder .. '/tokens' }) "
+                      "local bert = etude.models.bert({ task = 'classify', vocab_size = 256, "
+                      "num_hidden_layers = 1, hidden_size = 8, num_attention_heads = 2 }) "
+                      "local first = publish(bert, { dataset = reviews }, function(model) return "
+                      "model:predict('Quite a joy') end) "
+                      "bert.answer = first.state.model.answer "
+                      "return line({ model = bert, train_dataloader = data.Loader(reviews, { "
+                      "batch_size = 2 }) })");
+  etude_predictor_release(saved);
+  float expected[MOST_VALUES];
+  assert_int_equal(read_answer(self, expected), 2);
+  etude_predictor *snapshot = NULL;
+  assert_ok(self->ctx, etude_trainer_snapshot(self->trainer, &snapshot));
+  close_context(self);
+
+  float scores[2];
+  assert_ok(NULL, etude_predict_text(snapshot, "Quite a joy", NULL, scores, 2));
+  assert_memory_equal(scores, expected, sizeof scores);
+  etude_predictor_release(snapshot);
+}
+
 typedef struct writing {
   char text[1024];
   size_t bytes;
@@ -232,6 +259,7 @@ int main(void) {
       host_test(every_transform_that_can_be_stored_gives_the_same_pixels),
       host_test(rows_are_encoded_as_the_table_was),
       host_test(texts_are_encoded_and_padded_as_in_training),
+      host_test(a_snapshot_keeps_the_tokenizer_of_its_data),
       host_test(generation_gives_luas_text),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);

@@ -55,6 +55,19 @@ static void a_full_queue_follows_its_rule(void **state) {
   }
 }
 
+static void a_snapshot_needs_no_sample_to_have_come(void **state) {
+  host *self = *state;
+  etude_queue *queue = new_queue(self, 4, ETUDE_DROP_OLDEST);
+  etude_trainer *trainer = run_recipe(
+      self, "local trainer = line({ train_dataloader = host.points:loader({ batch_size = 2 }) }) "
+            "trainer.state.model.module.weight:detach():fill_(3) return trainer");
+  etude_predictor *snapshot = NULL;
+  assert_ok(self->ctx, etude_trainer_snapshot(trainer, &snapshot));
+  assert_near(predicted(snapshot, 2), 6, 0);
+  etude_predictor_release(snapshot);
+  etude_queue_release(queue);
+}
+
 static void unsound_samples_are_refused(void **state) {
   host *self = *state;
   const etude_field_type fields[] = {{"input", ETUDE_FLOAT32, 1, {2}},
@@ -146,6 +159,7 @@ static void every_sample_of_many_threads_arrives_whole_or_is_counted(void **stat
 int main(void) {
   const struct CMUnitTest tests[] = {
       host_test(a_full_queue_follows_its_rule),
+      host_test(a_snapshot_needs_no_sample_to_have_come),
       host_test(unsound_samples_are_refused),
       host_test(replay_fills_a_batch_from_the_last_samples_and_is_saved),
       host_test(every_sample_of_many_threads_arrives_whole_or_is_counted),

@@ -124,6 +124,18 @@ static void descent_follows_the_gradient(void **state) {
   assert_fails(ctx, etude_tensor_backward(ctx, last()), ETUDE_ERR_ARGUMENT, "grad");
 }
 
+/* With one factor of x * x detached, the gradient is x and not 2x. */
+static void no_gradient_passes_a_detached_tensor(void **state) {
+  etude_context *ctx = ((host *)*state)->ctx;
+  etude_tensor *x = floats(ctx, (float[]){3}, 0, NULL);
+  assert_ok(ctx, etude_tensor_set_requires_grad(ctx, x, true));
+  assert_gives(etude_tensor_detach(ctx, x, next()), 3);
+  etude_tensor *detached = last();
+  assert_gives(etude_tensor_mul(ctx, x, detached, next()), 9);
+  assert_ok(ctx, etude_tensor_backward(ctx, last()));
+  assert_holds(ctx, etude_tensor_grad(x), VALUES(3));
+}
+
 /* Adam's first step is as long as its rate, whatever the gradient. */
 static void adam_takes_its_defaults(void **state) {
   etude_context *ctx = ((host *)*state)->ctx;
@@ -231,6 +243,7 @@ int main(void) {
       tensor_test(element_wise_operators_follow_their_formulas),
       tensor_test(shapes_and_layers_follow_theirs),
       tensor_test(descent_follows_the_gradient),
+      tensor_test(no_gradient_passes_a_detached_tensor),
       tensor_test(adam_takes_its_defaults),
       tensor_test(a_seed_decides_the_draws),
       tensor_test(a_loan_is_shared_both_ways_and_ends_once),

@@ -131,4 +131,14 @@ function runs.warnings(body)
   return given, result
 end
 
+-- A loader whose every epoch is this one batch.
+function runs.loader_of(batch)
+  local function batches()
+    return coroutine.wrap(function()
+      coroutine.yield(batch)
+    end)
+  end
+  return { batches = batches }
+end
+
 return runs

@@ -106,6 +106,91 @@ describe("loading", function()
       assert.are.same(unbroken.by_batch, resumed.by_batch)
     end)
 
+    it("gives a callback back a timestamp, and a parameter in place", function()
+      local function keeper()
+        local callback = { name = "Keeper", gain = etude.nn.Parameter(etude.zeros({ 1 })):keep() }
+        function callback:epoch_end(state)
+          self.last_end = state.timestamp
+          etude.no_grad(self.gain.fill_, self.gain, 5)
+        end
+        return callback
+      end
+      crash_after(5, folder, tables.merge(RESUMABLE, { callbacks = { keeper() } }))
+      local resumed = keeper()
+      local gain = resumed.gain
+      local _ <close> = small_run.trainer(folder, tables.merge(RESUMABLE, { callbacks = resumed }))
+      assert.are.same({ 4, 32 }, { resumed.last_end.batch, resumed.last_end.sample })
+      assert.is_true(rawequal(gain, resumed.gain))
+      assert.are.equal(5, gain:item())
+    end)
+
+    it("goes on with the saved seed, if the recipe has another by now", function()
+      crash_after(3, folder, tables.merge(RESUMABLE, { seed = 11 }))
+      local warnings, weights = small_run.warnings_of(function()
+        return resume({ seed = 12 })
+      end)
+      assert.matches("the saved run's seed, 11, replaces 12", warnings)
+      assert.are.same(fit(nil, { seed = 11 }), weights)
+    end)
+
+    it("keeps the recipe's value of a weight that was left out of the file", function()
+      local options =
+        tables.merge(RESUMABLE, { save_ignore_keys = { "state/model/module.4.bias" } })
+      local fresh <close> = small_run.trainer()
+      local expected = fit(nil, { max_duration = "3ba" })
+      expected["module.4.bias"] = small_run.weights(fresh)["module.4.bias"]
+      crash_after(3, folder, options)
+      local resumed <close> = small_run.trainer(folder, options)
+      assert.are.same(expected, small_run.weights(resumed))
+    end)
+
+    it("loses nothing of its own to load_ignore_keys, which is for load_path", function()
+      fit(scratch.path .. "/base")
+      local options = tables.merge(RESUMABLE, {
+        load_path = scratch.path .. "/base/latest",
+        load_weights_only = true,
+        load_ignore_keys = { "state/model/module.4.*" },
+      })
+      local unbroken = fit(scratch.path .. "/unbroken", options)
+      crash_after(3, folder, options)
+      assert.are.same(unbroken, resume(options))
+    end)
+
+    it("sets aside a file whose damage makes it seem another run's", function()
+      crash_after(4, folder, RESUMABLE)
+      scratch:write(
+        "saves/4.safetensors",
+        (scratch:read("saves/4.safetensors"):gsub("small", "smell"))
+      )
+      local warnings, weights = small_run.warnings_of(resume)
+      assert.matches("set aside as 4.safetensors.damaged.*goes on from %S+/3.safetensors", warnings)
+      assert.are.same(fit(), weights)
+    end)
+
+    it("refuses to go on from weights alone, and leaves the file", function()
+      crash_after(1, folder, { save_interval = "1ba", save_weights_only = true })
+      assert.error_matches(resume, "1.safetensors holds only weights; load it with load_path")
+      assert.are.equal("1 latest>1", listing(folder))
+    end)
+
+    it("finds files in subfolders, and rotates away the folders with them", function()
+      local options = tables.merge(RESUMABLE, {
+        save_filename = "ep{epoch}/ba{batch}/all.safetensors",
+        save_num_checkpoints_to_keep = 2,
+      })
+      crash_after(3, folder, options)
+      scratch:write("saves/ep0/notes", "mine")
+      scratch:write("saves/ep0/ba3/all.safetensors.12-3.part", "left by a killed save")
+      scratch:write("saves/ep0/ba1/all.safetensors.abc-0.shard", "of no checkpoint")
+      local starts, counter = recorder("fit_start")
+      assert.are.same(fit(), resume(tables.merge(options, { callbacks = counter })))
+      assert.are.same({ 3 }, starts)
+      assert.are.equal(
+        "ep0 ep0/notes ep1 ep1/ba7 ep1/ba7/all ep2 ep2/ba8 ep2/ba8/all latest>ep2/ba8/all",
+        listing(folder)
+      )
+    end)
+
     it("lets the fit of a finished run just return", function()
       local finished = resume({ save_num_checkpoints_to_keep = 2 })
       os.remove(folder .. "/latest")

@@ -153,4 +153,18 @@ describe("a recipe under etude compare", function()
     local edited <close> = comparison.project('os.execute("echo >> train.lua")')
     assert.matches("train.lua has changed since the comparison began", failure_of(edited))
   end)
+
+  it("runs again once a file that it reads with dofile has changed", function()
+    local project <close> = comparison.project([[
+    dofile("settings.lua")
+    local shared = os.tmpname() -- another program must find it under that name
+    assert(assert(io.open(shared, "w")):write("text"):close())
+    assert(os.execute("test -s " .. shared) and os.remove(shared))
+  ]])
+    for _, case in ipairs({ { "return 1", 2 }, { "return 1", 0 }, { "return 2", 2 } }) do
+      project.folder:write("settings.lua", case[1])
+      project:table(HALF)
+      assert.are.equal(case[2], project:started())
+    end
+  end)
 end)

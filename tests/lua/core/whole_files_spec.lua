@@ -19,4 +19,23 @@ describe("a file that is written whole", function()
       native.check_writable(folder.path)
     end, "this is a folder, not a regular file")
   end)
+
+  it("stays as it was if the next write fails half way", function()
+    local folder <close> = command.temporary_folder()
+    folder:write("out/kept", "before")
+    folder:write(
+      "recipe.lua",
+      [[
+    local write, piece = require("etude.native").write_whole_file, ("x"):rep(3 << 20)
+    print(pcall(write, "out/kept", piece .. piece .. piece))
+    print(pcall(write, "out/kept", { piece, piece, piece }))
+  ]]
+    )
+    local limited = 'ulimit -f 8192 && exec "$0" run recipe.lua' -- in blocks of 512 bytes
+    local words = { "sh", "-c", limited, require("support.suite").command }
+    local printed = command.output_of(words, { cwd = folder.path })
+    assert.matches(("false\t[^\n]*out/kept[^\n]*too large\n"):rep(2), printed)
+    assert.are.equal("before", folder:read("out/kept"))
+    assert.are.equal("kept\n", command.output_of({ "ls", "-A", folder.path .. "/out" }))
+  end)
 end)

@@ -109,3 +109,27 @@ describe("on 1, 2 and 3 ranks", function()
     end)
   end)
 end)
+
+describe("ranks that have set different seeds", function()
+  ranks.it("all go on with rank 0's", function()
+    local status, _, stderr = ranks.run_source(
+      2,
+      [[
+      local etude = require("etude")
+      etude.seed(5 + etude.dist.rank())
+      local ones = etude.ones({ 2, 1 })
+      local samples = etude.data.tensors({ input = ones, target = ones })
+      local trainer = etude.Trainer({
+        model = etude.Regressor(etude.nn.Linear(1, 1)),
+        train_dataloader = etude.data.Loader(samples, { batch_size = 2 }),
+        max_duration = "1ba",
+      })
+      trainer:fit()
+      assert(trainer.state.seed == 5, trainer.state.seed)
+      local weights = etude.dist.gather(trainer.state.model.module.weight:item())
+      assert(weights[1] == weights[2])
+    ]]
+    )
+    assert.are.equal(0, status, stderr)
+  end)
+end)

@@ -136,6 +136,15 @@ describe("Transforms", function()
     end
   end)
 
+  it("crop the middle at the nearest ratio if no random box fits", function()
+    local options = { scale = { 1, 1 }, ratio = { 1, 1 } }
+    local crop = T.RandomResizedCrop(2, options)
+    local wide = { { 1, 2, 3, 4, 5, 6 }, { 7, 8, 9, 10, 11, 12 } }
+    assert.are.same({ { 3, 4 }, { 9, 10 } }, levels(wide, crop))
+    local tall = { { 1, 2 }, { 3, 4 }, { 5, 6 }, { 7, 8 }, { 9, 10 }, { 11, 12 } }
+    assert.are.same({ { 5, 6 }, { 7, 8 } }, levels(tall, crop))
+  end)
+
   it("pad an image with the fill, and its mask with -1", function()
     local dataset = twins(1, { { 5 } }, { transform = T.PadToSize({ 1, 3 }, { fill = 99 }) })
     assert.are.same(

@@ -280,3 +280,24 @@ describe("the file loggers together", function()
     end
   end)
 end)
+
+describe("what is logged before a logger has opened", function()
+  it("is written once, though the run resumes", function()
+    local scratch <close> = command.temporary_folder()
+    local small_run = require("support.small_run")
+    local function options()
+      local early = {
+        init = function(_, _, logger)
+          logger:log_hyperparameters({ early_choice = 3 })
+          logger:log_metrics({ early_count = 4 })
+        end,
+      }
+      local log = etude.loggers.JSONLines({ filename = scratch.path .. "/log.jsonl" })
+      return { autoresume = true, loggers = { log }, callbacks = { early } }
+    end
+    small_run.crash_after(5, scratch.path .. "/saves", options())
+    small_run.fit(scratch.path .. "/saves", options())
+    assert.are.equal(1, select(2, scratch:read("log.jsonl"):gsub('"early_choice": ?3', "")))
+    assert.are.equal(1, select(2, scratch:read("log.jsonl"):gsub('"early_count": ?4', "")))
+  end)
+end)

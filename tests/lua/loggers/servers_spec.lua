@@ -98,6 +98,49 @@ describe("MLflow", function()
     end
   )
 
+  it_with_curl("sends its token without the spaces around it", function()
+    local server <close> = start_mlflow()
+    local status, _, stderr = command.run_source(
+      [[
+    local etude = require("etude")
+    local model = etude.Regressor(etude.nn.Linear(1, 1))
+    etude.Trainer({ model = model, loggers = { etude.loggers.MLflow() } }):close()
+  ]],
+      {
+        env = {
+          MLFLOW_TRACKING_URI = server.url,
+          MLFLOW_TRACKING_TOKEN = " made-up\n",
+          MLFLOW_TRACKING_USERNAME = false,
+        },
+      }
+    )
+    assert.are.equal(0, status, stderr)
+    assert.are.equal("Bearer made-up", server:requests("create")[1].authorization)
+  end)
+
+  it_with_curl("finds its run by the id in a checkpoint, or starts one if that is gone", function()
+    for answer, created in pairs({
+      [('200 {"run":%s}'):format(run_with_square_at(10))] = 1,
+      ["404 {}"] = 2,
+    }) do
+      local server <close> = start_mlflow()
+      local folder <close> = command.temporary_folder()
+      local first = loggers.MLflow({ tracking_uri = server.url })
+      local trainer = runs.trainer(
+        { first },
+        { max_duration = "10ba", save_folder = folder.path .. "/checkpoints" }
+      )
+      first:flush() -- so that it has its id before the save
+      trainer:fit()
+      trainer:close()
+      server:answer("get", answer)
+      server:answer("search", "200 {}")
+      runs.resumable({ loggers.MLflow({ tracking_uri = server.url }) }, folder)
+      assert.are.equal(created, #server:requests("create"))
+      assert.matches("runs/get?run_id=r1", server:requests("get")[1].target, 1, true)
+    end
+  end)
+
   it_with_curl("trains on when the answers make no sense", function()
     local server <close> = mock.start()
     server:answer("get-by-name", "200 <html>")

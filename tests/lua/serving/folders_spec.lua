@@ -205,3 +205,19 @@ describe("a model folder", function()
     end)
   end
 end)
+
+describe("a model with an eval_forward", function()
+  it("is saved with that in the place of its forward", function()
+    local Model = etude.model("Model")
+    function Model.forward(_, batch)
+      return batch.input * 2
+    end
+    function Model.eval_forward(_, batch)
+      return batch.input * 3
+    end
+    local saved <close> = command.temporary_folder()
+    local example = { input = etude.ones({ 1, 2 }) }
+    etude.save_model(saved.path .. "/model", Model(), { example = example })
+    assert.are.same({ { 3, 3 } }, etude.load_model(saved.path .. "/model")(example):totable())
+  end)
+end)

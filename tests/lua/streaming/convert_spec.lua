@@ -60,6 +60,13 @@ describe("etude convert", function()
       "samples: +3\nshards: +3\n.*classes: +2: cat, dog\ncolumn: +image, png\n",
       described
     )
+
+    command.output_of({ "truncate", "-s", "-1", folder.path .. "/set/shard.00001.mds" })
+    assert.are.equal(1, (run("inspect", "set")))
+    assert.matches(
+      "samples: +3\n.*verified: +the index alone",
+      (select(2, run("inspect", "--quick", "set")))
+    )
   end)
 
   suite.it_with_images("writes images with their masks", function()

@@ -46,6 +46,25 @@ describe("microbatches", function()
     end
   end)
 
+  it("cut the rows of nested tables alike, and repeat the rest", function()
+    local rows, seen = etude.tensor({ { 1 }, { 2 }, { 3 } }, "float32"), {}
+    local extra = { ids = etude.arange(3), deeper = { names = { "a", "b", "c" } }, scale = 7 }
+    local function note(_, state)
+      local own = state.batch.extra
+      table.insert(seen, { own.ids:totable(), own.deeper.names, own.scale })
+    end
+    etude
+      .Trainer({
+        model = etude.Regressor(nn.Linear(1, 1)),
+        train_dataloader = runs.loader_of({ input = rows, target = rows, extra = extra }),
+        max_duration = "1ba",
+        device_train_microbatch_size = 2,
+        callbacks = { { before_forward = note } },
+      })
+      :fit()
+    assert.are.same({ { { 0, 1 }, { "a", "b" }, 7 }, { { 2 }, { "c" }, 7 } }, seen)
+  end)
+
   it("row 14: are weighted by the targets that bear loss", function()
     local whole = gradient_for({ 3, 97 }, {})
     assert.is_true(
@@ -260,6 +279,25 @@ describe("mixed precision", function()
     )
     assert.are.equal(2, memory.most_recent_values["trainer/skipped_updates"])
     assert.are.equal(0.5, model.weight:item())
+  end)
+
+  it("doubles the scale after 2,000 updates without an overflow", function()
+    local model, memory = nn.Linear(1, 1, { bias = false }), etude.loggers.InMemory()
+    etude.no_grad(model.weight.zero_, model.weight)
+    local samples =
+      data.tensors({ input = etude.ones({ 2004, 1 }), target = etude.ones({ 2004, 1 }) })
+    in_precision("amp_fp16", {
+      model = etude.Regressor(model),
+      train_dataloader = data.Loader(samples, { batch_size = 1, num_workers = 0 }),
+      eval_dataloader = {},
+      optimizers = etude.optim.SGD({ lr = 0 }),
+      max_duration = "1ep",
+      loggers = memory,
+    })
+    -- The gradient stays -2, so the first two batches overflow, and so does the doubled scale.
+    local scales = memory:get_timeseries("trainer/loss_scale")["trainer/loss_scale"]
+    assert.are.same({ 16384, 32768, 16384, 16384 }, { table.unpack(scales, 2001) })
+    assert.are.equal(3, memory.most_recent_values["trainer/skipped_updates"])
   end)
 
   it("reports gradients that no scale makes finite", function()
