@@ -1,18 +1,15 @@
 ---What several folders ask of files.
 local errors = require("etude.errors")
-local option = require("etude.option")
 
 local disk = {}
 
 local NO_SUCH_FILE, NOT_A_FOLDER, IS_A_FOLDER = 2, 20, 21
 
----An option that names a folder. An empty one would put its files at the root of the disk.
----@param spec? etude.OptionSpec
----@return etude.Option
-function disk.folder_option(spec)
-  return option.custom("the path of a folder", function(value)
-    return type(value) == "string" and value:find("^[^\0]+$") and value or nil
-  end, spec)
+---An empty name counts as none, since it would put files at the root of the disk.
+---@param folder? string
+---@return string?
+function disk.unless_empty(folder)
+  return folder ~= "" and folder or nil
 end
 
 ---@param path string

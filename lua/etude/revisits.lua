@@ -4,7 +4,7 @@ local errors = require("etude.errors")
 
 local revisits = {}
 
-local MOST, MORE_FOR_EACH_TABLE = 1 << 20, 16
+local MOST, MORE_FOR_EACH_ENTRY = 1 << 20, 16
 
 ---@alias etude.Revisits fun(met: table): boolean
 
@@ -13,8 +13,14 @@ local MOST, MORE_FOR_EACH_TABLE = 1 << 20, 16
 function revisits.counter()
   local seen, left = {}, MOST
   return function(met)
-    left = left + (seen[met] and -1 or MORE_FOR_EACH_TABLE)
-    seen[met] = true
+    if seen[met] then
+      left = left - 1
+    else
+      seen[met] = true
+      for _ in next, met do
+        left = left + MORE_FOR_EACH_ENTRY
+      end
+    end
     return left >= 0
   end
 end

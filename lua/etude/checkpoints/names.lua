@@ -16,7 +16,7 @@ local ANY_COUNT = {}
 ---@param run_name string
 ---@return table<string, string|integer>
 function names.of_run(run_name)
-  local harmless = run_name:gsub("[/\0]", "_"):gsub("^%.?%.?$", "_")
+  local harmless = run_name:gsub("[/\0]", "_"):gsub("^%.%.?$", "_")
   return tables.merge(OF_ONE_PROCESS, { run_name = harmless })
 end
 
@@ -56,6 +56,9 @@ local function split(pattern, values)
       if type(piece) == "number" then
         piece = ("%" .. (format == "" and "d" or format:sub(2))):format(piece)
       end
+    end
+    if piece == "" and position == 1 and pattern:sub(after, after) == "/" then
+      piece = "_" -- or an empty name would lead to the root of the disk
     end
     pieces[#pieces + 1], position = piece, after
   end

@@ -9,7 +9,7 @@ local MOST_NAMES_BYTES = 1 << 20
 
 local SPLIT = option.choice({ required = true, choices = { "train", "test" } })
 local SCHEMA = {
-  folder = disk.folder_option({ doc = "Where the archive was unpacked." }),
+  folder = option.string({ doc = "Where the archive was unpacked." }),
   transform = option.any({ doc = "As for ImageFolder." }),
 }
 
@@ -84,7 +84,7 @@ local function opener(version)
     local names = version.splits[option.check(owner, "split", SPLIT, split)]
     given = type(given) == "string" and { folder = given } or given
     local options = option.resolve(owner, SCHEMA, given --[[@as table?]])
-    if not options.folder then
+    if not disk.unless_empty(options.folder) then
       errors.fail("%s needs a folder: %s", owner, advice)
     end
 

@@ -15,7 +15,7 @@ local option, number, NON_FINITE = etude.option, native.log_number, records.NON_
 local MEDIA_SECONDS, COPY_SECONDS = 5, 60
 
 local INIT_SCHEMA = {
-  dir = disk.folder_option({ doc = "Holds the folder wandb. By default WANDB_DIR, or here." }),
+  dir = option.string({ doc = "Holds the folder wandb. By default WANDB_DIR, or here." }),
   id = option.string({ doc = "The run's id. By default, a new one." }),
   job_type = option.string({ doc = "The kind of run." }),
   notes = option.string({ doc = "A description." }),
@@ -68,7 +68,7 @@ end
 ---@param saved? table
 function WandB:_open(saved)
   local given, details = self.options, self._details
-  self.run_dir = (details.dir or variable("WANDB_DIR") or ".")
+  self.run_dir = (disk.unless_empty(details.dir) or variable("WANDB_DIR") or ".")
     .. self:_path("/wandb/offline-run-{run_name}")
   self._file = LogFile(
     self,

@@ -19,7 +19,6 @@ local option = require("etude.option")
 local schemas = require("etude.trainer.options")
 local settings = require("etude.trainer.settings")
 local tables = require("etude.tables")
-local variable = require("etude.variable")
 
 ---Runs a model over a loader, and raises events for algorithms, callbacks and loggers.
 ---@class etude.Trainer: etude.Object
@@ -34,7 +33,7 @@ local Trainer = class.new("Trainer")
 local function resolve(given)
   local options = tables.merge(schemas.DEFAULTS, option.resolve("Trainer", schemas.TRAINER, given))
   options.optimizers = options.optimizers or { etude.optim.SGD({ lr = 0.1 }) }
-  options.run_name = options.run_name or variable("RUN_NAME")
+  options.run_name = options.run_name or os.getenv("RUN_NAME")
   if defaults.is_restart and options.save_folder and not options.save_weights_only then
     options.resumes_only_its_launch, options.autoresume = not options.autoresume, true
   end

@@ -1,7 +1,6 @@
 -- Wrong calls that could crash, run on without end, or write where they should not.
 local command = require("support.command")
 local etude = require("etude")
-local suite = require("support.suite")
 
 describe("a tensor that is closed in the midst of a call", function()
   it("is refused if the options' __index has closed it", function()
@@ -46,25 +45,6 @@ describe("a count that no machine could work through", function()
     assert.error_matches(function()
       model:sample(1, { steps = 1 << 44 })
     end, "steps must be .* at most 1000000")
-  end)
-end)
-
-describe("an empty string for a folder", function()
-  it("is refused, and not taken for the root of the disk", function()
-    assert.error_matches(function()
-      etude.loggers.WandB({ init_kwargs = { dir = "" } })
-    end, "dir must be the path of a folder")
-    assert.error_matches(function()
-      etude.data.cifar10("test", "")
-    end, "folder must be the path of a folder")
-  end)
-
-  suite.it_with_tokenizers("is refused as the cache of tokens", function()
-    for _, name in ipairs({ "Text", "LabelledText" }) do
-      assert.error_matches(function()
-        etude.data[name]("absent.csv", { tokenizer = etude.Tokenizer.bytes(), cache = "" })
-      end, "cache must be the path of a folder")
-    end
   end)
 end)
 

@@ -207,3 +207,18 @@ describe("a recipe that is rerun", function()
     assert.are.equal(4, rerun_until_done(etude.Trainer.fit, 4).state.timestamp.batch)
   end)
 end)
+
+describe("a listener's long list of shared tables", function()
+  require("support.suite").it_long(
+    "is saved, though it has more visits than a tangle may",
+    function()
+      local listener, classes = { batch_end = function() end, labels = {} }, { { 1 }, { 2 } }
+      for index = 1, 1200000 do
+        listener.labels[index] = classes[index % 2 + 1]
+      end
+      local trainer <close> = etude.Trainer({ model = etude.models.mnist(), callbacks = listener })
+      local _, saved = next(trainer.state:state_dict().callbacks)
+      assert.are.same({ 1200000, { 2 } }, { #saved.labels, saved.labels[1] })
+    end
+  )
+end)

@@ -93,7 +93,8 @@ end
 ---@return etude.TokenFile
 ---@return table notes
 function cache.open(request)
-  local folder, key = request.folder or published.default_cache() .. "/tokens", key_of(request)
+  local folder, key =
+    disk.unless_empty(request.folder) or published.default_cache() .. "/tokens", key_of(request)
   local path = ("%s/%s.tokens"):format(folder, key)
   local exists = disk.is_file(path)
   local file = exists and native.open_token_file(path)

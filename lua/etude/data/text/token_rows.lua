@@ -3,7 +3,6 @@ local Tokenizer = require("etude.tokenizer")
 local cache = require("etude.data.text.cache")
 local class = require("etude.class")
 local datasets = require("etude.data.dataset")
-local disk = require("etude.disk")
 local errors = require("etude.errors")
 local native = require("etude.native")
 local option = require("etude.option")
@@ -24,7 +23,7 @@ token_rows.OPTIONS = {
     return class.is_instance(value, Tokenizer) and value or nil
   end, { required = true, doc = "Makes the ids." }),
   group_by_length = option.boolean({ default = false, doc = "Batch rows of like length." }),
-  cache = disk.folder_option({ doc = "The folder for token files." }),
+  cache = option.string({ doc = "The folder for token files." }),
 }
 
 ---@class etude.TokenRows: etude.Dataset
