@@ -22,9 +22,17 @@ etude_status etude_make_folders_of(etude_error *error, char *path) {
   return ETUDE_OK;
 }
 
+/* /dev/stdout is a link into /proc, and passes for a regular file while output is redirected. */
+static bool is_link_to_stream(const char *path) {
+  static const char STREAMS[] = "/proc/";
+  char start[sizeof STREAMS] = "";
+  return readlink(path, start, sizeof start - 1) > 0 && strcmp(start, STREAMS) == 0;
+}
+
 etude_status etude_output_file_open(etude_error *error, const char *path, etude_output_file *out) {
   struct stat facts; /* the final renaming would replace even /dev/null */
   if (stat(path, &facts) == 0) ETUDE_TRY(etude_check_regular(error, path, facts.st_mode));
+  if (is_link_to_stream(path)) ETUDE_TRY(etude_check_regular(error, path, S_IFIFO));
   out->error = error;
   out->path = path;
   /* Unlike mkstemp, this gives the file the permissions that the user's umask asks for. */

@@ -13,6 +13,14 @@ describe("a file that is written whole", function()
     assert.are.equal(0, (command.execute({ "test", "-p", pipe })))
   end)
 
+  it("does not take the place of a link such as /dev/stdout", function()
+    local folder <close> = command.temporary_folder()
+    command.output_of({ "ln", "-s", "/proc/self/fd/1", folder.path .. "/stdout" })
+    local source = 'require("etude.native").write_whole_file("stdout", "text")'
+    local _, _, stderr = command.run_source(source, { cwd = folder.path })
+    assert.matches("stdout: this is a pipe or a device", stderr)
+  end)
+
   it("is refused for a folder before the work is done", function()
     local folder <close> = command.temporary_folder()
     assert.error_matches(function()
