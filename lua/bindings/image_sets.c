@@ -40,9 +40,12 @@ static int new_image_set(lua_State *L) {
   const int32_t classes = (int32_t)luaL_optinteger(L, CLASSES, 0);
   etude_image_set **slot = etude_lua_push_owner(L, SET_TYPE);
   *slot = etude_image_set_new(&etude_lua_context(L)->allocator, channels);
-  if (!*slot) etude_lua_check(L, etude_out_of_memory(etude_lua_context(L), "a data set of images"));
-  (*slot)->ignore_index = ignore_index;
-  (*slot)->classes = classes;
+  if (*slot) {
+    (*slot)->ignore_index = ignore_index;
+    (*slot)->classes = classes;
+  } else {
+    etude_lua_check(L, etude_out_of_memory(etude_lua_context(L), "a data set of images"));
+  }
   return 1;
 }
 

@@ -10,7 +10,7 @@ local options = etude.options({
   remote = option.string({ required = true }),
   tracking_uri = option.string({ required = true }),
   seconds = option.integer({ required = true }),
-  leak = option.boolean({ default = false, doc = "Plants a leak of memory and of files." }),
+  leak = option.boolean({ default = false, doc = "Plants a leak of memory, files and threads." }),
 })
 
 local READINGS = 120
@@ -27,7 +27,12 @@ function Gauge.batch_end(_, state)
   end
   readings = readings + 1
   if options.leak then
-    table.insert(leaked, { io.tmpfile(), ("x"):rep(1 << 20) })
+    local reader = data.Loader(state.dataloader.dataset, { batch_size = 1, num_workers = 1 })
+    local next_batch, batches = reader:batches()
+    table.insert(
+      leaked,
+      { io.tmpfile(), ("x"):rep(1 << 20), batches, next_batch, next_batch(batches) }
+    )
   end
   local kibibytes = proc.size(proc.read("self/status"), "VmRSS") // 1024
   local descriptors, threads = count_entries("/proc/self/fd"), count_entries("/proc/self/task")

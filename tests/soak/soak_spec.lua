@@ -86,13 +86,14 @@ local NEEDS = "needs every optional library, and no sanitizer"
 describe("a run with evaluation, checkpoints, streaming and loggers", function()
   suite.it_if(can_measure, NEEDS)("is found out if it leaks", function()
     local grown = growing(soak(2, "leak=true"))
-    assert.is_truthy(grown.kibibytes and grown.descriptors)
+    assert.is_truthy(grown.kibibytes and grown.descriptors and grown.threads)
   end)
 
   local it_long = suite.it_if(can_measure and suite.long, "needs --long; " .. NEEDS)
   it_long("holds as much memory, descriptors and threads after half an hour", function()
     local readings = soak(HALF_AN_HOUR)
     print_floors(readings)
+    assert.is_true(#readings >= 120) -- one every 15 seconds
     assert.are.same({}, growing(readings))
   end)
 end)
