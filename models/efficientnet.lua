@@ -5,8 +5,18 @@ local nn, option = etude.nn, etude.option
 
 local OPTIONS = classifier.with_options({
   num_classes = option.integer({ default = 1000, min = 1, doc = "The outputs." }),
-  width_multiplier = option.number({ default = 1, above = 0, max = 16, doc = "B2 has 1.1." }),
-  depth_multiplier = option.number({ default = 1, above = 0, max = 16, doc = "B2 has 1.2." }),
+  width_multiplier = option.number({
+    default = 1,
+    above = 0,
+    max = 16,
+    doc = "Scales the channels: 1.1 in B2.",
+  }),
+  depth_multiplier = option.number({
+    default = 1,
+    above = 0,
+    max = 16,
+    doc = "Scales the blocks: 1.2 in B2.",
+  }),
   dropout = option.number({ default = 0.2, min = 0, below = 1, doc = "Before the classifier." }),
   drop_path = option.number({
     default = 0.2,

@@ -39,7 +39,11 @@ local OPTIONS = {
     default = "learned",
     doc = "How they are encoded.",
   }),
-  norm = option.choice({ choices = { "layer", "rms" }, default = "layer", doc = "Its kind." }),
+  norm = option.choice({
+    choices = { "layer", "rms" },
+    default = "layer",
+    doc = "Layer norm, or RMS norm.",
+  }),
   qk_norm = option.boolean({ default = false, doc = "RMS-normalise each head's query and key." }),
   activation = option.choice({
     choices = { "gelu", "squared_relu" },

@@ -38,7 +38,7 @@ return {
     approximate = option.choice({
       choices = { "none", "tanh" },
       default = "none",
-      doc = "The formula.",
+      doc = "The exact function, or its form with tanh.",
     }),
   }),
   LeakyReLU = with_options("LeakyReLU", etude.leaky_relu, {

@@ -7,6 +7,7 @@ local markdown = {}
 
 ---Rules whose words suit an error message, but are too long for a table.
 local RULES = {
+  [option.any().expected] = "as its meaning says",
   [option.time().expected] = "a [time](../trainer.md#time)",
   [option.interval().expected] = "an [interval](../trainer.md#intervals)",
 }

@@ -112,7 +112,7 @@ return {
     end,
   },
   {
-    what = "Tables round a table, in a `json` cell that is written",
+    what = "Depth of a table in a `json` cell that is written",
     limit = 200,
     says = "within more than 200 others",
     try = function(others)

@@ -118,7 +118,11 @@ kinds.AugMix = {
 kinds.Operation = {
   positional = { "operation", "amount" },
   schema = {
-    operation = option.choice({ required = true, choices = NAMES, doc = "Which one." }),
+    operation = option.choice({
+      required = true,
+      choices = NAMES,
+      doc = "What to do to the image.",
+    }),
     amount = option.number({ doc = "How strong it is." }),
   },
   lower = function(step)
