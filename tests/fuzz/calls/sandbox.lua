@@ -10,6 +10,7 @@ end
 local function switch_off_network(check_path)
   native.download, native.http_exchange, native.open_http =
     refuse_network, refuse_network, refuse_network
+  native.join_ranks = refuse_network -- Open MPI would start a daemon, and it leaks
   local open_store = native.open_store
   function native.open_store(kind, settings, ...)
     if kind ~= "folder" then
