@@ -60,7 +60,8 @@ def torch_rank(rank: int, peers: str, workload: str, folder: str) -> None:
         dist.broadcast(goes_on, 0)
     if rank == 0:
         Path(folder, "step").write_text(str(1e3 * statistics.median(times[WARM_UP_STEPS:])))
-    dist.destroy_process_group()
+    dist.barrier()
+    os._exit(0)  # an orderly exit can abort, as Gloo's threads are torn down
 
 
 def torch_step_ms(peers: str, workload: str) -> float:
