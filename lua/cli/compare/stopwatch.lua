@@ -1,6 +1,7 @@
 ---Adds up wall and CPU time over the spans that count.
 local class = require("etude.class")
 local etude = require("etude")
+local on_close = require("etude.on_close")
 
 ---@class etude.cli.Stopwatch: etude.Object
 ---@field seconds number
@@ -38,11 +39,9 @@ end
 function Stopwatch:span(is_running)
   local before = self.pauses
   self:set_pauses(is_running and 0 or before + 1)
-  return setmetatable({}, {
-    __close = function()
-      self:set_pauses(before)
-    end,
-  })
+  return on_close(function()
+    self:set_pauses(before)
+  end)
 end
 
 return Stopwatch

@@ -12,6 +12,7 @@ local failure = require("etude.cli.failure")
 local files = require("etude.cli.compare.files")
 local listener = require("etude.listener")
 local native = require("etude.native")
+local on_close = require("etude.on_close")
 local sources = require("etude.cli.compare.sources")
 local tables = require("etude.tables")
 
@@ -193,12 +194,10 @@ function Trial:time_fit(fit, trainer, given)
   first_batch = type(given) == "table" and given.reset_time and 0 or first_batch
 
   self.evaluations, self.is_fitting = {}, true
-  local _ <close> = setmetatable({}, {
-    __close = function()
-      self.is_fitting = false
-      self.steps = self.steps + trainer.state.timestamp.batch - first_batch
-    end,
-  })
+  local _ <close> = on_close(function()
+    self.is_fitting = false
+    self.steps = self.steps + trainer.state.timestamp.batch - first_batch
+  end)
   local _ <close> = self.stopwatch:span(true)
   fit(trainer, given)
 end

@@ -19,7 +19,7 @@ end
 ---@param by_name table<string, etude.Tensor>
 ---@param path string
 function tensors.save(by_name, path)
-  if type(by_name) ~= "table" or getmetatable(by_name) or type(path) ~= "string" or path == "" then
+  if not tables.is_plain(by_name) or type(path) ~= "string" or path == "" then
     errors.fail(
       "save needs a table of tensors, such as model:state_dict(), and a path, but got %s and %s",
       errors.describe(by_name),

@@ -15,11 +15,12 @@ local tables = require("etude.tables")
 ---@param doc string
 ---@return etude.Option
 local function columns_option(doc)
+  local as_column = csv.column().accept
   return option.custom("a list of columns' names or numbers", function(value)
     local list = tables.is_list(value) and value or { value }
     local columns = {}
     for _, column in ipairs(list) do
-      columns[#columns + 1] = csv.column().accept(column)
+      columns[#columns + 1] = as_column(column)
     end
     return #columns == #list and columns or nil
   end, { doc = doc })

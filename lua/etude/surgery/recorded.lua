@@ -35,7 +35,7 @@ local function spell(value, where, depth)
     return ("%q"):format(value)
   elseif type(value) == "boolean" or type(value) == "number" and value - value == 0 then
     return tostring(type(value) == "number" and math.tointeger(value) or value)
-  elseif type(value) ~= "table" or getmetatable(value) then
+  elseif not tables.is_plain(value) then
     local format = "%s is stored with the model, so it must be plain data, but is %s"
     errors.fail(format, where, errors.describe(value))
   elseif depth > MAX_DEPTH then

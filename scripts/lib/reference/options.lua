@@ -9,7 +9,7 @@ local options = {}
 ---@param value any
 ---@return boolean
 local function is_schema(value)
-  if type(value) ~= "table" or getmetatable(value) or next(value) == nil then
+  if not tables.is_plain(value) or next(value) == nil then
     return false
   end
   for _, declared in pairs(value) do
@@ -89,7 +89,7 @@ end
 function options.spell(value)
   if type(value) == "string" then
     return ("%q"):format(value)
-  elseif type(value) == "table" and not getmetatable(value) then
+  elseif tables.is_plain(value) then
     local items = {}
     for index, item in ipairs(value) do
       items[index] = options.spell(item)
