@@ -167,17 +167,25 @@ static void rows_are_encoded_as_the_table_was(void **state) {
   }
 }
 
-static void texts_are_encoded_and_padded_as_in_training(void **state) {
-  host *self = *state;
+/* Publishes a tiny BERT of two reviews, as the Lua local `first`, and then runs `ending`. */
+static etude_predictor *published_reviews(host *self, const char *ending) {
   static const char TABLE[] = "text;label\nA joy;good\nToo long;bad\n";
   write_file(self->folder, "reviews.csv", TABLE, sizeof TABLE - 1);
-  etude_predictor *predictor =
-      published(self, "local reviews = data.LabelledText(host.folder .. '/reviews.csv', { "
-                      "tokenizer = etude.Tokenizer.bytes(), cache = host.folder .. '/tokens' }) "
-                      "local bert = etude.models.bert({ task = 'classify', vocab_size = 256, "
-                      "num_hidden_layers = 1, hidden_size = 8, num_attention_heads = 2 }) "
-                      "return publish(bert, { dataset = reviews }, function(model) return "
-                      "model:predict('Quite a joy') end)");
+  char recipe[1024];
+  (void)snprintf(recipe, sizeof recipe,
+                 "local reviews = data.LabelledText(host.folder .. '/reviews.csv', { "
+                 "tokenizer = etude.Tokenizer.bytes(), cache = host.folder .. '/tokens' }) "
+                 "local bert = etude.models.bert({ task = 'classify', vocab_size = 256, "
+                 "num_hidden_layers = 1, hidden_size = 8, num_attention_heads = 2 }) "
+                 "local first = publish(bert, { dataset = reviews }, function(model) return "
+                 "model:predict('Quite a joy') end) %s",
+                 ending);
+  return published(self, recipe);
+}
+
+static void texts_are_encoded_and_padded_as_in_training(void **state) {
+  host *self = *state;
+  etude_predictor *predictor = published_reviews(self, "return first");
   float expected[MOST_VALUES];
   float scores[2];
   assert_int_equal(read_answer(self, expected), 2);
@@ -189,18 +197,9 @@ static void texts_are_encoded_and_padded_as_in_training(void **state) {
 
 static void a_snapshot_keeps_the_tokenizer_of_its_data(void **state) {
   host *self = *state;
-  static const char TABLE[] = "text;label\nA joy;good\nToo long;bad\n";
-  write_file(self->folder, "reviews.csv", TABLE, sizeof TABLE - 1);
-  etude_predictor *saved =
-      published(self, "local reviews = data.LabelledText(host.folder .. '/reviews.csv', { "
-                      "tokenizer = etude.Tokenizer.bytes(), cache = host.folder .. '/tokens' }) "
-                      "local bert = etude.models.bert({ task = 'classify', vocab_size = 256, "
-                      "num_hidden_layers = 1, hidden_size = 8, num_attention_heads = 2 }) "
-                      "local first = publish(bert, { dataset = reviews }, function(model) return "
-                      "model:predict('Quite a joy') end) "
-                      "bert.answer = first.state.model.answer "
-                      "return line({ model = bert, train_dataloader = data.Loader(reviews, { "
-                      "batch_size = 2 }) })");
+  etude_predictor *saved = published_reviews(self, "bert.answer = first.state.model.answer "
+                                                   "return line({ model = bert, train_dataloader = "
+                                                   "data.Loader(reviews, { batch_size = 2 }) })");
   etude_predictor_release(saved);
   float expected[MOST_VALUES];
   assert_int_equal(read_answer(self, expected), 2);
